@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+BENCHMARKS := nbs/6_practice/04_benchmarks.ipynb
+
+.PHONY: demo test lint lab export bench
+
+$(VENV)/installed: settings.ini constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dask,book,dev]'
+	touch $@
+
+demo: $(VENV)/installed
+	$(BIN)/dtlearn fit dtlearn/data/tables/german_credit.csv --target risk
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	$(BIN)/pytest -q tests/test_exports.py
+	MPLBACKEND=Agg $(BIN)/nbdev-test --n-workers 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+lab: $(VENV)/installed
+	$(BIN)/jupyter lab nbs/index.ipynb
+
+# numba does not notice a change to a helper in another module, so its cache goes too.
+export: $(VENV)/installed
+	$(BIN)/nbdev-export
+	find dtlearn -name '*.nb[ic]' -delete
+
+bench: $(VENV)/installed
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
+	$(BIN)/jupyter execute --inplace --timeout=-1 $(BENCHMARKS)

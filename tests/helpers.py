@@ -1,0 +1,39 @@
+"""Tables and lists of estimators that several test files use."""
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+
+import dtlearn as dt
+
+PUBLIC = [getattr(dt, name) for name in dt.__all__]
+ESTIMATORS = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, BaseEstimator)]
+CLASSIFIERS = [estimator for estimator in ESTIMATORS if is_classifier(estimator())]
+REGRESSORS = [estimator for estimator in ESTIMATORS if is_regressor(estimator())]
+TREES = [estimator for estimator in CLASSIFIERS if hasattr(estimator, "get_n_leaves")]
+POLICIES = ["fractional", "surrogate", "branch", "most_common"]
+
+
+def small(estimator, **parameters):
+    """An estimator with its defaults, except that a committee has few members."""
+    if "n_estimators" in estimator().get_params():
+        parameters = {"n_estimators": 10} | parameters
+    return estimator(**parameters)
+
+
+def random_table(seed, rows=200, gaps=0.1, classes=3):
+    """Numbers with and without ties, categories and gaps, and a noisy target; numeric if `classes` is 0."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "real": rng.normal(size=rows),
+            "count": rng.integers(0, 8, rows).astype(float),
+            "colour": rng.choice(list("abcde"), rows),
+            "flag": rng.choice(["off", "on"], rows),
+            "size": rng.exponential(size=rows).round(3),
+        }
+    )
+    signal = X["real"] + 0.3 * X["count"] + X["colour"].isin(["a", "d"]) - (X["flag"] == "on") * X["size"]
+    signal += rng.normal(scale=0.7, size=rows)
+    y = pd.qcut(signal, classes, labels=False) if classes else signal
+    return X.mask(rng.random(X.shape) < gaps), y.rename("target")

@@ -4,9 +4,11 @@
 
 # %% auto #0
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index', 'ID3Classifier', 'C45Classifier', 'C50Classifier',
-           'CARTClassifier', 'CARTRegressor', 'datasets']
+           'CARTClassifier', 'CARTRegressor', 'datasets', 'widgets']
 
-# %% ../nbs/library/00_public_names.ipynb #8cbef896
+# %% ../nbs/library/00_public_names.ipynb #808010e4
+import importlib as _importlib
+
 from . import datasets
 from dtlearn.estimators.presets import (
     C45Classifier,
@@ -19,7 +21,7 @@ from .splits.entropy import entropy, information_gain
 from .splits.gain_ratio import gain_ratio
 from .splits.gini import gini, gini_index
 
-# %% ../nbs/library/00_public_names.ipynb #cd9e1be1
+# %% ../nbs/library/00_public_names.ipynb #1e9c4de1
 _all_ = [
     "entropy",
     "gini",
@@ -32,4 +34,11 @@ _all_ = [
     "CARTClassifier",
     "CARTRegressor",
     "datasets",
+    "widgets",
 ]
+
+# %% ../nbs/library/00_public_names.ipynb #d793607a
+def __getattr__(name: str) -> object:
+    if name == "widgets":
+        return _importlib.import_module("dtlearn.widgets")
+    raise AttributeError(f"module 'dtlearn' has no attribute {name!r}")

@@ -4,12 +4,14 @@
 
 # %% auto #0
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index', 'ID3Classifier', 'C45Classifier', 'C50Classifier',
-           'CARTClassifier', 'CARTRegressor', 'datasets', 'widgets']
+           'CARTClassifier', 'CARTRegressor', 'BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier',
+           'datasets', 'widgets']
 
-# %% ../nbs/library/00_public_names.ipynb #808010e4
+# %% ../nbs/library/00_public_names.ipynb #f927c5e4
 import importlib as _importlib
 
 from . import datasets
+from .estimators.committees import BaggedTreesClassifier, BaggedTreesRegressor, BoostedTreesClassifier
 from dtlearn.estimators.presets import (
     C45Classifier,
     C50Classifier,
@@ -21,7 +23,7 @@ from .splits.entropy import entropy, information_gain
 from .splits.gain_ratio import gain_ratio
 from .splits.gini import gini, gini_index
 
-# %% ../nbs/library/00_public_names.ipynb #1e9c4de1
+# %% ../nbs/library/00_public_names.ipynb #8b3ae2e8
 _all_ = [
     "entropy",
     "gini",
@@ -33,6 +35,9 @@ _all_ = [
     "C50Classifier",
     "CARTClassifier",
     "CARTRegressor",
+    "BaggedTreesClassifier",
+    "BaggedTreesRegressor",
+    "BoostedTreesClassifier",
     "datasets",
     "widgets",
 ]

@@ -12,7 +12,11 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import dtlearn as dt
 
-EXPECTED_FAILURES = {}  # estimator name: {check: reason}
+BOOTSTRAP = {"check_sample_weight_equivalence_on_dense_data": "A bootstrap draws rows, so copies are drawn apart."}
+EXPECTED_FAILURES = {  # estimator name: {check: reason}
+    "BaggedTreesClassifier": BOOTSTRAP,
+    "BaggedTreesRegressor": BOOTSTRAP,
+}
 
 
 @pytest.mark.filterwarnings("ignore")

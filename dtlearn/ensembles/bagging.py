@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/5_ensembles/01_bagging.ipynb #6d7337fa
+# %% ../../nbs/5_ensembles/01_bagging.ipynb #e77543e6
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from dtlearn.ensembles.committee import Committee, mean_loss, normalise, row_losses
 from joblib import Parallel, delayed, effective_n_jobs
 
 from dtlearn.data.training import Training
+from dtlearn.ensembles.committee import Committee, mean_loss, normalise, row_losses
 from dtlearn.model.tree import Outcome, Tree
 from dtlearn.pruning.learner import Learner
 from dtlearn.trees.grower import BATCH_WORDS

@@ -29,7 +29,7 @@ def adaboost_vote(error: float, cases: float) -> float:
     error = error or 0.5 / (cases + 1)
     return math.log((1 - error) / error)
 
-# %% ../../nbs/5_ensembles/02_boosting.ipynb #74b081de
+# %% ../../nbs/5_ensembles/02_boosting.ipynb #ac361453
 def c50_update(weight: np.ndarray, wrong: np.ndarray, start: np.ndarray) -> np.ndarray:
     """Move weight from the correct rows to the wrong ones, which share it as they shared the weight at the `start`."""
     good, bad = weight[~wrong].sum(), weight[wrong].sum()
@@ -40,7 +40,7 @@ def c50_update(weight: np.ndarray, wrong: np.ndarray, start: np.ndarray) -> np.n
 
 def c50_least_split(first: Tree) -> float:
     """The weight at which a node's share of 1.1 times the first tree's leaves rounds to two."""
-    leaves = np.count_nonzero(first.is_leaf & (first.cases > 0))
+    leaves = int(np.count_nonzero(first.is_leaf & (first.cases > 0)))
     return 1.5 * first.cases[0] / (1.1 * max(leaves, 2))
 
 # %% ../../nbs/5_ensembles/02_boosting.ipynb #b2b42238

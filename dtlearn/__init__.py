@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index', 'split_table', 'ID3Classifier', 'C45Classifier',
            'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'BaggedTreesClassifier', 'BaggedTreesRegressor',
-           'BoostedTreesClassifier', 'datasets', 'widgets']
+           'BoostedTreesClassifier', 'read_table', 'datasets', 'widgets']
 
-# %% ../nbs/library/00_public_names.ipynb #96719506
+# %% ../nbs/library/00_public_names.ipynb #989416cb
 import importlib as _importlib
 
 from . import datasets
+from .data.reading import read_table
 from .estimators.committees import BaggedTreesClassifier, BaggedTreesRegressor, BoostedTreesClassifier
 from dtlearn.estimators.presets import (
     C45Classifier,
@@ -24,7 +25,7 @@ from .splits.gain_ratio import gain_ratio
 from .splits.gini import gini, gini_index
 from .trees.inspection import split_table
 
-# %% ../nbs/library/00_public_names.ipynb #bd9ed74f
+# %% ../nbs/library/00_public_names.ipynb #94aba303
 _all_ = [
     "entropy",
     "gini",
@@ -40,6 +41,7 @@ _all_ = [
     "BaggedTreesClassifier",
     "BaggedTreesRegressor",
     "BoostedTreesClassifier",
+    "read_table",
     "datasets",
     "widgets",
 ]

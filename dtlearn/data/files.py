@@ -152,8 +152,8 @@ def find_table(
     cells.columns = pd.Index([names[j] or f"(column {j + 1})" for j in cells.columns])
     return drop_footer(cells) if skip_rows is None else cells, f"header on row {at}" if at else "no header"
 
-# %% ../../nbs/library/50_files.ipynb #960ecf39
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5hkscs"]
+# %% ../../nbs/library/50_files.ipynb #b71d30d2
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5hkscs"]
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #83ab3aab
+# %% ../../nbs/library/16_tree_estimator.ipynb #b1d2eb01
 import math
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
@@ -33,6 +33,7 @@ from dtlearn.estimators.base import (
     whole,
 )  # fmt: skip
 from dtlearn.estimators.drawing import DrawingMixin
+from dtlearn.estimators.working import WorkingMixin
 from dtlearn.model.conditions import branch_conditions
 from dtlearn.model.tree import Outcome
 from dtlearn.pruning.cost_complexity import pruning_path
@@ -45,7 +46,7 @@ from dtlearn.trees.importance import importances
 from dtlearn.trees.prediction import all_visits, heaviest_leaves, predict_labels, predict_values
 from dtlearn.views.text import tree_text
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #81cb326b
+# %% ../../nbs/library/16_tree_estimator.ipynb #7aa13ce1
 def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
     if isinstance(max_features, str):
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
@@ -53,7 +54,7 @@ def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TreeEstimator(DrawingMixin, Estimator):
+class TreeEstimator(WorkingMixin, DrawingMixin, Estimator):
     criterion: str = "gini"
     categorical_split: str = "binary"
     missing: str = "fractional"

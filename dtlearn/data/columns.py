@@ -48,7 +48,7 @@ def microseconds(values: pd.Series) -> np.ndarray:
     whole = ticks.view(np.int64) // 1000 if per_tick < 1 else ticks.view(np.int64) * per_tick
     return np.where(np.isnat(ticks), np.nan, whole)
 
-# %% ../../nbs/library/02_columns.ipynb #fc0d65a1
+# %% ../../nbs/library/02_columns.ipynb #8955c9c9
 @dataclass(frozen=True)
 class Column:
     name: Hashable
@@ -105,7 +105,7 @@ class Column:
         return self.encode_distinct(*distinct(values))
 
     def encode_distinct(self, positions: np.ndarray, values: list[Any]) -> np.ndarray:
-        return np.array([*map(self.code, values), math.nan])[positions]
+        return np.array([*map(self.code, values), math.nan]).take(positions)
 
     def decode(self, code: float) -> Any:
         """The user's value for a code."""
@@ -127,11 +127,20 @@ class Column:
             return format_number(value)
         return str(value).removesuffix(" 00:00:00") if self.kind in ("date", "duration") else str(value)
 
-# %% ../../nbs/library/02_columns.ipynb #21c37da7
+# %% ../../nbs/library/02_columns.ipynb #9ec36b63
 def distinct(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Each row's position among the distinct values (-1 for a gap), and those values."""
     try:
-        positions, found = values.array.factorize()
+        if values.dtype != object:
+            positions, found = values.array.factorize()
+            return positions, found.tolist()
+        # A long column usually repeats a few objects, and comparing their addresses is far quicker than their text.
+        objects = values.to_numpy()
+        by_address, addresses = pd.factorize(np.frombuffer(objects.tobytes(), dtype=np.intp), size_hint=256)
+        examples = np.empty(len(addresses), dtype=np.intp)
+        examples[by_address] = np.arange(len(objects))
+        positions, found = pd.factorize(objects[examples])
+        positions = positions.take(by_address)
     except (TypeError, NotImplementedError):
         raise TypeError(
             f"Column {values.name!r} holds lists or dicts: each argument must be a string, a date or a number."
@@ -147,6 +156,8 @@ def kind_of(values: pd.Series) -> str:
     if values.dtype != object:
         by_letter = {"f": "number", "i": "number", "u": "number", "M": "date", "m": "duration"}
         return by_letter.get(values.dtype.kind, "number" if types.infer_dtype(values) == "decimal" else "category")
+    if len(values) and isinstance(values.iloc[0], str):
+        return "category"
     held = types.infer_dtype(values.dropna())
     if held in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
         return "number"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/03_schema.ipynb #551188ff
+# %% ../../nbs/library/03_schema.ipynb #94131167
 import difflib
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
@@ -56,7 +56,7 @@ def all_numbers(table: pd.DataFrame | np.ndarray) -> bool:
         return True
     return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in table.dtypes.tolist())
 
-# %% ../../nbs/library/03_schema.ipynb #8bfbe7ef
+# %% ../../nbs/library/03_schema.ipynb #1455f327
 FEW_ROWS = 8  # up to here, coding value by value beats taking the frame apart
 
 
@@ -72,6 +72,10 @@ class Schema:
     @cached_property
     def numeric(self) -> bool:
         return all(column.kind == "number" for column in self.columns)
+
+    @cached_property
+    def _with_categories(self) -> np.ndarray:
+        return np.flatnonzero([column.kind in ("category", "ordered") for column in self.columns])
 
     def index(self, name: Hashable) -> int:
         if name not in self.names:
@@ -122,11 +126,11 @@ class Schema:
         return coded
 
     def _blank_unseen(self, coded: np.ndarray) -> None:
-        unseen, counts = coded == UNSEEN, []
-        for j in np.flatnonzero(unseen.any(axis=0)):
-            if self.columns[j].kind in ("category", "ordered"):
-                coded[unseen[:, j], j] = np.nan
-                counts.append(f"{unseen[:, j].sum()} in column {self.names[j]!r}")
+        counts = []
+        for j in self._with_categories[(coded[:, self._with_categories] == UNSEEN).any(axis=0)]:
+            unseen = coded[:, j] == UNSEEN
+            coded[unseen, j] = np.nan
+            counts.append(f"{unseen.sum()} in column {self.names[j]!r}")
         if counts:
             warnings.warn(f"Values not seen in training are treated as missing: {', '.join(counts)}.", stacklevel=4)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/14_learner.ipynb #10c3bf13
+# %% ../../nbs/library/14_learner.ipynb #1867ca07
 import copy
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -20,24 +20,18 @@ from dtlearn.pruning.c50 import merge_agreeing_leaves, prune_globally, winnow
 from dtlearn.pruning.cost_complexity import cp_table, losses_along, pick_subtree, pruning_path, typical_alphas
 from dtlearn.pruning.error_based import error_based_prune, make_bound
 from dtlearn.pruning.holdout import DECISION, losses_as_leaf, pre_prune, reduced_error_prune, set_aside
-from dtlearn.splits.cells import CELL
 from dtlearn.splits.missing import commonest
 from dtlearn.trees.candidates import Recipe
 from dtlearn.trees.grower import follow_filling, grow
 from dtlearn.trees.growing import scramble
 from dtlearn.trees.ranking import Ranked
 
-# %% ../../nbs/library/14_learner.ipynb #16270c1d
+# %% ../../nbs/library/14_learner.ipynb #020d72ef
 def row_hashes(table: Ranked, seed: int) -> np.ndarray:
     hashes = scramble((table.data.y + 0.0).view(np.uint64), np.array([seed]))
     for block in table.blocks:
         for slot, column in enumerate(block.columns):
-            if block.words is None:
-                ranks = block.codes[:, slot]  # type: ignore[index]
-            else:
-                ranks = np.empty(len(hashes), dtype=np.int64)
-                ranks[block.words[slot] & CELL] = np.minimum(block.words[slot] >> 32, block.n_values[slot])
-            hashes += ranks.astype(np.uint64) * scramble(np.array([column], dtype=np.uint64), np.array([0]))
+            hashes += block.ranks(slot).astype(np.uint64) * scramble(np.array([column], dtype=np.uint64), np.array([0]))
     return scramble(hashes, np.array([seed]))
 
 

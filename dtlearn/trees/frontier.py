@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/11_frontier.ipynb #f14cd714
+# %% ../../nbs/library/11_frontier.ipynb #96119806
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,57 +13,73 @@ from typing import Any
 import numpy as np
 
 from dtlearn.model.kernel import kernel
-from dtlearn.model.tree import MEAN, SHARED, SSE, WEIGHT, Outcome, Tree, offsets
+from dtlearn.model.tree import CATEGORY, LINEAR, MEAN, SHARED, SSE, WEIGHT, Outcome, Tree, offsets
 from dtlearn.splits.cells import CELL, MISSING, Cells
 from dtlearn.trees.prediction import branch_of, flat
-from dtlearn.trees.ranking import Block, Mapper, Ranked, bin_starts
+from dtlearn.trees.ranking import Block, Mapper, Ranked
 
-# %% ../../nbs/library/11_frontier.ipynb #bef204b1
+# %% ../../nbs/library/11_frontier.ipynb #ced2a67c
+DE_BRUIJN = 0x077CB531  # times a single bit, its top five bits name that bit
+BIT_NAMED = np.argsort([(DE_BRUIJN << bit & 0xFFFFFFFF) >> 27 for bit in range(32)])
+
+
 @kernel
 def tally(
-    codes: np.ndarray, rows: np.ndarray, yw: np.ndarray, bounds: np.ndarray, wanted: np.ndarray, starts: np.ndarray,
-    classes: np.ndarray, active: np.ndarray, counts: np.ndarray,
-    words: np.ndarray, spans: np.ndarray, cell_yw: np.ndarray,
+    codes: np.ndarray, rows: np.ndarray, yw: np.ndarray, bounds: np.ndarray, wanted: np.ndarray,
+    starts: np.ndarray, n_values: np.ndarray, classes: np.ndarray, active: np.ndarray, marks: np.ndarray,
+    counts: np.ndarray, words: np.ndarray, spans: np.ndarray, cell_yw: np.ndarray,
 ) -> int:  # fmt: skip
-    """`classes` is scratch with a column for each class, none for regression. `counts` is zero before and after."""
+    """`classes` is scratch with a column for each class, none for regression. The scratch is zero before and after."""
     slot, label, regression, n_cells = classes[0], classes[1], classes.shape[1] == 0, 0
+    sums = counts[len(counts) // 2 :]  # of deviations, for regression
     for node in range(len(spans)):
-        first, stop, n_active, width = bounds[node], bounds[node + 1], 0, 2 * regression
+        first, stop, n_active, width, shift = max(bounds[node], 0), bounds[node + 1], 0, 0, 0
+        fetched = 0
+        for i in range(first, stop if stop - first < 8192 else first):
+            fetched |= codes[rows[i], 0]  # a tight loop asks memory for many scattered rows at once
+        active[0] = fetched
         for i in range(first, first if regression else stop):
-            slot[int(yw[i, 0])] = 1
+            slot[np.uint64(np.int64(yw[i, 0]))] = 1
         for k in range(len(slot)):
             label[width] = k
             slot[k], width = slot[k] * width, width + slot[k]
+        while 1 << shift < width:
+            shift += 1
         for column in range(codes.shape[1]):
             spans[node, column, 0] = spans[node, column, 1] = n_cells
-            active[0, n_active], active[1, n_active] = column, starts[column] * width
+            active[n_active] = column
             n_active += wanted[node, column]
-        centre, stride = yw[first, 0] if stop > first else 0.0, np.uint64(width)
+        centre, shift = yw[first, 0] if stop > first else 0.0, shift & 15
+        sparse = 2 * (stop - first) * codes.shape[1] < starts[-1] << shift
         for i in range(first, stop if n_active else first):
-            row, w = codes[rows[i]], yw[i, 1]
-            if regression:
-                for j in range(n_active):
-                    at = active[1, j] + row[active[0, j]] * stride
-                    counts[at] += w
-                    counts[at + np.uint64(1)] += w * (yw[i, 0] - centre)
-            else:
-                mine = np.uint64(slot[int(yw[i, 0])])
-                for j in range(n_active):
-                    counts[active[1, j] + row[active[0, j]] * stride + mine] += w
+            row, y, w = codes[rows[i]], yw[i, 0], yw[i, 1]
+            mine = 0 if regression else slot[np.uint64(np.int64(y))] & 0xFFFF
+            for j in range(n_active):
+                counts[(np.int64(row[active[j]]) << shift) + mine] += w
+            for j in range(n_active if regression else 0):
+                sums[row[active[j]]] += w * (y - centre)
+            for j in range(n_active if sparse else 0):
+                at = (np.int64(row[active[j]]) << shift) + mine
+                marks[at >> 5] |= 1 << (at & 31)
         for j in range(n_active):
-            column = int(np.int64(active[0, j]))
-            bins = counts[starts[column] * width : starts[column + 1] * width]
-            spans[node, column, 0], n_bins = n_cells, starts[column + 1] - starts[column]
-            for code in range(n_bins):
-                key = (code if code < n_bins - 1 else MISSING) << 32
-                for k in range(1 if regression else width):
-                    w = bins[np.uint64(code * width + k)]
-                    at = np.uint64(n_cells)  # written in any case, and kept only if the bin has weight
-                    words[at], cell_yw[at, 1] = key | n_cells, w
-                    cell_yw[at, 0] = centre + bins[2 * code + 1] / w if regression else label[k]
-                    n_cells += w > 0
-            for i in range(len(bins)):
-                bins[i] = 0.0
+            column = int(np.int64(active[j]))
+            spans[node, column, 0], start = n_cells, starts[column]
+            for group in range(max(start << shift >> 5, 0), ((start + n_values[column] + 1 << shift) + 31) >> 5):
+                bits, marks[group] = marks[group], 0
+                if not sparse:
+                    for bit in range(32):
+                        bits |= np.int64(counts[np.uint64(group * 32 + bit)] > 0) << bit
+                while bits:
+                    at = (group * 32 + BIT_NAMED[((bits & -bits) * DE_BRUIJN & 0xFFFFFFFF) >> 27]) & CELL
+                    bits &= bits - 1
+                    rank, w, cell = (at >> shift) - start, counts[at], np.uint64(n_cells)
+                    words[cell] = (rank if rank < n_values[column] else MISSING) << 32 | n_cells
+                    cell_yw[cell, 1], counts[at] = w, 0.0
+                    if regression:
+                        cell_yw[cell, 0], sums[at] = centre + sums[at] / w, 0.0
+                    else:
+                        cell_yw[cell, 0] = label[at & ((1 << shift) - 1)]
+                    n_cells += 1
             spans[node, column, 1] = n_cells
         for k in range(len(slot)):
             slot[k] = 0
@@ -73,23 +89,42 @@ def tally(
 def binned_cells(
     block: Block, rows: np.ndarray, yw: np.ndarray, bounds: np.ndarray, wanted: np.ndarray, n_classes: int
 ) -> Cells:
-    starts, n_columns = bin_starts(block), len(block.columns)
-    slots = starts[-1] * (n_classes or 2)
+    n_columns, width = len(block.columns), 1 << (n_classes - 1).bit_length()  # 2 for regression
+    slots = int(block.starts[-1]) * width
     size = np.minimum((bounds[1:] - bounds[:-1]) * n_columns, slots).sum() + 1
     cells = Cells(np.empty(size, np.int64), np.empty((*wanted.shape, 2), np.int64), np.empty((size, 2)))
-    scratch = np.zeros((2, n_classes), np.int64), np.empty((2, n_columns), np.uint64), np.zeros(slots)
-    used = tally(block.codes, rows, yw, bounds, wanted, starts, *scratch, *cells)
+    scratch = np.zeros((2, width if n_classes else 0), np.int64), np.empty(n_columns, np.uint64)
+    histogram = np.zeros(slots // 32, np.int64), np.zeros(slots)
+    used = tally(block.codes, rows, yw, bounds, wanted, block.starts, block.n_values, *scratch, *histogram, *cells)
     return Cells(cells.words[:used], cells.spans, cells.yw[:used])
 
-# %% ../../nbs/library/11_frontier.ipynb #f6d7e79c
+# %% ../../nbs/library/11_frontier.ipynb #3ae452a9
 @kernel
 def route(
     rows: np.ndarray, bounds: np.ndarray, cells: np.ndarray, row_step: int, step: int,
     nodes: np.ndarray, tests: np.ndarray, routes: np.ndarray, terms: np.ndarray, branch: np.ndarray,
 ) -> None:  # fmt: skip
     for k in range(len(bounds) - 1):
-        for i in range(max(bounds[k], 0), bounds[k + 1]):
-            branch[i] = branch_of(cells, int(np.int64(rows[i])) * row_step, step, nodes[k], tests, routes, terms)
+        mine, found, node = rows[bounds[k] : bounds[k + 1]], branch[bounds[k] : bounds[k + 1]], nodes[k]
+        test = tests[node["first_test"] if node["n_tests"] else 0]
+        if node["n_tests"] == 1 and test["kind"] != LINEAR:  # the usual case, with the test kept in registers
+            column, threshold = cells[step * np.int64(test["feature"]) :], test["threshold"]
+            by_value, route_of, below, above = (
+                test["kind"] == CATEGORY,
+                routes[test["start"] :],
+                test["below"],
+                test["above"],
+            )
+            for i in range(len(mine)):
+                value = column[np.uint64(np.int64(mine[i]) * row_step)]
+                if value != value:
+                    found[i] = -1
+                else:
+                    found[i] = route_of[int(value)] if by_value else below + (value > threshold) * (above - below)
+        else:
+            for i in range(len(mine)):
+                at = int(np.int64(mine[i])) * row_step
+                found[i] = branch_of(cells, at, step, node, tests, routes, terms) if node["n_tests"] else -1
 
 
 @kernel

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/2_trees/01_growing.ipynb #c249cf81
+# %% ../../nbs/2_trees/01_growing.ipynb #59a317e7
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,9 +27,12 @@ def worth_trying(stats: np.ndarray, depth: int, recipe: Recipe, outcome: Outcome
     deepest = min(np.inf if recipe.max_depth is None else recipe.max_depth, (recipe.max_leaves or np.inf) - 1)
     return mixed & large & (depth < deepest)
 
-# %% ../../nbs/2_trees/01_growing.ipynb #2a950cb3
+# %% ../../nbs/2_trees/01_growing.ipynb #dd7d7ebc
 def gain_floor(candidates: Candidates) -> np.ndarray:
-    """The gain that a test needs before its ratio counts: the average, which C5.0 relaxes on large tables."""
+    """The gain that a test needs before its ratio counts: the average, which C5.0 relaxes on large tables.
+
+    Under C5.0's penalties a test must also win back most of the bits that it takes to name its column.
+    """
     gain, table = candidates.gain, candidates.table
     if candidates.recipe.penalty != "c5.0":
         ordinary = table.n_categories * table.categorical < 0.3 * table.class_cases.sum()
@@ -37,7 +40,7 @@ def gain_floor(candidates: Candidates) -> np.ndarray:
     useful = gain > 1e-10
     bits_to_name_it = 0.9 * np.log2(np.maximum(useful.sum(axis=1), 1)) / candidates.weight
     large = np.clip(table.class_cases.mean() / 500 - 1, 0, 1)
-    return (1 - large) * average_gain(gain, useful) + large * bits_to_name_it
+    return np.maximum((1 - large) * average_gain(gain, useful) + large * bits_to_name_it, bits_to_name_it)
 
 
 def merits(candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +62,7 @@ def choose(candidates: Candidates, turn: np.ndarray | None = None) -> np.ndarray
     column = tied.argmax(axis=1) if turn is None else np.where(tied, turn, np.inf).argmin(axis=1)
     return np.where(best > -np.inf, column, -1)
 
-# %% ../../nbs/2_trees/01_growing.ipynb #aebe7b0b
+# %% ../../nbs/2_trees/01_growing.ipynb #0144ba7c
 def scramble(seeds: np.ndarray, salt: np.ndarray) -> np.ndarray:
     """Steele, Lea and Flood's SplitMix64 mixing function."""
     z = seeds + (salt.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -86,7 +89,7 @@ def search(
         column[stuck] = np.where(allowed.any(axis=1), np.where(allowed, turn, np.inf).argmin(axis=1), -1)[stuck]
     return candidates, column
 
-# %% ../../nbs/2_trees/01_growing.ipynb #dacae12e
+# %% ../../nbs/2_trees/01_growing.ipynb #6827241f
 @dataclass
 class Level:
     tree: Tree
@@ -149,7 +152,7 @@ def split_level(frontier: Any, stats: np.ndarray, seeds: np.ndarray | None, reci
     level.improvement = improvement
     return send_down(frontier, level, recipe, default) if len(node) else level
 
-# %% ../../nbs/2_trees/01_growing.ipynb #8622b43b
+# %% ../../nbs/2_trees/01_growing.ipynb #88579588
 def add_surrogates(frontier: Any, level: Level, recipe: Recipe, known: np.ndarray) -> Level:
     tree, table, k = level.tree, frontier.table, len(known)
     nodes, split = tree.nodes, np.flatnonzero(tree.nodes["n_children"])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/2_trees/02_prediction.ipynb #3682038d
+# %% ../../nbs/2_trees/02_prediction.ipynb #c456a794
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -114,45 +114,46 @@ def weights_at(tree: Tree, X: np.ndarray, node: int) -> np.ndarray:
         weights[batch.row[here]] = batch.weight[here]
     return weights
 
-# %% ../../nbs/2_trees/02_prediction.ipynb #816d1166
-STEP = np.dtype([("threshold", np.float64), ("feature", np.uint32), ("next", np.uint32)])
+# %% ../../nbs/2_trees/02_prediction.ipynb #1aef196e
+STEP = np.dtype([("threshold", np.float64), ("feature", np.int32), ("next", np.uint32)])
 LANES = 16
 
 
 def steps_of(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
-    """Per node: go to `next`, plus 1 if the value is above the threshold. And where its routes start, or -1."""
+    """Per node: go to `next`, plus 1 if the value is above the threshold. And a table of jumps for categories.
+
+    A test of categories has its feature's bits flipped, and its place in that table as its threshold.
+    """
     if "steps" not in tree.memo:
-        steps, starts = np.zeros(tree.node_count, dtype=STEP), np.full(tree.node_count, -1)
+        steps, inner = np.zeros(tree.node_count, dtype=STEP), np.flatnonzero(~tree.is_leaf)
         steps["threshold"], steps["next"] = np.inf, np.arange(tree.node_count)  # stand still
-        inner = np.flatnonzero(~tree.is_leaf)
         tests = tree.tests.take(tree.nodes["first_test"][inner])
-        plain = (tests["kind"] == CATEGORY) | ((tests["kind"] == THRESHOLD) & (tests["below"] == 0))
-        inner, tests = inner[plain], tests[plain]
-        steps["threshold"][inner], steps["feature"][inner] = tests["threshold"], tests["feature"]
-        steps["next"][inner] = tree.nodes["first_child"][inner]
-        starts[inner] = np.where(tests["kind"] == CATEGORY, tests["start"], -1)
-        tree.memo["steps"] = steps, starts
+        by_value = tests["kind"] == CATEGORY
+        plain = by_value | ((tests["kind"] == THRESHOLD) & (tests["below"] == 0))
+        steps["threshold"][inner[plain]] = np.where(by_value, 2 + tests["start"], tests["threshold"])[plain]
+        steps["feature"][inner[plain]] = np.where(by_value, ~tests["feature"], tests["feature"])[plain]
+        steps["next"][inner[plain]] = tree.nodes["first_child"][inner[plain]]
+        tree.memo["steps"] = steps, np.append([0, 1], tree.routes[: None if by_value.any() else 0]).astype(np.int32)
     return tree.memo["steps"]
 
 
 @kernel
 def run_lanes(
-    cells: np.ndarray, row_step: int, step: int,
-    steps: np.ndarray, starts: np.ndarray, routes: np.ndarray, reached: np.ndarray,
-) -> None:  # fmt: skip
+    cells: np.ndarray, row_step: int, step: int, steps: np.ndarray, jumps: np.ndarray, reached: np.ndarray
+) -> None:
     for first in range(0, len(reached), LANES):
         lanes, moved = reached[first : first + LANES], True
         while moved:
             moved = False
             for lane in range(len(lanes)):
                 at = lanes[lane]
-                value = cells[np.uint64((first + lane) * row_step + step * np.int64(steps[at]["feature"]))]
-                to = np.int64(steps[at]["next"]) + (value > steps[at]["threshold"])
-                if value != value:
-                    to = np.int64(at)
-                elif len(routes) and starts[at] >= 0:
-                    branch = routes[starts[at] + int(value)]
-                    to = np.int64(steps[at]["next"]) + branch if branch >= 0 else np.int64(at)
+                feature, threshold = np.int64(steps[at]["feature"]), steps[at]["threshold"]
+                value = cells[np.uint64((first + lane) * row_step + step * (feature ^ feature >> 63))]
+                known, jump = value == value, np.int64(value > threshold)
+                if len(jumps) > 2:  # arithmetic, because a choice between the two kinds would often be mispredicted
+                    place = np.int64(threshold + value if (feature < 0) & known else 0.0)
+                    jump = np.int64(jumps[np.uint64(place | (jump & ~(feature >> 63)))])
+                to = np.int64(steps[at]["next"]) + jump if known & (jump >= 0) else np.int64(at)
                 moved |= to != at
                 lanes[lane] = to
 
@@ -160,7 +161,7 @@ def run_lanes(
 def descend(tree: Tree, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The node where each row leaves the fast lane, and the rows for which that is not a leaf."""
     reached = np.zeros(len(X), dtype=np.uint32)
-    run_lanes(*flat(X), *steps_of(tree), tree.routes, reached)
+    run_lanes(*flat(X), *steps_of(tree), reached)
     reached = reached.astype(np.intp)
     return reached, (~tree.is_leaf.take(reached)).nonzero()[0]
 

@@ -5,21 +5,25 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/10_ranked_table.ipynb #f3f020fd
+# %% ../../nbs/library/10_ranked_table.ipynb #9edd226c
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training, class_cases
+from dtlearn.model.kernel import kernel
 from dtlearn.model.tree import offsets
-from dtlearn.splits.cells import MISSING
+from dtlearn.splits.cells import CELL, MISSING
+from dtlearn.trees.prediction import flat
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or a thread pool's
-MAX_BINS = 255
 BLOCK_WORDS = 1 << 19  # small blocks keep the peak memory of partitioning low, and give threads work to share
+BLOCK_BINS = 1 << 13  # a block's histogram should stay in the processor's cache
+ALIGN = 32  # each column's bins start at a multiple of this
 
 
 @dataclass
@@ -27,12 +31,65 @@ class Block:
     columns: np.ndarray
     categorical: bool
     n_values: np.ndarray  # distinct known values of each column
-    codes: np.ndarray | None = None  # [row, column] ranks, with n_values for a gap
+    codes: np.ndarray | None = None  # [row, column]: the column's first bin + the rank, which is n_values for a gap
     words: np.ndarray | None = None  # [column, position]: rank << 32 | row, ascending
 
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each column's first bin, and the end of the last."""
+        return offsets(np.append((self.n_values // ALIGN + 1) * ALIGN, 0))
 
-def rank_column(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A row for each distinct value, in order; and the column as byte codes or as sorted words."""
+    def ranks(self, slot: int) -> np.ndarray:
+        """Of every row in one column; n_values for a gap."""
+        if self.codes is not None:
+            return self.codes[:, slot] - self.starts[slot]
+        assert self.words is not None
+        ranks = np.empty(self.words.shape[1], dtype=np.int64)
+        ranks[self.words[slot] & CELL] = np.minimum(self.words[slot] >> 32, self.n_values[slot])
+        return ranks
+
+
+def binned_block(columns: np.ndarray, categorical: bool, n_values: np.ndarray, ranks: list[np.ndarray]) -> Block:
+    block = Block(columns, categorical, n_values)
+    block.codes = np.empty((len(ranks[0]), len(ranks)), dtype=np.uint16)
+    np.add(np.array(ranks, dtype=np.uint16).T, block.starts[:-1].astype(np.uint16), out=block.codes)
+    return block
+
+# %% ../../nbs/library/10_ranked_table.ipynb #59050e1a
+@kernel
+def number_distinct(
+    bits: np.ndarray, start: int, step: int, slots: np.ndarray, seen: np.ndarray, ids: np.ndarray
+) -> int:
+    """Number a column's values as they appear. `seen` gets (bits, first row). Returns -1 if it overflows."""
+    count = 0
+    for row in range(len(ids)):
+        value = bits[np.uint64(start + row * step)]
+        at = ((value ^ value >> 32) * 0x2545F4914F6CDD1D >> 40) & (len(slots) - 1)
+        while slots[at] and seen[slots[at] - np.uint16(1), 0] != value:
+            at = (at + 1) & (len(slots) - 1)
+        if not slots[at]:
+            if count == len(seen):
+                return -1
+            seen[count, 0], seen[count, 1], count = value, row, count + 1
+            slots[at] = count
+        ids[row] = slots[at] - np.uint16(1)
+    return count
+
+
+def bin_column(X: np.ndarray, j: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """A row for each distinct value, in order, and every row's rank; None if there are too many values."""
+    most, (cells, row_step, step) = min(max(len(X) // 32, 63), 2047), flat(X)
+    seen, ids = np.empty((most, 2), dtype=np.int64), np.empty(len(X), dtype=np.uint16)
+    slots = np.zeros(16 << most.bit_length(), dtype=np.uint16)
+    count = number_distinct(cells.view(np.int64), j * step, row_step, slots, seen, ids)
+    if count < 0:
+        return None
+    values, first, rank = np.unique(X[seen[:count, 1], j], return_index=True, return_inverse=True)
+    return seen[first[~np.isnan(values)], 1], rank.astype(np.uint16).take(ids)
+
+
+def sort_column(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each distinct value, in order, and the column as sorted words."""
     values = np.ascontiguousarray(values)
     gaps = np.isnan(values)
     known = len(values) - np.count_nonzero(gaps)
@@ -41,22 +98,23 @@ def rank_column(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     else:  # NaN would put NumPy's sort on its slow path
         rows = np.flatnonzero(~gaps)
         order = np.concatenate([rows[values[rows].argsort()], np.flatnonzero(gaps)])
-    ordered, new = values.take(order[:known]), np.ones(known, dtype=bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=new[1:])
-    firsts = new.nonzero()[0]
-    if len(firsts) <= MAX_BINS:
-        codes = np.empty(len(values), dtype=np.uint8)
-        sizes = np.diff(np.concatenate([firsts, [known, len(values)]]))
-        codes[order] = np.arange(len(sizes), dtype=np.uint8).repeat(sizes)
-        return order.take(firsts).astype(np.int32), codes
-    examples = (order[:known] if len(firsts) == known else order.take(firsts)).astype(np.int32)
-    ranks = np.arange(known) if len(firsts) == known else new.cumsum() - 1
-    ranks <<= 32
-    order[:known] |= ranks
-    order[known:] |= MISSING << 32
-    return examples, order
+    examples = np.empty(known, dtype=np.int32)
+    return examples[: add_ranks(order, values, examples)], order
 
-# %% ../../nbs/library/10_ranked_table.ipynb #f40db4f9
+
+@kernel
+def add_ranks(order: np.ndarray, values: np.ndarray, examples: np.ndarray) -> int:
+    rank, previous = -1, np.nan
+    for i in range(len(examples)):
+        value = values[order[i] & CELL]
+        rank, previous = rank + int(value != previous), value
+        examples[rank] = order[i]
+        order[i] |= rank << 32
+    for i in range(len(examples), len(order)):
+        order[i] |= MISSING << 32
+    return rank + 1
+
+# %% ../../nbs/library/10_ranked_table.ipynb #b34ad46a
 class Ranked:
     """Training data made ready to grow any number of trees. Only the `usable` columns are ranked."""
 
@@ -67,53 +125,53 @@ class Ranked:
         identifiers: np.ndarray | None = None,
         mapper: Mapper = map,
     ) -> None:
-        self.data, self.schema = data, data.schema
+        self.data, self.schema, self.class_cases = data, data.schema, class_cases(data)
         n_rows, n_columns = data.X.shape
         self.usable = np.ones(n_columns, dtype=bool) if usable is None else usable
-        self.n_values = np.zeros(n_columns, dtype=np.int64)
         self.identifiers = np.zeros(n_columns, dtype=bool) if identifiers is None else identifiers  # never surrogates
-        self.class_cases = class_cases(data)
-        self.gaps = False
+        self.categorical, self.n_categories = describe_categories(data.schema)
+        self.n_values, self.gaps = np.zeros(n_columns, dtype=np.int64), False
         self.filling: np.ndarray | None = None  # what took the place of each column's gaps, if anything did
         self.blocks: list[Block] = []
-        self.categorical = categorical_columns(data.schema)
-        self.n_categories = np.array([len(column.categories) for column in data.schema.columns])
         self._examples = np.empty(n_columns * n_rows + 1, dtype=np.int32)  # only the part that is used takes memory
         self._examples[0], used = 0, 1
         self._starts = np.zeros(n_columns, dtype=np.int64)
+        X = data.X if data.X.flags.forc else np.asfortranarray(data.X)
         waiting: dict[tuple[bool, bool], dict[int, np.ndarray]] = {}
         columns = np.flatnonzero(self.usable).tolist()
-        for j, (examples, ranked) in zip(columns, mapper(lambda j: rank_column(data.X[:, j]), columns), strict=True):
+        results = mapper(lambda j: bin_column(X, j) or sort_column(X[:, j]), columns)
+        for j, (examples, ranked) in zip(columns, results, strict=True):
             self.n_values[j], self._starts[j] = len(examples), used if len(examples) else 0
             self._examples[used : used + len(examples)] = examples
             used += len(examples)
-            binned = ranked.dtype == np.uint8
+            binned = ranked.dtype == np.uint16
             self.gaps |= bool(ranked.max() == len(examples) if binned else ranked[-1] >> 32 == MISSING)
             sort = binned, bool(self.categorical[j])
-            waiting.setdefault(sort, {})[j] = ranked
-            if len(waiting[sort]) >= (64 if binned else BLOCK_WORDS // n_rows):
+            group = waiting.setdefault(sort, {})
+            group[j] = ranked
+            if (
+                (self.n_values[list(group)] + ALIGN).sum() >= BLOCK_BINS
+                if binned
+                else (len(group) + 1) * n_rows > BLOCK_WORDS
+            ):
                 self._add_block(*sort, waiting.pop(sort))
-        for sort, ranked_columns in waiting.items():
-            self._add_block(*sort, ranked_columns)
+        for sort, group in waiting.items():
+            self._add_block(*sort, group)
 
-    def _add_block(self, binned: bool, categorical: bool, ranked: dict[int, np.ndarray]) -> None:
-        columns, arrays = np.array(list(ranked)), list(ranked.values())
-        block = Block(columns, categorical, self.n_values[columns])
+    def _add_block(self, binned: bool, categorical: bool, group: dict[int, np.ndarray]) -> None:
+        columns, arrays = np.array(list(group)), list(group.values())
         if binned:
-            block.codes = np.ascontiguousarray(np.array(arrays).T)
+            self.blocks.append(binned_block(columns, categorical, self.n_values[columns], arrays))
         else:
-            block.words = np.array(arrays) if len(arrays) > 1 else arrays[0][None]
-        self.blocks.append(block)
+            words = np.array(arrays) if len(arrays) > 1 else arrays[0][None]
+            self.blocks.append(Block(columns, categorical, self.n_values[columns], words=words))
 
     def value(self, columns: np.ndarray, keys: np.ndarray, top: bool = False) -> np.ndarray:
         """The value with each key. Where a key stands for a range, `top` would ask for its upper end."""
         return self.data.X[self._examples.take(self._starts[columns] + keys), columns]
 
 
-def categorical_columns(schema: Schema) -> np.ndarray:
-    return np.array([column.kind == "category" for column in schema.columns])
-
-
-def bin_starts(block: Block) -> np.ndarray:
-    """Where each column's bins begin in a histogram of the block, and where the last ends."""
-    return offsets(np.append(block.n_values + 1, 0))
+def describe_categories(schema: Schema) -> tuple[np.ndarray, np.ndarray]:
+    """Which columns are split by value, and how many categories each column has."""
+    by_value = [column.kind == "category" for column in schema.columns]
+    return np.array(by_value), np.array([len(column.categories) for column in schema.columns])

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index', 'split_table', 'ID3Classifier', 'C45Classifier',
            'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'BaggedTreesClassifier', 'BaggedTreesRegressor',
-           'BoostedTreesClassifier', 'read_table', 'datasets', 'widgets']
+           'BoostedTreesClassifier', 'evaluate', 'compare', 'read_table', 'datasets', 'widgets']
 
-# %% ../nbs/library/00_public_names.ipynb #989416cb
+# %% ../nbs/library/00_public_names.ipynb #b8ead1a1
 import importlib as _importlib
 
 from . import datasets
@@ -20,12 +20,13 @@ from dtlearn.estimators.presets import (
     CARTRegressor,
     ID3Classifier,
 )
+from .evaluation.validation import compare, evaluate
 from .splits.entropy import entropy, information_gain
 from .splits.gain_ratio import gain_ratio
 from .splits.gini import gini, gini_index
 from .trees.inspection import split_table
 
-# %% ../nbs/library/00_public_names.ipynb #94aba303
+# %% ../nbs/library/00_public_names.ipynb #97ef757c
 _all_ = [
     "entropy",
     "gini",
@@ -41,6 +42,8 @@ _all_ = [
     "BaggedTreesClassifier",
     "BaggedTreesRegressor",
     "BoostedTreesClassifier",
+    "evaluate",
+    "compare",
     "read_table",
     "datasets",
     "widgets",

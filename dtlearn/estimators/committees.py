@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier']
 
-# %% ../../nbs/library/46_committee_estimators.ipynb #8ce2aae4
+# %% ../../nbs/library/46_committee_estimators.ipynb #35515e5a
 import copy
 import inspect
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -22,17 +22,22 @@ from dtlearn.data.training import Training, prepare, prepare_held_out
 from dtlearn.ensembles.bagging import bag, out_of_bag, shuffle_losses
 from dtlearn.ensembles.boosting import Round, boost
 from dtlearn.ensembles.committee import Committee, loss_name, mean_loss, with_progress
-from dtlearn.estimators.base import FLAG, JOBS, SEED, Allowed, Estimator, draw_seeds, one_of, whole
+from dtlearn.estimators.base import FLAG, JOBS, SEED, Allowed, draw_seeds, one_of, whole
+from dtlearn.estimators.drawing import PlotsMixin
 from dtlearn.estimators.presets import C50Classifier, CARTClassifier, CARTRegressor, Documented
 from dtlearn.estimators.tree import TreeClassifier, TreeEstimator, TreeRegressor
 from dtlearn.model.tree import Outcome, Tree
 from dtlearn.pruning.learner import Learned
 from dtlearn.trees.grower import thread_pool
 from dtlearn.trees.importance import importances
+from dtlearn.views.style import BLUE, ORANGE, styled_axes
 
-# %% ../../nbs/library/46_committee_estimators.ipynb #2bf8dae2
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# %% ../../nbs/library/46_committee_estimators.ipynb #c1b3792d
 @dataclass(eq=False, repr=False)
-class CommitteeEstimator(Estimator):
+class CommitteeEstimator(PlotsMixin):
     estimator: Any = None
     _: KW_ONLY
     n_estimators: int = 100
@@ -127,6 +132,25 @@ class CommitteeEstimator(Estimator):
         data = prepare_held_out(Training(self.schema_, none, none, none, self._classes), X, y)
         outcome = self.committee_.outcome
         return curve([mean_loss(values, data, outcome) for values in self.committee_.stages(data.X)], outcome)
+
+    def _own_curves(self) -> dict[str, pd.Series]:
+        """The curves that fitting has left behind, by name."""
+        return {"out of bag": self.oob_curve_} if hasattr(self, "oob_curve_") else {}
+
+    def plot_curve(self, X: Any = None, y: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+        """The loss as members are added: on test rows if given, out of bag, and for boosting on the training rows."""
+        self._require_fit()
+        curves = ({} if X is None else {"test": self.get_curve(X, y)}) | self._own_curves()
+        if not curves:
+            raise ValueError("There is no curve to draw. Pass test rows as X and y, or fit with oob_score=True.")
+        ax = styled_axes(ax)
+        for name, losses in curves.items():
+            marker, colour = "o" * (len(losses) <= 20), BLUE if name == "test" else ORANGE
+            ax.plot(losses, marker=marker, ms=4, color=colour, ls="-" if name == "test" else "--", label=name)
+        ax.set(xlabel="trees", ylabel=loss_name(self.committee_.outcome))
+        ax.locator_params("x", integer=True)
+        ax.legend(frameon=False)
+        return ax
 
 
 def curve(losses: Any, outcome: Outcome) -> pd.Series:
@@ -274,7 +298,7 @@ class BaggedTreesRegressor(RegressorMixin, Bagging):
         """`predict` of the first member, of the first two, and so on."""
         return (values[:, 0] for values in self._stages(X))
 
-# %% ../../nbs/library/46_committee_estimators.ipynb #d4d3e52f
+# %% ../../nbs/library/46_committee_estimators.ipynb #f3293d8d
 @documented(CLASS_PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class BoostedTreesClassifier(CommitteeClassifier):
@@ -306,6 +330,9 @@ class BoostedTreesClassifier(CommitteeClassifier):
         """Run the rounds, until `n_estimators` or until a tree makes no errors or too many."""
         member, data = self._prepare(X, y, sample_weight)
         rounds = with_progress(self._boost(member, data), self.n_estimators, "tree", self.progress)
+        return self._adopt_rounds(member, data, rounds)
+
+    def _adopt_rounds(self, member: TreeEstimator, data: Training, rounds: Iterable[Round]) -> Self:
         trees, lines = [], []
         for this in rounds:
             trees += [this.tree] * (this.vote > 0)
@@ -315,16 +342,20 @@ class BoostedTreesClassifier(CommitteeClassifier):
         voting = "soft" if len(trees) == 1 else "hard" if self.algorithm == "adaboost" else "confidence"
         outcome = replace(member._outcome(data), class_weight=None)
         committee = Committee(tuple(trees), table["vote"].to_numpy()[: len(trees)].copy(), voting, outcome)
-        table[f"committee_{'error' if outcome.costs is None else 'cost'}"] = curve(
-            [mean_loss(values, data, outcome) for values in committee.stages(data.X)], outcome
-        )
-        return self._adopt(data, committee, _rounds=table[[*table.columns.drop("stopped"), "stopped"]])
+        losses = curve([mean_loss(values, data, outcome) for values in committee.stages(data.X)], outcome)
+        table.insert(len(table.columns) - 1, "committee_error" if outcome.costs is None else "committee_cost", losses)
+        return self._adopt(data, committee, _rounds=table)
+
+    def _own_curves(self) -> dict[str, pd.Series]:
+        return {"training": self._rounds.iloc[:, -2]} if hasattr(self, "_rounds") else {}
 
     def _boost(self, member: TreeEstimator, data: Training) -> Iterator[Round]:
         outcome = member._outcome(data)
         plain = Outcome(outcome.n_classes)
         if outcome.class_weight is not None:
-            weight = data.weight * outcome.class_weight[data.y.astype(np.int64)]
+            weight = (
+                data.weight * outcome.class_weight.clip(1e-12 * outcome.class_weight.max())[data.y.astype(np.int64)]
+            )
             data = data.weighted(weight * (data.weight.sum() / weight.sum()))
         with thread_pool(self.n_jobs) as pool:
             table = member._learner(data).rank(data, plain, pool)

@@ -158,7 +158,7 @@ def column_lines(search: NodeSearch, j: int) -> list[Line]:
         lines.append(Line(f"cannot win: {short}"))
     return lines
 
-# %% ../../nbs/library/35_worked_calculations.ipynb #d0d1fbee
+# %% ../../nbs/library/35_worked_calculations.ipynb #e66e77bd
 def ranking_sentences(search: NodeSearch) -> list[str]:
     names, recipe, sentences = search.schema.names, search.recipe, []
     measure = {"entropy": "gain", "gain_ratio": "gain ratio"}.get(recipe.criterion, "reduction")
@@ -200,20 +200,26 @@ def unpruned_node(model: Any, node: int) -> int | None:
     return twin
 
 
-def pruning_sentences(model: Any, node: int) -> list[str]:
-    outcome, decisions = model.tree_.outcome, model.get_pruning_decisions()
+def decision_sentence(model: Any, decision: pd.Series) -> str:
+    """A row of `get_pruning_decisions` in words."""
+    outcome, verdict = model.tree_.outcome, decision["verdict"]
     plain = not outcome.regression and outcome.costs is None and outcome.class_weight is None
-    scores = {"error_based": "estimated errors", "cost_complexity": "training loss plus the price of the leaves"}
-    sentences = []
-    for row in decisions[decisions["node"] == unpruned_node(model, node)].itertuples():
-        score = scores.get(model.pruning, "hold-out accuracy" if plain else "hold-out loss")
-        score = "the tree's training errors" if row.verdict == "pruned globally" else score
-        change = {"split": "Splitting", "refused": "Splitting", "raised": "Raising the largest branch"}
-        sentences.append(
-            f"{change.get(row.verdict, 'Making it a leaf')} takes {score} from {number(row.score_before)} "
-            f"to {number(row.score_after)}: {row.verdict}."
-        )
-    return sentences
+    scores = {"error_based": "its estimated errors", "cost_complexity": "the tree's loss plus the price of its leaves"}
+    score = scores.get(model.pruning, "hold-out accuracy" if plain else "hold-out loss")
+    score = "the tree's training errors" if verdict == "pruned globally" else score
+    change = {"split": "Splitting it", "refused": "Splitting it", "raised": "Raising its largest branch"}
+    before, after = number(decision["score_before"]), number(decision["score_after"])
+    return f"{change.get(verdict, 'Making it a leaf')} takes {score} from {before} to {after}: {verdict}."
+
+
+def pruning_sentences(model: Any, node: int) -> list[str]:
+    if not len(model._decisions):
+        return []
+    decisions = model.get_pruning_decisions()
+    return [
+        decision_sentence(model, row)
+        for _, row in decisions[decisions["node"] == unpruned_node(model, node)].iterrows()
+    ]
 
 # %% ../../nbs/library/35_worked_calculations.ipynb #32dc9ca1
 def own_division(search: NodeSearch, tree: Tree, node: int) -> Division:

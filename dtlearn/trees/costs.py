@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/2_trees/03_costs.ipynb #78674964
+# %% ../../nbs/2_trees/03_costs.ipynb #4f26e324
 import math
 from collections.abc import Mapping
 from numbers import Real
@@ -16,9 +16,9 @@ import pandas as pd
 
 from dtlearn.data.columns import format_number
 from dtlearn.data.training import Training, class_cases
-from dtlearn.model.tree import Outcome
+from dtlearn.model.tree import Outcome, Tree
 
-# %% ../../nbs/2_trees/03_costs.ipynb #933c5b2a
+# %% ../../nbs/2_trees/03_costs.ipynb #64570adb
 def position_of(label: Any, classes: np.ndarray, parameter: str) -> int:
     if label not in classes.tolist():
         raise ValueError(f"{parameter} names the label {label!r}, but the classes are {classes.tolist()}.")
@@ -63,7 +63,7 @@ def describe_costs(costs: np.ndarray, classes: np.ndarray) -> list[str]:
         lines.append("Any other error costs 1." if lines else "Every error costs 1.")
     return lines
 
-# %% ../../nbs/2_trees/03_costs.ipynb #0b5b7602
+# %% ../../nbs/2_trees/03_costs.ipynb #ef8a1f09
 def class_weights(class_weight: Any, classes: np.ndarray, cases: np.ndarray) -> np.ndarray | None:
     if class_weight is None:
         return None
@@ -84,3 +84,8 @@ def make_outcome(data: Training, class_weight: Any = None, costs: Any = None) ->
         return Outcome(0)
     weights = None if class_weight is None else class_weights(class_weight, data.classes, data.total(class_cases))
     return Outcome(len(data.classes), weights, cost_matrix(costs, data.classes))
+
+# %% ../../nbs/2_trees/03_costs.ipynb #ba59ea36
+def confusion(tree: Tree) -> np.ndarray:
+    """[actual, predicted]: the training cases, by the decision of their leaf."""
+    return tree.stats[tree.is_leaf].T @ np.eye(tree.outcome.n_classes)[tree.label[tree.is_leaf]]

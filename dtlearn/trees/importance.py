@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/2_trees/04_importance.ipynb #22970e71
+# %% ../../nbs/2_trees/04_importance.ipynb #c41652be
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import xlogy
 
@@ -13,7 +15,7 @@ from dtlearn.model.tree import SSE, Tree, ranges
 from dtlearn.splits.gini import squared_errors
 from dtlearn.trees.candidates import class_scale
 
-# %% ../../nbs/2_trees/04_importance.ipynb #1d3f265e
+# %% ../../nbs/2_trees/04_importance.ipynb #b6083bef
 def improvements(tree: Tree, entropy: bool = False) -> np.ndarray:
     """Each node's squared error (or cases times entropy) less that of its children; 0 for a leaf."""
     if tree.outcome.regression:
@@ -40,3 +42,10 @@ def importances(tree: Tree, n_columns: int, method: str = "improvement", entropy
     features = tree.terms["feature"][ranges(sums["start"], sums["size"])]
     np.add.at(totals, features, (credit[~single] / sums["size"]).repeat(sums["size"]))
     return totals if rpart else np.sqrt(totals)
+
+# %% ../../nbs/2_trees/04_importance.ipynb #e144a640
+def fewer_surrogates(tree: Tree, limit: int) -> Tree:
+    """The tree with only the best `limit` surrogates of each node."""
+    nodes = tree.nodes.copy()
+    nodes["n_tests"] = np.minimum(nodes["n_tests"], 1 + limit)
+    return replace(tree, nodes=nodes).tidy()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['split_table']
 
-# %% ../../nbs/library/34_split_table.ipynb #49ec7b0e
+# %% ../../nbs/library/34_split_table.ipynb #43e69cc5
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +19,7 @@ from dtlearn.data.columns import distinct
 from dtlearn.data.schema import Schema, as_table
 from dtlearn.data.training import Training, as_target, prepare
 from dtlearn.model.conditions import Condition, split_condition
-from dtlearn.model.tree import CATEGORY, MEAN, SHARED, SSE, WEIGHT, Outcome, Split
+from dtlearn.model.tree import CATEGORY, MEAN, SHARED, SSE, WEIGHT, Outcome, Split, Tree
 from dtlearn.splits.cells import CHOICES, IMPROVEMENT
 from dtlearn.splits.entropy import entropy_of
 from dtlearn.splits.gini import squared_errors
@@ -29,6 +29,7 @@ from dtlearn.trees.costs import make_outcome
 from dtlearn.trees.frontier import Frontier
 from dtlearn.trees.grower import growth_scale
 from dtlearn.trees.growing import choose, gain_floor, merits
+from dtlearn.trees.prediction import heaviest_leaves, weights_at
 from dtlearn.trees.ranking import Ranked
 
 # %% ../../nbs/library/34_split_table.ipynb #49d603d1
@@ -199,6 +200,15 @@ class NodeSearch:
                 del frame["penalty"]
         score = np.where(self.score > -np.inf, self.score, np.nan)
         return frame.assign(score=score, best=np.arange(len(frame)) == self.winner)
+
+# %% ../../nbs/library/34_split_table.ipynb #c6f845d6
+def same_way(tree: Tree, X: np.ndarray, node: int, hidden: list[int]) -> float:
+    """Of the rows that a node's split can place, the share that go the same way with some columns hidden."""
+    split, weight = tree.splits(node)[0], weights_at(tree, X, node)
+    rows = (weight > 0) & ~np.isnan(X[:, split.features]).any(axis=1)
+    stump, shown = tree.tidy(node), X[rows]
+    stump, blanked = stump.collapse(stump.children(0)), np.where(np.isin(np.arange(X.shape[1]), hidden), np.nan, shown)
+    return float(np.average(heaviest_leaves(stump, shown) == heaviest_leaves(stump, blanked), weights=weight[rows]))
 
 # %% ../../nbs/library/34_split_table.ipynb #e2a8aa30
 def prepare_either(

@@ -84,7 +84,7 @@ class Widget(ui.VBox):
             else:
                 display(HTML(as_html(part)))
 
-# %% ../../nbs/library/31_widget_base.ipynb #a9d8bc72
+# %% ../../nbs/library/31_widget_base.ipynb #82e5b3eb
 def slider(label: str, value: float, low: float, high: float, step: float = 1, **options: Any) -> Any:
     """Over whole numbers if `step` is an int."""
     kind = ui.IntSlider if isinstance(step, int) else ui.FloatSlider
@@ -92,8 +92,16 @@ def slider(label: str, value: float, low: float, high: float, step: float = 1, *
     return kind(value, min=low, max=high, step=step, description=label, style=style, layout=layout, **options)
 
 
-def menu(label: str, values: Iterable[Any], value: Any = None) -> ui.Dropdown:
-    options = [(str(item), item) for item in values]
+def menu(label: str, values: Iterable[Any], value: Any = None, label_of: Callable[[Any], str] = str) -> ui.Dropdown:
+    options = [(label_of(item), item) for item in values]
     chosen = options[0][1] if value is None else value
     style, layout = {"description_width": "initial"}, {"width": "auto", "margin": "2px 16px 2px 2px"}
     return ui.Dropdown(options=options, value=chosen, description=label, style=style, layout=layout)
+
+
+def picker(label: str, values: Iterable[Any]) -> ui.SelectMultiple:
+    """For any number of the values."""
+    options, style = [(str(item), item) for item in values], {"description_width": "initial"}
+    return ui.SelectMultiple(
+        options=options, description=f"{label} (Ctrl-click for more)", style=style, layout={"width": "auto"}
+    )

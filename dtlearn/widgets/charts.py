@@ -5,34 +5,33 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/32_charts.ipynb #aa924680
+# %% ../../nbs/library/32_charts.ipynb #4cd97321
 from collections.abc import Sequence
 from html import escape
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from dtlearn.views.layout import printable, text_width
+from dtlearn.views.style import class_colours
 from dtlearn.widgets.base import Svg
 
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
 INK, GREY, GRID = "#222", "#999", "#e6e6e6"
 
 
 def colour(k: int) -> str:
-    return COLOURS[k % len(COLOURS)]
+    """The colour of class k in every drawing."""
+    return class_colours(k + 1)[k]
 
 
 def clipped(label: Any, length: int) -> str:
     return str(label) if len(str(label)) <= length else str(label)[: length - 1] + "…"
 
 
-def text_width(label: str) -> float:
-    return sum(12 if ord(letter) > 0x2E7F else 6.8 for letter in label)
-
-
 def text(x: float, y: float, label: Any, anchor: str = "start", more: str = "") -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {more}>{escape(str(label))}</text>'
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {more}>{escape(printable(label))}</text>'
 
 
 def rectangle(x: float, y: float, width: float, height: float, fill: str) -> str:
@@ -131,13 +130,13 @@ class Chart:
         body = f'<g transform="translate({self.LEFT} {top})">{plot}{"".join(words)}</g>'
         return str(frame(width, top + self.height + self.BOTTOM, [*key, body]))
 
-# %% ../../nbs/library/32_charts.ipynb #23b1157f
+# %% ../../nbs/library/32_charts.ipynb #110d5d69
 def bars(
     labels: Sequence[Any], values: Any, notes: Sequence[str], series: Sequence[Any] = (),
     *, fills: Sequence[str] | None = None, most: float | None = None, length: int = 220,
 ) -> Svg:  # fmt: skip
     """A bar for each label with a note after it. Values by [label, series] are stacked; `fills` colours the series."""
-    values = np.asarray(values, dtype=float).reshape(len(labels), max(len(series), 1))
+    values = np.asarray(values, dtype=float).reshape(len(labels), len(fills or series) or 1)
     names, fills = [clipped(label, 44) for label in labels], fills or [colour(k) for k in range(values.shape[1])]
     left = 14 + max(map(text_width, names), default=0)
     width = left + length + 14 + max(map(text_width, notes), default=0)
@@ -148,3 +147,13 @@ def bars(
         marks += [rectangle(ends[k] - parts[k], y, parts[k], 17, fills[k]) for k in range(len(parts)) if parts[k]]
         marks += [text(left - 6, y + 13, name, "end"), text(ends[-1] + 6, y + 13, note)]
     return frame(width, top + 24 * len(names) + 4, marks)
+
+
+def ranking(
+    scores: pd.Series, *, ascending: bool = False, grey: Any = (), form: str = "{:.3f}", length: int = 260
+) -> Svg:
+    """Bars for the best 15 scores. Those labelled in `grey` are out of the running."""
+    scores = scores.round(12).sort_values(ascending=ascending, kind="stable").iloc[:15]
+    out, notes = scores.index.isin(grey), [form.format(score) for score in scores]
+    values = np.column_stack([scores * ~out, scores * out])
+    return bars(scores.index.tolist(), values, notes, fills=[colour(1), GREY], length=length)

@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index', 'split_table', 'ID3Classifier', 'C45Classifier',
            'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'BaggedTreesClassifier', 'BaggedTreesRegressor',
-           'BoostedTreesClassifier', 'evaluate', 'compare', 'read_table', 'datasets', 'widgets']
+           'BoostedTreesClassifier', 'evaluate', 'compare', 'read_table', 'TreeImputer', 'datasets', 'widgets']
 
-# %% ../nbs/library/00_public_names.ipynb #b8ead1a1
+# %% ../nbs/library/00_public_names.ipynb #59c27ece
 import importlib as _importlib
 
 from . import datasets
 from .data.reading import read_table
 from .estimators.committees import BaggedTreesClassifier, BaggedTreesRegressor, BoostedTreesClassifier
+from .estimators.imputer import TreeImputer
 from dtlearn.estimators.presets import (
     C45Classifier,
     C50Classifier,
@@ -26,7 +27,7 @@ from .splits.gain_ratio import gain_ratio
 from .splits.gini import gini, gini_index
 from .trees.inspection import split_table
 
-# %% ../nbs/library/00_public_names.ipynb #97ef757c
+# %% ../nbs/library/00_public_names.ipynb #8870de8c
 _all_ = [
     "entropy",
     "gini",
@@ -45,6 +46,7 @@ _all_ = [
     "evaluate",
     "compare",
     "read_table",
+    "TreeImputer",
     "datasets",
     "widgets",
 ]

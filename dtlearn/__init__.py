@@ -4,15 +4,17 @@
 
 # %% auto #0
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index', 'split_table', 'ID3Classifier', 'C45Classifier',
-           'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'BaggedTreesClassifier', 'BaggedTreesRegressor',
-           'BoostedTreesClassifier', 'evaluate', 'compare', 'read_table', 'TreeImputer', 'datasets', 'widgets']
+           'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'TreeEditor', 'BaggedTreesClassifier',
+           'BaggedTreesRegressor', 'BoostedTreesClassifier', 'evaluate', 'compare', 'read_table', 'TreeImputer',
+           'datasets', 'widgets']
 
-# %% ../nbs/library/00_public_names.ipynb #59c27ece
+# %% ../nbs/library/00_public_names.ipynb #6f50bb72
 import importlib as _importlib
 
 from . import datasets
 from .data.reading import read_table
 from .estimators.committees import BaggedTreesClassifier, BaggedTreesRegressor, BoostedTreesClassifier
+from .estimators.editor import TreeEditor
 from .estimators.imputer import TreeImputer
 from dtlearn.estimators.presets import (
     C45Classifier,
@@ -27,7 +29,7 @@ from .splits.gain_ratio import gain_ratio
 from .splits.gini import gini, gini_index
 from .trees.inspection import split_table
 
-# %% ../nbs/library/00_public_names.ipynb #8870de8c
+# %% ../nbs/library/00_public_names.ipynb #a0d9b6f0
 _all_ = [
     "entropy",
     "gini",
@@ -40,6 +42,7 @@ _all_ = [
     "C50Classifier",
     "CARTClassifier",
     "CARTRegressor",
+    "TreeEditor",
     "BaggedTreesClassifier",
     "BaggedTreesRegressor",
     "BoostedTreesClassifier",

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/22_layout.ipynb #c475b85d
+# %% ../../nbs/library/22_layout.ipynb #1f3019ff
 import heapq
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from numbers import Integral
@@ -21,13 +21,15 @@ import numpy as np
 from dtlearn.data.schema import Schema
 from dtlearn.model.conditions import Condition, branch_conditions
 from dtlearn.model.tree import MEAN, SSE, Tree
+from dtlearn.trees.costs import describe_costs
 from dtlearn.views.style import class_colours, ramp_colour
 from dtlearn.views.text import format_cases, format_mean, prediction_text
 
-# %% ../../nbs/library/22_layout.ipynb #fcd26c82
+# %% ../../nbs/library/22_layout.ipynb #91f49b02
 FONT, LINE = 12.0, 15.0  # pixels
 WIDEST_LINE = 150.0
 WIDTHS = {" ijlI.,:;|!'`·": 0.31, 'ftr()[]{}/\\-"*': 0.41, "mwMW%@…—": 1.0, "<>=≤+−&#×~^": 0.72}
+UNITS = r".+?(?:, |$)", r".[^ _/\-\u2e80-\ud7ff]*[_/\-]? *", "."  # the items of a list, words and characters
 UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -48,19 +50,27 @@ def printable(text: object) -> str:
     return UNPRINTABLE.sub("\ufffd", re.sub(r"\s", " ", str(text)))
 
 
+def pieces(text: str, width: float, units: tuple[str, ...]) -> Iterator[str]:
+    """The text in the largest units that fit on a line."""
+    if not units or text_width(text.rstrip()) <= width:
+        yield text
+    else:
+        for part in re.findall(units[0], text):
+            yield from pieces(part, width, units[1:])
+
+
 def wrap(text: str, most_lines: int = 4, width: float = WIDEST_LINE) -> list[str]:
     """Lines no wider than `width`. The last ends in an ellipsis if some text is left out."""
     lines = [""]
-    for word in re.findall(r"[\u2e80-\ud7ff] *|.[^ _/\-\u2e80-\ud7ff]*[_/\-]? *", printable(text)):
-        for piece in [word] if text_width(word.rstrip()) <= width else word:
-            if lines[-1] and text_width((lines[-1] + piece).rstrip()) > width:
-                if len(lines) == most_lines:
-                    return [*map(str.strip, lines[:-1]), lines[-1][:-1] + "…"]
-                lines.append("")
-            lines[-1] += piece
+    for piece in pieces(printable(text), width, UNITS):
+        if lines[-1] and text_width((lines[-1] + piece).rstrip()) > width:
+            if len(lines) == most_lines:
+                return [*map(str.strip, lines[:-1]), lines[-1][:-1] + "…"]
+            lines.append("")
+        lines[-1] += piece
     return [line.strip() for line in lines]
 
-# %% ../../nbs/library/22_layout.ipynb #a502f460
+# %% ../../nbs/library/22_layout.ipynb #b69290ed
 def answer_text(condition: Condition, schema: Schema) -> str:
     """A branch's label, such as "≤ 3" or "green, dark"."""
     if not condition.codes:
@@ -81,7 +91,10 @@ def node_words(
     tree: Tree, schema: Schema, classes: np.ndarray | None, conditions: dict[int, Condition], node: int
 ) -> Words:
     prediction, summary = prediction_text(tree, classes, node), f"n = {format_cases(tree.cases[node])}"
-    details = [conditions[node].describe(schema) if node else "all rows", f"{summary}, predicts {prediction}"]
+    details = [
+        conditions[node].describe(schema) if node else "all rows",
+        f"node {node}, {summary}, predicts {prediction}",
+    ]
     if classes is not None:
         present = np.flatnonzero(tree.stats[node])
         details += [f"{classes[k]}: {format_cases(tree.stats[node, k])}" for k in present]
@@ -93,7 +106,7 @@ def node_words(
         summary += f", {format_cases(wrong)} wrong" * (format_cases(wrong) != "0")
     else:
         title = conditions[tree.children(node)[0]].subject(schema)
-        summary += f" · {prediction}"
+        summary += f", mean {prediction}" if classes is None else f", {prediction}"
         details.append(f"splits on {title}")
     answer = answer_text(conditions[node], schema) if node else ""
     return Words(answer, title, summary, "\n".join(map(printable, details)))
@@ -177,12 +190,12 @@ class Paint:
         starts = PAD + widths.cumsum() - widths
         return [Rectangle(starts[k], y, widths[k], BAR, self.colours[k]) for k in np.flatnonzero(widths > 0.05)]
 
-# %% ../../nbs/library/22_layout.ipynb #7718ffc0
+# %% ../../nbs/library/22_layout.ipynb #dcbac3cb
 SMALL, BOLDER = 11.0, 1.1
 
 
 def make_card(paint: Paint, node: int, words: Words, leaves: int, note: str = "", lit: bool = False) -> Card:
-    answer = wrap(words.answer) if words.answer else []
+    answer = wrap(words.answer, 6) if words.answer else []
     title, summary, notes = wrap(words.title, 6), wrap(words.summary, 3), wrap(note) if note else []
     widths = [text_width(line) - PAD for line in answer] + [text_width(line, FONT * BOLDER) for line in title]
     widths += [text_width(line, SMALL) for line in summary] + [text_width(line, SMALL * BOLDER) for line in notes]
@@ -301,7 +314,7 @@ def open_nodes(tree: Tree, max_depth: int | None, max_leaves: int | None, wanted
                 heapq.heappush(queue, (child not in needed, -tree.cases[child], child))
     return opened
 
-# %% ../../nbs/library/22_layout.ipynb #96a344be
+# %% ../../nbs/library/22_layout.ipynb #a017b574
 MOST_IN_LEGEND = 30
 
 
@@ -322,6 +335,11 @@ def make_legend(paint: Paint, classes: np.ndarray | None, room: float) -> tuple[
             x, y = MARGIN, y + LINE + 2
         shapes += [Rectangle(x, y, 10, 10, colour, radius=2), Label(x + 14, y + 9, name, "muted", SMALL, centred=False)]
         widest = max(widest, x := x + width)
+    if classes is not None and paint.tree.outcome.costs is not None:  # or a leaf's decision would look like a mistake
+        for line in wrap(" ".join(describe_costs(paint.tree.outcome.costs, classes)), 3, room):
+            y += LINE
+            shapes.append(Label(MARGIN, y + 9, line, "muted", SMALL, centred=False))
+            widest = max(widest, text_width(line, SMALL) + 2 * MARGIN)
     return shapes, widest, y + 10
 
 # %% ../../nbs/library/22_layout.ipynb #bc494edb

@@ -30,9 +30,9 @@ from dtlearn.views.layout import (
 )
 from dtlearn.views.style import THEMES, theme_colours
 
-# %% ../../nbs/library/23_svg.ipynb #8eb6b35f
+# %% ../../nbs/library/23_svg.ipynb #4b9d7377
 FONTS = "Helvetica, Arial, 'Liberation Sans', 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
-FADED = 0.35
+FADED = 0.45
 
 
 def dark_rules(scope: str) -> str:

@@ -58,7 +58,7 @@ function place(root, down, top) {
 }"""
 )
 
-# %% ../../nbs/library/24_viewer.ipynb #92947c08
+# %% ../../nbs/library/24_viewer.ipynb #f0de8c48
 VIEW_JS = """
 function view(host, markup, state = {}) {
   host.innerHTML = `<div class="dt-tools" style="font:12px sans-serif;margin-bottom:4px"></div>
@@ -71,7 +71,8 @@ function view(host, markup, state = {}) {
     const card = {g, parent, width, height, caption, leaves, children: [], edge: edges.get(g.dataset.node)};
     cards.set(+g.dataset.node, card);
     parent?.children.push(card);
-    if (parent) parent.open = !g.hasAttribute("display");
+    card.key = parent ? `${parent.key} ${parent.children.length}` : "";
+    if (parent) parent.open = state.open?.get(parent.key) ?? !g.hasAttribute("display");
   }
   const inner = [...cards.values()].filter(c => c.children.length);
   let shown, width, height;
@@ -81,11 +82,13 @@ function view(host, markup, state = {}) {
     state.scale = scale;
     svg.style.cssText = `display:block;max-width:none;width:${width * scale}px;height:${height * scale}px`;
     frame.scrollTo(x * change - frame.clientWidth / 2, y * change - frame.clientHeight / 2);
-    const ends = [...shown].filter(c => !c.open), leaves = ends.filter(c => !c.leaves).length;
-    status.textContent = `${leaves} of ${cards.get(0).leaves || 1} leaves shown, at ${Math.round(100 * scale)}%`;
+    const all = (cards.get(0).leaves || 1), folded = all - [...shown].filter(c => !c.leaves).length;
+    const size = `${all} ${all > 1 ? "leaves" : "leaf"}${folded ? `, ${folded} folded away` : ""}`;
+    status.textContent = `${size} · ${Math.round(100 * scale)}%`;
   }
   function redraw(anchor = cards.get(0)) {
     const {x, y} = anchor;
+    state.open = new Map(inner.map(c => [c.key, c.open]));
     [shown, width, height] = place(cards.get(0), svg.dataset.direction == "down", +svg.dataset.top);
     svg.setAttribute("viewBox", `0 0 ${width = Math.max(width, svg.dataset.legendWidth)} ${height}`);
     for (const c of cards.values()) {
@@ -133,6 +136,11 @@ function view(host, markup, state = {}) {
   const {x, y} = cards.get(0), scale = state.scale;
   frame.scrollTo(...state.scroll ?? [x * scale - frame.clientWidth / 2, y * scale - frame.clientHeight / 2]);
   svg.role = "group";
+  return function select(node) {
+    for (const [number, c] of cards) c.g.classList.toggle("dt-selected", number == node);
+    for (let c = cards.get(node)?.parent; c; c = c.parent) c.open = true;
+    redraw();
+  };
 }"""
 
 START_JS = """

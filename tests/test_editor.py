@@ -1,0 +1,189 @@
+"""Edits by hand, checked against `fit` and against counts made with pandas."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import POLICIES, random_table
+from sklearn.base import clone, is_regressor
+from sklearn.metrics import accuracy_score, r2_score
+
+import dtlearn as dt
+
+MODELS = [
+    dt.ID3Classifier(),
+    dt.ID3Classifier(max_leaf_nodes=7),
+    dt.ID3Classifier(pruning="reduced_error"),
+    dt.C45Classifier(missing="branch"),
+    dt.C50Classifier(costs={(0, 1): 4}),
+    dt.CARTClassifier(class_weight="balanced"),
+    dt.CARTClassifier(missing="most_common", ccp_alpha=0.01),
+    dt.CARTRegressor(max_depth=4),
+]
+
+
+def table_for(model, seed=0):
+    return random_table(seed, classes=0 if is_regressor(model) else 3)
+
+
+def assert_same(first, second, X):
+    assert first.to_text() == second.to_text()
+    method = "predict" if is_regressor(first) else "predict_proba"
+    np.testing.assert_allclose(getattr(first, method)(X), getattr(second, method)(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_growing_from_one_leaf_is_fitting_and_opening_a_model_changes_nothing(model):
+    X, y = table_for(model)
+    weight = np.arange(len(X)) % 3
+    fitted = clone(model).fit(X, y, weight)
+    assert_same(dt.TreeEditor(model, X, y, weight).grow().model, fitted, X)
+    assert_same(dt.TreeEditor(fitted, X, y, weight).model, fitted, X)
+
+
+@pytest.mark.parametrize("missing", POLICIES)
+@pytest.mark.parametrize("estimator", [dt.ID3Classifier, dt.CARTClassifier, dt.CARTRegressor])
+def test_taking_the_best_split_by_hand_gives_the_growers_tree(estimator, missing):
+    model = estimator(missing=missing, pruning=None, max_depth=2)
+    X, y = table_for(model, 1)
+    fitted, editor = clone(model).fit(X, y), dt.TreeEditor(model, X, y).split(0)
+    assert_same(dt.TreeEditor(model, X, y).split(0).grow().model, fitted, X)
+    for branch in range(editor.model.get_n_leaves()):
+        editor.split((branch,), editor.get_candidates((branch,)).index[0])
+    assert_same(editor.model, fitted, random_table(2, gaps=0.4)[0])
+
+
+def test_a_fixed_price_means_the_same_below_the_root():
+    X, y = random_table(3, gaps=0)
+    model = dt.CARTClassifier(ccp_alpha=0.012)
+    assert_same(dt.TreeEditor(model, X, y).split(0).grow().model, clone(model).fit(X, y), X)
+
+
+def test_growth_keeps_the_splits_and_the_limit_on_leaves():
+    X, y = random_table(4)
+    editor = dt.TreeEditor(dt.CARTClassifier(pruning=None, max_leaf_nodes=10), X, y).split(0, "flag").split(1, "size")
+    assert editor.grow().model.get_n_leaves() == 10
+    assert editor.describe((0, 0)).startswith("flag = off and size <= ")
+
+
+def test_own_tests_hold_the_rows_that_pandas_finds():
+    X, y = dt.datasets.load_german_credit()
+    editor = dt.TreeEditor(dt.CARTClassifier(), X[:700], y[:700], X_val=X[700:], y_val=y[700:])
+    editor.split(0, "duration", threshold=24).split((1,), "purpose", groups=[["new car", "used car"], ["business"]])
+    long, cars, business = X["duration"] > 24, X["purpose"].isin(["new car", "used car"]), X["purpose"] == "business"
+    expected = pd.Series("", X.index)
+    for node, here in {
+        (0,): ~long,
+        (1, 0): long & cars,
+        (1, 1): long & business,
+        (1, 2): long & ~cars & ~business,
+    }.items():
+        rows = editor.get_rows(node)
+        assert rows.index.tolist() == X.index[:700][here[:700]].tolist()
+        counts = rows["risk"].value_counts()
+        expected[here] = "bad" if counts["bad"] > counts["good"] else "good"
+    assert editor.model.predict(X).tolist() == expected.tolist()
+    assert editor.get_scores()["accuracy"].tolist() == pytest.approx(
+        [accuracy_score(y[:700], expected[:700]), accuracy_score(y[700:], expected[700:])]
+    )
+
+
+def test_scores_of_costs_and_of_regression():
+    X, y = dt.datasets.load_german_credit()
+    scores = dt.TreeEditor(dt.C50Classifier(costs={("bad", "good"): 5}), X, y).get_scores()
+    assert scores.loc["training"].tolist() == pytest.approx([0.3, 0.7])  # everyone is refused
+    X, y = dt.datasets.load_concrete()
+    editor = dt.TreeEditor(dt.CARTRegressor(), X, y, validation_fraction=0.2).split(0, "age", threshold=28)
+    held = X.index.difference(editor.get_rows().index)
+    assert len(held) == 206
+    assert editor.get_scores().loc["validation", "r2"] == pytest.approx(
+        r2_score(y[held], editor.model.predict(X.loc[held]))
+    )
+
+
+def test_gaps_are_shared_or_sent_to_the_best_branch():
+    X, y = pd.DataFrame({"x": [1, 1, 1, 5, np.nan]}), list("aaabb")
+    shared = dt.TreeEditor(dt.ID3Classifier(), X, y).split(0, "x", threshold=2)
+    assert shared.get_rows(1)["weight"].tolist() == [1, 1, 1, 0.75]
+    together = dt.TreeEditor(dt.ID3Classifier(missing="branch"), X, y).split(0, "x", threshold=2)
+    assert together.describe(2) == "x > 2 or missing" and together.model.score(X, y) == 1
+
+
+def test_undo_redo_and_replay():
+    X, y = random_table(5)
+    X["day"] = pd.date_range("2024-01-01", periods=len(X), tz="Asia/Shanghai")
+    X["grade"] = pd.Categorical(np.resize(["low", "mid", "high"], len(X)), ["low", "mid", "high"], ordered=True)
+    editor, texts = dt.TreeEditor(dt.C45Classifier(), X, y), []
+    for edit in (
+        lambda: editor.split(0, "day", threshold=pd.Timestamp("2024-03-01")),
+        lambda: editor.split(2, "colour", groups=[{"a", "d"}]),
+        lambda: editor.split(1, "grade", threshold="mid"),
+        lambda: editor.grow(),
+        lambda: editor.prune((1, 1)),
+    ):
+        texts.append(editor.model.to_text())
+        edit()
+    final = editor.model
+    assert len({*texts, final.to_text()}) == 6
+    assert [editor.undo().model.to_text() for _ in texts] == texts[::-1]
+    for _ in texts:
+        editor.redo()
+    replayed = dt.TreeEditor(dt.C45Classifier(), X, y).replay(json.loads(json.dumps(editor.edits)))
+    typed = dt.TreeEditor(dt.C45Classifier(), X, y)
+    exec(editor.to_code(), {"editor": typed})
+    for other in editor, replayed, typed:
+        assert_same(other.model, final, X)
+    with pytest.raises(ValueError, match="no edit to redo"):
+        editor.undo().prune().redo()
+
+
+def test_the_result_is_an_ordinary_model(tmp_path):
+    X, y = random_table(6)
+    model = dt.TreeEditor(dt.CARTClassifier(), X, y).split(0, "colour", groups=[["a"], ["b"]]).grow().model
+    model.save(tmp_path / "model.json")
+    assert_same(dt.load(tmp_path / "model.json"), model, X)
+    assert_same(pickle.loads(pickle.dumps(model)), model, X)
+    assert len(model.get_rules()) == model.get_n_leaves()
+    assert model.get_importance()["colour"] > 0 and "colour" in model.to_sql("t")
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda e: e.split(99), "no node 99"),
+        (lambda e: e.prune((0, 5)), "node 1 has 0 branches"),
+        (lambda e: e.split(1, "sizee"), "Did you mean 'size'"),
+        (lambda e: e.split(1, threshold=1), "Name the column"),
+        (lambda e: e.split(1, "size", threshold=1e9), "does not divide"),
+        (lambda e: e.split(1, "size", threshold="big"), "'big' is not a number"),
+        (lambda e: e.split(1, "size", threshold=np.nan), "must be finite"),
+        (lambda e: e.split(1, "size", groups=[[1]]), "give a threshold"),
+        (lambda e: e.split(1, "colour", threshold=1), "give groups"),
+        (lambda e: e.split(1, "colour", groups=["a", "b"]), "list of lists"),
+        (lambda e: e.split(1, "colour", groups=[["z"]]), "no value 'z'"),
+        (lambda e: e.split(1, "colour", groups=[["a"], ["a", "b"]]), "two groups"),
+        (lambda e: e.split(1, "flag"), "no split of node 1 on 'flag'"),
+        (lambda e: e.replay([{"action": "grow"}, {"action": "undo"}]), "Edit 2"),
+    ],
+)
+def test_a_refused_edit_names_its_cause_and_changes_nothing(edit, message):
+    editor = dt.TreeEditor(dt.ID3Classifier(), *random_table(7)).split(0, "flag")
+    before = editor.model.to_text(), editor.edits
+    with pytest.raises(ValueError, match=message):
+        edit(editor)
+    assert (editor.model.to_text(), editor.edits) == before
+
+
+def test_the_widget_visits_every_node_and_column():
+    X, y = dt.datasets.load_watermelon("2.0a")
+    widget = dt.widgets.tree_editor(X, y, dt.ID3Classifier().fit(X, y))
+    tree = widget.editor.model.tree_
+    assert (tree.cases == 0).any()
+    for node in range(tree.node_count):
+        assert f"Node {node}, " in widget.set(node=node).html
+    for column in X:
+        assert " → " in widget.set(node=0, column=column).html
+    widget.set(node=tree.node_count - 1).editor.prune(0)
+    assert "Node 0, all rows" in widget.html and "1 leaf. Training accuracy 52.9%" in widget.html

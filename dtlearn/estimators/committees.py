@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier']
 
-# %% ../../nbs/library/46_committee_estimators.ipynb #35515e5a
+# %% ../../nbs/library/46_committee_estimators.ipynb #ed34a894
 import copy
 import inspect
 import warnings
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from dtlearn.estimators.delivery import DeliveryMixin
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_regressor
 from sklearn.metrics import r2_score
 
@@ -35,9 +36,9 @@ from dtlearn.views.style import BLUE, ORANGE, styled_axes
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../../nbs/library/46_committee_estimators.ipynb #c1b3792d
+# %% ../../nbs/library/46_committee_estimators.ipynb #aa062d2b
 @dataclass(eq=False, repr=False)
-class CommitteeEstimator(PlotsMixin):
+class CommitteeEstimator(DeliveryMixin, PlotsMixin):
     estimator: Any = None
     _: KW_ONLY
     n_estimators: int = 100

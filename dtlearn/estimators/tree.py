@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #b1d2eb01
+# %% ../../nbs/library/16_tree_estimator.ipynb #80cfe98b
 import math
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from dtlearn.estimators.delivery import DeliveryMixin
 from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_regressor
 from sklearn.utils import Bunch
@@ -46,7 +47,7 @@ from dtlearn.trees.importance import importances
 from dtlearn.trees.prediction import all_visits, heaviest_leaves, predict_labels, predict_values
 from dtlearn.views.text import tree_text
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #7aa13ce1
+# %% ../../nbs/library/16_tree_estimator.ipynb #42794c1c
 def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
     if isinstance(max_features, str):
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
@@ -54,7 +55,7 @@ def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TreeEstimator(WorkingMixin, DrawingMixin, Estimator):
+class TreeEstimator(DeliveryMixin, WorkingMixin, DrawingMixin, Estimator):
     criterion: str = "gini"
     categorical_split: str = "binary"
     missing: str = "fractional"

@@ -1,0 +1,264 @@
+"""Queries run on real databases and compared with `predict`.
+
+With DTLEARN_SQL_SERVERS=1 the same tests also start a PostgreSQL and a MariaDB server, each in a temporary folder and on
+a socket of its own. That needs their programs, and `pip install "psycopg[binary]" pymysql`.
+"""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+import time
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from awkward import MODELS, NAME, awkward_table, fitted
+
+import dtlearn as dt
+from dtlearn.export.dialects import DIALECTS
+from dtlearn.model.tree import THRESHOLD, Split, pack
+
+pytestmark = pytest.mark.filterwarnings("ignore:Values not seen")
+TYPES = {  # real, whole, text, truth, date, zoned date, duration
+    "sqlite": ["REAL", "INTEGER", "TEXT", "INTEGER", "TEXT", "TEXT", "REAL"],
+    "duckdb": ["DOUBLE", "INTEGER", "TEXT", "BOOLEAN", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL"],
+    "postgresql": ["FLOAT8", "INTEGER", "TEXT", "BOOLEAN", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL"],
+    "mysql": ["DOUBLE", "INTEGER", "VARCHAR(40)", "BOOLEAN", "DATETIME(6)", "DATETIME(6)", "DOUBLE"],
+}
+
+
+@contextmanager
+def server(prepare, start, connect):
+    """A connection to a server that lives as long as the block. Servers refuse to run as root."""
+    with tempfile.TemporaryDirectory() as folder:
+        user = "nobody" if os.getuid() == 0 else None
+        shutil.chown(folder, user or os.getuid())
+        options = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        subprocess.run(prepare(folder), check=True, **options)
+        with subprocess.Popen(start(folder), **options) as process:
+            try:
+                for attempts_left in reversed(range(120)):
+                    try:
+                        connection = connect(folder)
+                        break
+                    except Exception:
+                        if not attempts_left:
+                            raise
+                        time.sleep(0.5)
+                with closing(connection):
+                    yield connection
+            finally:
+                process.terminate()
+
+
+def postgresql():
+    import psycopg
+
+    programs = Path(shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).parent
+    return server(
+        lambda at: [programs / "initdb", "-D", f"{at}/data", "-U", "test", "-E", "UTF8", "--locale=C", "--no-sync"],
+        lambda at: [programs / "postgres", "-D", f"{at}/data", "-k", at, "-h", "", "-F"],
+        lambda at: psycopg.connect(host=at, user="test", dbname="postgres", autocommit=True),
+    )
+
+
+def mariadb():
+    import pymysql
+
+    def connect(at):
+        connection = pymysql.connect(unix_socket=f"{at}/socket", autocommit=True)
+        connection.query("CREATE DATABASE loans CHARACTER SET utf8mb4")
+        connection.select_db("loans")
+        return connection
+
+    private = ["--skip-networking", "--skip-grant-tables"]
+    return server(
+        lambda at: ["mariadb-install-db", "--no-defaults", f"--datadir={at}/data"],
+        lambda at: ["mariadbd", "--no-defaults", f"--datadir={at}/data", f"--socket={at}/socket", *private],
+        connect,
+    )
+
+
+class Database:
+    def __init__(self, dialect, connection):
+        self.dialect, self.cursor, self.loaded = dialect, connection.cursor(), None
+
+    def stored(self, value):
+        if pd.isna(value):
+            return None
+        if isinstance(value, pd.Timedelta):
+            return value.total_seconds() if self.dialect in ("sqlite", "mysql") else value.to_pytimedelta()
+        if isinstance(value, pd.Timestamp):
+            return str(value.tz_convert(None) if value.tz and self.dialect == "mysql" else value)
+        return value
+
+    def load(self, X):
+        """As the table "new rows". Values go in as parameters, so the exporter's quoting has no part in it."""
+        quote, mark = "`" if self.dialect == "mysql" else '"', "?" if self.dialect in ("sqlite", "duckdb") else "%s"
+        rows = [[k, *map(self.stored, row)] for k, row in enumerate(X.astype(object).to_numpy().tolist())]
+        columns = ["row_id INTEGER"]
+        for name, values in X.items():
+            first = values.dropna().astype(object).iloc[0]
+            kind = {float: 0, int: 1, str: 2, bool: 3, pd.Timestamp: 4, pd.Timedelta: 6}[type(first)]
+            kind += kind == 4 and first.tz is not None
+            columns.append(f"{quote}{name.replace(quote, 2 * quote)}{quote} {TYPES[self.dialect][kind]}")
+        table, marks = f"{quote}new rows{quote}", f"({', '.join([mark] * len(columns))})"
+        self.cursor.execute(f"DROP TABLE IF EXISTS {table}")
+        self.cursor.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
+        self.cursor.execute(
+            f"INSERT INTO {table} VALUES {', '.join([marks] * len(rows))}", [v for r in rows for v in r]
+        )
+
+    def check(self, model, X):
+        self.load(X)
+        self.cursor.execute(model.to_sql("new rows", dialect=self.dialect))
+        names = [column[0] for column in self.cursor.description]
+        rows = self.fetch()
+        assert names[: 1 + X.shape[1]] == ["row_id", *X.columns] and names[-1] == "prediction"
+        added = rows.sort_values(rows.columns[0]).iloc[:, 1 + X.shape[1] :]
+        if hasattr(model, "classes_"):
+            np.testing.assert_allclose(added.iloc[:, :-1], model.predict_proba(X), rtol=0, atol=1e-12)
+            assert added.iloc[:, -1].tolist() == model.predict(X).tolist()
+        else:
+            np.testing.assert_allclose(added.iloc[:, 0], model.predict(X), rtol=0, atol=1e-12)
+        return names[1 + X.shape[1] :]
+
+    def fetch(self):
+        return self.cursor.df() if self.dialect == "duckdb" else pd.DataFrame(list(self.cursor.fetchall()))
+
+
+@pytest.fixture(
+    scope="module", params=["sqlite", "duckdb", *["postgresql", "mysql"] * ("DTLEARN_SQL_SERVERS" in os.environ)]
+)
+def database(request):
+    connect = {
+        "sqlite": lambda: closing(sqlite3.connect(":memory:")),
+        "duckdb": lambda: duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}),
+        "postgresql": postgresql,
+        "mysql": mariadb,
+    }
+    with connect[request.param]() as connection:
+        yield Database(request.param, connection)
+
+
+def hard_rows(model):
+    """New rows with 30% gaps and unseen categories, many of whose values lie on one of the model's thresholds."""
+    X, rng, part = awkward_table(1, rows=400)[0], np.random.default_rng(0), model._predictor
+    X.loc[::11, NAME] = "never seen"
+    X["zone"] = X["zone"].astype(object).mask(X.index % 13 == 5, 99)
+    trees = getattr(part, "trees", [part] if hasattr(part, "tests") else [])
+    cuts = [
+        cut for tree in trees for cut in tree.tests[tree.tests["kind"] == THRESHOLD][["feature", "threshold"]].tolist()
+    ]
+    for condition in (condition for rule in getattr(part, "rules", ()) for condition in rule.conditions):
+        cuts += [(condition.feature, cut) for cut in (condition.low, condition.high) if cut is not None]
+    for j, column in enumerate(model.schema_.columns):
+        mine = [cut for feature, cut in cuts if feature == j and np.isfinite(cut)]
+        if mine and column.kind in ("number", "date", "duration"):
+            rows = X.index[(rng.random(len(X)) < 0.4) & X[column.name].notna()]
+            codes = rng.choice(mine, len(rows))
+            above = np.nextafter(codes, np.inf) if column.kind == "number" else codes + 1
+            codes = np.where((rng.random(len(rows)) < 0.5) | (codes == 0), codes, above)
+            X[column.name] = pd.Series(map(column.decode, codes), rows).combine_first(X[column.name])
+    return X
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_sql_agrees_with_predict(database, name):
+    database.check(fitted(name), hard_rows(fitted(name)))
+
+
+@pytest.mark.parametrize("missing", ["fractional", "surrogate"])
+def test_linear_splits(database, missing):
+    X, signal = awkward_table(0)
+    model = dt.CARTClassifier(pruning=None, max_depth=1, missing=missing).fit(X, signal > 0)
+    linear = Split(terms=((0, 0.1), (1, -0.3), (4, 1 / 3), (6, 1e-13), (8, 1e-8)), threshold=-0.3)
+    tests, routes, terms = pack([linear, *model.tree_.splits(0)[1:]])
+    model.tree_ = replace(model.tree_, tests=tests, routes=routes, terms=terms)
+    assert len(set(model.predict(X))) == 2
+    database.check(model, X)
+
+
+@pytest.mark.parametrize(
+    "low, high",
+    [(1e-9, 2e-9), (0.3, 0.1 + 0.2), (1e308, 1.7e308), (2.0**53, 2.0**53 + 2), (1, np.inf), (-np.inf, np.inf)],
+)
+def test_close_and_extreme_numbers(database, low, high):
+    X = pd.DataFrame({"x": [float(low), high] * 5})
+    model = dt.ID3Classifier().fit(X, [-1, 10] * 5)
+    database.check(model, X.clip(-1e308, 1.7e308) if database.dialect == "mysql" else X)
+
+
+def test_sqlite_reads_every_threshold_to_the_last_bit():
+    rng = np.random.default_rng(0)
+    with closing(sqlite3.connect(":memory:")) as connection:
+        for value in (rng.normal(size=1500) * 10.0 ** rng.integers(-307, 307, 1500)).tolist():
+            assert connection.execute(f"SELECT {DIALECTS['sqlite'].exact(value)}").fetchone()[0] == value
+
+
+def staircase(steps, missing):
+    X = pd.DataFrame({"x": np.arange(float(steps)).repeat(2)})
+    model = dt.CARTClassifier(pruning=None, missing=missing).fit(X, X["x"] % 2 == 0)
+    assert model.get_depth() == steps - 1
+    return model, X.mask(X.index.to_series() % 7 == 0, axis=0)
+
+
+def test_deep_trees(database):
+    database.check(*staircase(1200, "branch"))
+    database.check(*staircase(65 if database.dialect == "sqlite" else 140, "fractional"))
+    with pytest.raises(ValueError, match="beyond the limits"):
+        staircase(1200, "fractional")[0].to_sql("t", dialect=database.dialect)
+
+
+def test_size_is_linear_in_depth_and_in_branches():
+    lengths = [len(" ".join(staircase(steps, "fractional")[0].to_sql("t").split())) for steps in (20, 40)]
+    assert lengths[1] < 2.2 * lengths[0]
+    lengths = []
+    for levels in 100, 400:
+        X = pd.DataFrame({"kind": [f"v{k // 4:03}" for k in range(4 * levels)], "x": [0, 0, 1, 1] * levels})
+        y = (
+            X.index // 4 % 2
+            + (X.index % 4 == 3) * 2 * (X.index // 4 % 2)
+            + (X.index % 4 == 2) * (X.index // 4 % 2 == 0) * 3
+        )
+        model = dt.ID3Classifier().fit(X, y)
+        assert len(model.tree_.children(0)) == levels and model.get_depth() == 2
+        lengths.append(len(" ".join(model.to_sql("t").split())))
+    assert lengths[1] < 5 * lengths[0]
+
+
+def test_many_classes_and_members(database):
+    X = pd.DataFrame({"x": np.arange(150.0).repeat(2)})
+    database.check(dt.ID3Classifier(max_depth=2).fit(X, X["x"].astype(int)), X.mask(X > 145))
+    stumps = dt.BaggedTreesClassifier(dt.CARTClassifier(pruning=None, max_depth=1), n_estimators=450)
+    database.check(stumps.fit(X, X["x"] % 50 > 20), X)
+
+
+def test_names_of_the_new_columns(database):
+    X = pd.DataFrame({"x": [1.0, 2]})
+    assert database.check(dt.ID3Classifier().fit(X, ["no", "是"]), X) == [
+        "probability_no",
+        "probability_是",
+        "prediction",
+    ]
+    for labels in ["a", "A"], ["x" * 70 + "1", "x" * 70 + "2"]:
+        assert database.check(dt.ID3Classifier().fit(X, labels), X)[:2] == ["probability_0", "probability_1"]
+
+
+def test_mistakes():
+    model = dt.ID3Classifier().fit({"Prediction": [1, 2]}, ["a", "b"])
+    with pytest.raises(ValueError, match="prefix"):
+        model.to_sql("t")
+    assert 'FROM "bank"."a""b" AS t' in model.to_sql('bank.a"b', prefix="new_")
+    with pytest.raises(ValueError, match="dialect must be"):
+        model.to_sql("t", dialect="oracle")
+    with pytest.raises(ValueError, match="table must be"):
+        model.to_sql("")
+    with pytest.raises(ValueError, match="NUL"):
+        dt.ID3Classifier().fit({"x": ["a\0b", "c"]}, ["a", "b"]).to_sql("t")

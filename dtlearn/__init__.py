@@ -4,12 +4,14 @@
 
 # %% auto #0
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index', 'split_table', 'ID3Classifier', 'C45Classifier',
-           'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'TreeEditor', 'BaggedTreesClassifier',
-           'BaggedTreesRegressor', 'BoostedTreesClassifier', 'evaluate', 'compare', 'read_table', 'TreeImputer',
-           'datasets', 'widgets']
+           'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'TreeEditor', 'RulesetClassifier', 'PRISMClassifier',
+           'BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier', 'evaluate', 'compare',
+           'read_table', 'TreeImputer', 'datasets', 'widgets']
 
-# %% ../nbs/library/00_public_names.ipynb #6f50bb72
+# %% ../nbs/library/00_public_names.ipynb #1c9ea06b
 import importlib as _importlib
+
+from .estimators.rules import PRISMClassifier, RulesetClassifier
 
 from . import datasets
 from .data.reading import read_table
@@ -29,7 +31,7 @@ from .splits.gain_ratio import gain_ratio
 from .splits.gini import gini, gini_index
 from .trees.inspection import split_table
 
-# %% ../nbs/library/00_public_names.ipynb #a0d9b6f0
+# %% ../nbs/library/00_public_names.ipynb #9999ed01
 _all_ = [
     "entropy",
     "gini",
@@ -43,6 +45,8 @@ _all_ = [
     "CARTClassifier",
     "CARTRegressor",
     "TreeEditor",
+    "RulesetClassifier",
+    "PRISMClassifier",
     "BaggedTreesClassifier",
     "BaggedTreesRegressor",
     "BoostedTreesClassifier",

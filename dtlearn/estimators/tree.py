@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #80cfe98b
+# %% ../../nbs/library/16_tree_estimator.ipynb #cf2f0370
 import math
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from dtlearn.estimators.delivery import DeliveryMixin
 from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_regressor
 from sklearn.utils import Bunch
@@ -33,6 +32,7 @@ from dtlearn.estimators.base import (
     one_of,
     whole,
 )  # fmt: skip
+from dtlearn.estimators.delivery import DeliveryMixin
 from dtlearn.estimators.drawing import DrawingMixin
 from dtlearn.estimators.working import WorkingMixin
 from dtlearn.model.conditions import branch_conditions
@@ -45,9 +45,10 @@ from dtlearn.trees.costs import make_outcome
 from dtlearn.trees.grower import thread_pool
 from dtlearn.trees.importance import importances
 from dtlearn.trees.prediction import all_visits, heaviest_leaves, predict_labels, predict_values
+from dtlearn.views.rules import RulesMixin
 from dtlearn.views.text import tree_text
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #42794c1c
+# %% ../../nbs/library/16_tree_estimator.ipynb #d5b270f9
 def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
     if isinstance(max_features, str):
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
@@ -55,7 +56,7 @@ def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TreeEstimator(DeliveryMixin, WorkingMixin, DrawingMixin, Estimator):
+class TreeEstimator(RulesMixin, DeliveryMixin, WorkingMixin, DrawingMixin, Estimator):
     criterion: str = "gini"
     categorical_split: str = "binary"
     missing: str = "fractional"

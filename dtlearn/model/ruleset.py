@@ -47,15 +47,15 @@ class Rule:
             met &= condition.holds(X)
         return np.flatnonzero(met)
 
-# %% ../../nbs/library/40_ruleset.ipynb #7be8ff76
+# %% ../../nbs/library/40_ruleset.ipynb #f02011c8
 def ballots(rules: Sequence[Rule], totals: np.ndarray, outcome: Outcome) -> np.ndarray:
     """[rule, class]: how each rule divides its vote."""
     counts = np.array([rule.counts for rule in rules]).reshape(len(rules), len(totals))
     own = np.array([rule.label for rule in rules])[:, None] == np.arange(len(totals))
     prior = outcome.probabilities(totals[None])[0]
-    miss = ~own * (prior + 1e-12)
-    votes = counts if outcome.class_weight is None else counts * outcome.class_weight
-    votes = (votes + own + miss / miss.sum(axis=1, keepdims=True)) * (1 + 1e-9 * prior.argsort().argsort())
+    votes = counts + own + ~own * totals / (~own @ totals)[:, None]
+    votes *= 1 + 1e-9 * prior.argsort(kind="stable").argsort()
+    votes *= 1 if outcome.class_weight is None else outcome.class_weight
     return votes / votes.sum(axis=1, keepdims=True)
 
 # %% ../../nbs/library/40_ruleset.ipynb #7fd8e586

@@ -5,17 +5,18 @@
 # %% auto #0
 __all__ = ['Widget', 'tree_editor', 'class_mix', 'attribute_ranking', 'threshold_slider', 'value_grouping', 'oblique_line',
            'fractional_weights', 'surrogate_splits', 'growth_steps', 'row_path', 'pruning_steps', 'cost_slider',
-           'importance_bars', 'bagging', 'boosting', 'gains']
+           'importance_bars', 'rule_quality', 'rule_votes', 'prism_steps', 'bagging', 'boosting', 'gains']
 
-# %% ../../nbs/library/30_widgets.ipynb #4dfa0c03
+# %% ../../nbs/library/30_widgets.ipynb #571158e5
 from .base import Widget
 from .committees import bagging, boosting, gains
 from .editor import tree_editor
 from .measures import attribute_ranking, class_mix
+from .rules import prism_steps, rule_quality, rule_votes
 from .splits import fractional_weights, oblique_line, threshold_slider, value_grouping
 from .trees import cost_slider, growth_steps, importance_bars, pruning_steps, row_path, surrogate_splits
 
-# %% ../../nbs/library/30_widgets.ipynb #26c01fe6
+# %% ../../nbs/library/30_widgets.ipynb #c25e3a75
 _all_ = [
     "Widget",
     "tree_editor",
@@ -31,6 +32,9 @@ _all_ = [
     "pruning_steps",
     "cost_slider",
     "importance_bars",
+    "rule_quality",
+    "rule_votes",
+    "prism_steps",
     "bagging",
     "boosting",
     "gains",

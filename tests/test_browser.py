@@ -1,0 +1,272 @@
+"""Real JupyterLab and standalone pages in headless Chromium. CI requires these tests; elsewhere they need Chromium."""
+
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from itertools import count, product
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from drawn import HOSTILE, NAMES, drawn_model, overlapping
+from playwright.sync_api import expect, sync_playwright
+
+import dtlearn as dt
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+PATIENCE = 180  # seconds; only a failing test waits this long
+
+pytestmark = pytest.mark.skipif(
+    not CHROMIUM and os.environ.get("CI") != "true",
+    reason="The browser tests were SKIPPED because there is no `chromium` on PATH",
+)
+expect.set_options(timeout=1000 * PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    assert CHROMIUM, "CI requires the browser tests, but there is no `chromium` on PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+
+
+def new_page(browser):
+    page = browser.new_page(viewport={"width": 1300, "height": 1200})
+    page.set_default_timeout(1000 * PATIENCE)
+    return page
+
+
+@pytest.fixture
+def page(browser):
+    page, errors = new_page(browser), []
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
+    assert not errors
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """The address of an empty notebook in a JupyterLab of its own, which reads no settings of the user's."""
+    home = tmp_path_factory.mktemp("lab")
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell()], metadata=kernel), home / "test.ipynb")
+    folders = "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"
+    environment = os.environ | {name: str(home / name) for name in folders}
+    environment |= {"PYTHONPATH": str(Path(__file__).parents[1]), "JUPYTER_TOKEN": secrets.token_hex()}
+    command = [
+        sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0",
+        "--LabApp.expose_app_in_browser=True", "--LabApp.news_url=None", "--LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]  # fmt: skip
+    with (home / "log").open("w") as log:
+        process = subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log)
+    try:
+        deadline = time.monotonic() + PATIENCE
+        while not (found := re.search(r"http://127\.0\.0\.1:([1-9]\d*)/lab", (home / "log").read_text())):
+            assert process.poll() is None and time.monotonic() < deadline, (home / "log").read_text()
+            time.sleep(0.2)
+        yield f"{found[0]}/tree/test.ipynb?token={environment['JUPYTER_TOKEN']}"
+    finally:
+        process.terminate()
+        process.wait(PATIENCE)
+
+
+class Notebook:
+    """A notebook of one cell, which each test fills with its own code."""
+
+    def __init__(self, page, address):
+        self.page, self.runs = page, count(1)
+        page.goto(address)
+        page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'")
+        self.run("import dtlearn as dt")
+
+    def command(self, name, **arguments):
+        self.page.evaluate("([name, args]) => jupyterapp.commands.execute(name, args)", [name, arguments])
+
+    def run(self, code):
+        """Run the code, and return the cell's output."""
+        self.page.evaluate(
+            "code => jupyterapp.shell.currentWidget.model.cells.get(0).sharedModel.setSource(code)", code
+        )
+        self.command("notebook:run-cell")
+        expect(self.page.locator(".jp-InputPrompt").first).to_have_text(f"[{next(self.runs)}]:")
+        output = self.page.locator(".jp-Cell-outputArea").first
+        assert "Traceback" not in output.inner_text(), output.inner_text()
+        return output
+
+
+@pytest.fixture(scope="module")
+def notebook(browser, server):
+    page = new_page(browser)
+    yield Notebook(page, server)
+    page.close()
+
+
+def node(within, number):
+    return within.locator(f'.dt-node[data-node="{number}"]')
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
+
+
+def test_jupyterlab(notebook, subtests):
+    """One test, so that parallel workers do not each start a server."""
+    for scene in move_a_slider, step_through_pruning, edit_a_tree, fold_a_drawing, markup_in_the_editor:
+        with subtests.test(scene.__name__):
+            scene(notebook)
+
+
+def move_a_slider(notebook):
+    output = notebook.run('dt.widgets.threshold_slider(*dt.datasets.load_watermelon("3.0"), column="density")')
+    expect(output).to_contain_text(re.compile(r"density ≤ 0\.3815: [a-z ]+ 0\.262"))
+    handle, track = output.locator(".noUi-handle"), output.locator(".noUi-base")
+    handle.drag_to(track, target_position={"x": 0, "y": 1}, force=True)
+    expect(output).to_contain_text(re.compile(r"density ≤ 0\.244: [a-z ]+ 0\.056"))
+
+
+def step_through_pruning(notebook):
+    """Zhou's section 4.3.2: post-pruning raises the validation accuracy from 42.9% to 57.1% and then to 71.4%."""
+    output = notebook.run(
+        "X, y = dt.datasets.load_watermelon()\n"
+        "X, held = X[['navel', 'colour', 'stem', 'sound', 'texture', 'touch']], X.index.isin([4, 5, 8, 9, 11, 12, 13])\n"
+        "model = dt.ID3Classifier(pruning='reduced_error')\n"
+        "dt.widgets.pruning_steps(X[~held], y[~held], model=model, X_val=X[held], y_val=y[held])"
+    )
+    expect(output).to_contain_text("Unpruned, the tree has 11 leaves")
+    handle = output.locator(".noUi-handle")
+    handle.press("ArrowRight")
+    expect(output).to_contain_text(re.compile(r"colour = dark.*42\.9%.*57\.1%"))
+    for step in range(2, 7):
+        handle.press("ArrowRight")
+        expect(output.locator(".widget-readout")).to_have_text(str(step))
+    expect(output).to_contain_text("The result: 7 of 11 leaves remain")
+    expect(output.locator(".dt-node")).to_have_count(10)
+
+
+def edit_a_tree(notebook):
+    X, y = dt.datasets.load_german_credit()
+    output = notebook.run(
+        "X, y = dt.datasets.load_german_credit()\n"
+        "model = dt.CARTClassifier(pruning=None, max_depth=3)\n"
+        "widget = dt.widgets.tree_editor(X[:700], y[:700], model, X_val=X[700:], y_val=y[700:])\n"
+        "widget"
+    )
+    expect(output).to_contain_text(f"Validation accuracy {(y[700:] == 'good').mean():.1%}")
+    ranking, values = output.locator("select").first, output.locator("select[multiple]")
+    expect(ranking.locator("option").first).to_contain_text("checking_status")
+    values.select_option(label=["<0"])
+    overdrawn = X["checking_status"] == "<0"
+    expect(output).to_contain_text(f"<0 → good ({overdrawn[:700].sum()}, ")
+    press(output, "Split")
+
+    node(output, 1).click()
+    expect(output).to_contain_text("Node 1, checking_status = <0")
+    expect(output).to_contain_text(f"of {overdrawn[:700].sum()} rows")
+    ranking.select_option(label=ranking.locator("option", has_text=" duration:").text_content())
+    threshold = output.get_by_label("Your threshold")
+    threshold.fill("1000")
+    expect(output).to_contain_text("does not divide the rows of node 1")
+    threshold.fill("24")
+    expect(output).to_contain_text("> 24 → bad")
+    press(output, "Split")
+    right = (overdrawn & (X["duration"] > 24)) == (y == "bad")
+    by_hand = f"3 leaves. Training accuracy {right[:700].mean():.1%}. Validation accuracy {right[700:].mean():.1%}."
+    expect(output).to_contain_text(by_hand)
+
+    node(output, 0).click()
+    expect(output).to_contain_text("Node 0, all rows")
+    press(output, "Grow the rest")
+    expect(output).to_contain_text("8 leaves. Training")
+    press(output, "Prune")
+    expect(output.locator(".dt-node")).to_have_count(1)
+    press(output, "Undo")
+    expect(output.locator(".dt-node")).to_have_count(15)
+    press(output, "Undo")
+    expect(output).to_contain_text(by_hand)
+    output = notebook.run("print(widget.editor.to_code(), widget.editor.model.score(X, y))")
+    expect(output).to_contain_text(f"editor.split((0,), column='duration', threshold=24.0) {right.mean()}")
+
+
+def fold_a_drawing(notebook):
+    output = notebook.run("dt.ID3Classifier().fit(*dt.datasets.load_watermelon(language='zh'))")
+    expect(output.locator(".dt-node:visible")).to_have_count(14)
+    node(output, 2).locator(".dt-fold").click()
+    expect(output).to_contain_text("9 leaves, 6 folded away")
+    expect(output.locator(".dt-node:visible")).to_have_count(6)
+    notebook.command("apputils:change-theme", theme="JupyterLab Dark")
+    expect(output.locator("svg > rect")).to_have_css("fill", "rgb(17, 17, 17)")
+
+
+def markup_in_the_editor(notebook):
+    output = notebook.run(
+        f"words = {HOSTILE!r}\n"
+        "X = {words[0]: words}\n"
+        "dt.widgets.tree_editor(X, words, dt.ID3Classifier().fit(X, words))"
+    )
+    for word in HOSTILE:
+        expect(output).to_contain_text(f"{word} → {word} (1)")
+    assert output.locator("b:text-is('R&D'), i:not([class]), mjx-container").count() == 0
+
+
+MEASURE = """() => {
+  const box = e => { const r = e.getBoundingClientRect(); return [r.left, r.top, r.right, r.bottom] };
+  return [...document.querySelectorAll(".dt-legend, .dt-node")].map(g => ({
+    frame: g.dataset.node && box(g.querySelector("rect")), texts: [...g.querySelectorAll("text")].map(box)}));
+}"""
+
+
+def test_no_labels_overlap_as_chromium_draws_them(page, subtests):
+    for name, direction in product(NAMES, ["down", "right"]):
+        with subtests.test(name, direction=direction):
+            page.set_content(drawn_model(name).to_svg(direction=direction))
+            legend, *cards = page.evaluate(MEASURE)
+            assert len(cards) == drawn_model(name).tree_.node_count
+            assert not overlapping([card["frame"] for card in cards])
+            texts = np.array([text for card in (legend, *cards) for text in card["texts"]])
+            assert not overlapping(texts + np.array([0, 2, 0, -2]))  # a line's box is taller than its letters
+            for card in cards:
+                left, _, right, bottom = card["frame"]
+                assert all(left <= text[0] and text[2] <= right and text[3] <= bottom for text in card["texts"])
+
+
+POSITIONS = """() => [...document.querySelectorAll(".dt-node, [data-edge]")].filter(e => e.getAttribute("display") != "none")
+  .flatMap(e => (e.getAttribute("transform") ?? e.getAttribute("d")).match(/[\\d.]+(e-\\d+)?/g).map(Number))"""
+
+
+def test_a_page_of_200_leaves_folds_and_zooms(page, tmp_path):
+    model = drawn_model("200 leaves")
+    for direction in "down", "right":
+        page.set_content(model.to_svg(direction=direction))
+        by_python = page.evaluate(POSITIONS)
+        (tmp_path / "tree.html").write_text(model.to_html(direction=direction), encoding="utf-8")
+        page.goto((tmp_path / "tree.html").as_uri())
+        expect(page.locator(".dt-node:visible")).to_have_count(31)
+        press(page, "Unfold all")
+        assert sorted(page.evaluate(POSITIONS)) == pytest.approx(sorted(by_python), abs=0.11)
+    press(page, "Fit")
+    fitted = page.locator("svg").bounding_box()
+    assert fitted["width"] <= 1300 and fitted["height"] <= 1200
+    press(page, "Zoom in")
+    assert page.locator("svg").bounding_box()["height"] == pytest.approx(1.25 * fitted["height"], abs=1)
+    press(page, "Fold all")
+    expect(page.locator(".dt-node:visible")).to_have_count(3)
+
+
+def test_markup_stays_text_on_a_page(page):
+    page.set_content(drawn_model("markup").to_html())
+    assert set(HOSTILE) <= set(page.locator("svg text").all_text_contents())
+    assert page.locator("b, i").count() == 0
+
+
+def test_without_scripts_the_drawing_is_an_image(browser):
+    page = browser.new_page(java_script_enabled=False)
+    page.set_content(drawn_model("chinese").to_html())
+    assert page.get_by_alt_text("A decision tree").bounding_box()["height"] > 300
+    page.close()

@@ -55,7 +55,7 @@ def filled(values: pd.Series, gaps: np.ndarray, new: list[Any]) -> pd.Series:
     values.iloc[np.flatnonzero(gaps)] = array
     return values
 
-# %% ../../nbs/library/38_imputer.ipynb #241baccf
+# %% ../../nbs/library/38_imputer.ipynb #5c90a41d
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Fill the gaps of numbers, dates and categories, each column by a pruned CART tree on the other columns.
@@ -98,7 +98,7 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         unused = np.zeros(len(as_table(X)[0]))
         data = prepare(X, unused, sample_weight, regression=True, categorical_features=self.categorical_features)
         data = replace(data, X=np.where(find_identifiers(data), np.nan, data.X))
-        names = data.schema.names if self.columns is None else self.columns
+        names: Any = data.schema.names if self.columns is None else self.columns
         self.estimators_: dict[Hashable, Any] = {}
         self._grains: dict[Hashable, float] = {}
         for j in [data.schema.index(name) for name in ([names] if np.ndim(names) == 0 else names)]:

@@ -4,14 +4,12 @@
 
 # %% auto #0
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index', 'split_table', 'ID3Classifier', 'C45Classifier',
-           'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'TreeEditor', 'RulesetClassifier', 'PRISMClassifier',
-           'BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier', 'evaluate', 'compare',
-           'read_table', 'TreeImputer', 'datasets', 'widgets']
+           'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'ObliqueClassifier', 'TreeEditor', 'RulesetClassifier',
+           'PRISMClassifier', 'BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier', 'evaluate',
+           'compare', 'read_table', 'TreeImputer', 'datasets', 'widgets']
 
-# %% ../nbs/library/00_public_names.ipynb #1c9ea06b
+# %% ../nbs/library/00_public_names.ipynb #30b1c85f
 import importlib as _importlib
-
-from .estimators.rules import PRISMClassifier, RulesetClassifier
 
 from . import datasets
 from .data.reading import read_table
@@ -24,14 +22,16 @@ from dtlearn.estimators.presets import (
     CARTClassifier,
     CARTRegressor,
     ID3Classifier,
+    ObliqueClassifier,
 )
+from .estimators.rules import PRISMClassifier, RulesetClassifier
 from .evaluation.validation import compare, evaluate
 from .splits.entropy import entropy, information_gain
 from .splits.gain_ratio import gain_ratio
 from .splits.gini import gini, gini_index
 from .trees.inspection import split_table
 
-# %% ../nbs/library/00_public_names.ipynb #9999ed01
+# %% ../nbs/library/00_public_names.ipynb #84cf63ea
 _all_ = [
     "entropy",
     "gini",
@@ -44,6 +44,7 @@ _all_ = [
     "C50Classifier",
     "CARTClassifier",
     "CARTRegressor",
+    "ObliqueClassifier",
     "TreeEditor",
     "RulesetClassifier",
     "PRISMClassifier",

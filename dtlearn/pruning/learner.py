@@ -45,7 +45,7 @@ def fold_weights(hashes: np.ndarray, weight: np.ndarray, n_folds: int) -> np.nda
     held = np.ceil((copies - (np.arange(n_folds)[:, None] - first) % n_folds) / n_folds)
     return held + 0.0 if whole else held * weight
 
-# %% ../../nbs/library/14_learner.ipynb #be342c06
+# %% ../../nbs/library/14_learner.ipynb #29c5a11a
 @dataclass
 class Learned:
     tree: Tree
@@ -72,13 +72,13 @@ class Learner:
 
     def rank(self, data: Training, outcome: Outcome, pool: ThreadPoolExecutor | None = None) -> Ranked:
         """The data made ready for `learn`, once for any number of trees."""
-        identifiers, filling = find_identifiers(data), None
+        identifiers, filling, filled = find_identifiers(data), None, np.zeros(data.X.shape[1], dtype=bool)
         if self.recipe.missing == "most_common":
             filling = np.array([commonest(column, data.weight) for column in data.X.T])
-            data = replace(data, X=np.where(np.isnan(data.X), filling, data.X))
+            filled, data = np.isnan(data.X).any(axis=0), replace(data, X=np.where(np.isnan(data.X), filling, data.X))
         usable = ~identifiers if self.recipe.criterion == "gain_ratio" else None
         table = Ranked(data, usable, identifiers, pool.map if pool else map)
-        table.filling = filling
+        table.filling, table.filled = filling, filled
         if self.winnow:
             table.usable = winnow(data, table.usable, lambda w, usable: self._trial(table, outcome, w, usable))
         return table

@@ -35,7 +35,7 @@ from dtlearn.splits.continuous import score_cuts, threshold_bits
 from dtlearn.splits.subsets import BINARY, GROUPED, MULTIWAY, score_groupings
 from dtlearn.trees.ranking import Block
 
-# %% ../../nbs/library/12_candidates.ipynb #bae729ad
+# %% ../../nbs/library/12_candidates.ipynb #f3cc2534
 @dataclass(frozen=True)
 class Recipe:
     criterion: str = "gini"  # or "entropy", "gain_ratio", "squared_error"
@@ -50,7 +50,7 @@ class Recipe:
     least_split: float = 0.0
     max_features: int | None = None  # columns drawn at each node
     random_ties: bool = False  # otherwise the first column wins a tie
-    linear: Callable[..., Any] | None = None  # proposes one more candidate, a sum of columns
+    linear: Callable[..., "Chosen"] | None = None  # lets sums of columns challenge the chosen splits
 
     @property
     def terms(self) -> Terms:
@@ -72,7 +72,7 @@ def class_scale(outcome: Outcome) -> np.ndarray:
     scale = outcome.loss.sum(axis=1)
     return np.maximum(scale, 1e-6 * scale.max()) if scale.any() else np.ones(len(scale))
 
-# %% ../../nbs/library/12_candidates.ipynb #ee56c6e6
+# %% ../../nbs/library/12_candidates.ipynb #62c79d3b
 class Found(NamedTuple):
     """What a search found in one block. The words and their branches are kept for categories only."""
 
@@ -98,6 +98,7 @@ class Candidates:
 
     def __init__(self, frontier: Any, stats: np.ndarray, wanted: np.ndarray, recipe: Recipe, scale: np.ndarray) -> None:
         self.table, self.recipe, terms = frontier.table, recipe, recipe.terms
+        self.stats, self.scale = stats, scale
         regression = terms.impurity == VARIANCE
         self.weight = stats[:, 0] if regression else stats @ scale
         self.tie = TIE * (stats[:, SSE] if regression else self.weight)
@@ -131,12 +132,22 @@ class Candidates:
                 return np.where(self.table.categorical, choices, threshold_bits(choices, span, gap))
         return np.where(self.table.categorical, choices, threshold_bits(choices) if self.recipe.penalty else 0.0)
 
-# %% ../../nbs/library/12_candidates.ipynb #9a5c278d
+# %% ../../nbs/library/12_candidates.ipynb #e6d37895
 class Tests(NamedTuple):
     records: np.ndarray
     upper: np.ndarray  # of each test, the value above its cut
     routes: np.ndarray
     terms: np.ndarray = np.empty(0, dtype=TERM)
+
+
+class Chosen(NamedTuple):
+    """The splits of one level."""
+
+    node: np.ndarray  # the nodes that split, ascending; `tests` and `ways` follow it
+    tests: Tests
+    ways: np.ndarray
+    improvement: np.ndarray  # of every node
+    default: np.ndarray  # of every node: the branch that the search chose for gaps, or -1
 
 
 def make_tests(

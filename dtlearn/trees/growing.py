@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/2_trees/01_growing.ipynb #59a317e7
+# %% ../../nbs/2_trees/01_growing.ipynb #a5a71309
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from dtlearn.model.tree import CATEGORY, NODE, SHARED, SSE, Outcome, Tree, concatenate, offsets
+from dtlearn.model.tree import CATEGORY, NODE, SHARED, SSE, Outcome, Tree, concatenate, offsets, ranges
 from dtlearn.splits.cells import SPLIT_INFO, WAYS, Cells
 from dtlearn.splits.gain_ratio import average_gain, eligible_ratios
 from dtlearn.splits.missing import add_stats, branch_shares
 from dtlearn.splits.surrogates import ABOVE, AGREEING, BELOW, LOWER, UPPER, rank_surrogates, score_surrogates
-from dtlearn.trees.candidates import Candidates, Found, Recipe, Tests, gather, make_tests, winning_tests
+from dtlearn.trees.candidates import Candidates, Chosen, Found, Recipe, Tests, gather, make_tests, winning_tests
 from dtlearn.trees.ranking import Block
 
 # %% ../../nbs/2_trees/01_growing.ipynb #30a0ed10
@@ -89,7 +89,7 @@ def search(
         column[stuck] = np.where(allowed.any(axis=1), np.where(allowed, turn, np.inf).argmin(axis=1), -1)[stuck]
     return candidates, column
 
-# %% ../../nbs/2_trees/01_growing.ipynb #6827241f
+# %% ../../nbs/2_trees/01_growing.ipynb #97e8bc0a
 @dataclass
 class Level:
     tree: Tree
@@ -121,11 +121,10 @@ def send_down(frontier: Any, level: Level, recipe: Recipe, default: np.ndarray) 
         split = nodes["n_children"][:k].nonzero()[0]
         first = nodes["first_child"][split] - k
         heaviest = np.lexsort((-nodes["share"][k:].round(10), parent))[first] - first
-        tree.routes[:] = np.where(
-            tree.routes < 0,
-            heaviest.repeat(tree.tests["size"] * (tree.tests["kind"] == CATEGORY)),
-            tree.routes,
-        )
+        tests = tree.tests  # a category that the node never saw goes with the majority
+        sizes = tests["size"] * (tests["kind"] == CATEGORY)
+        slots = ranges(tests["start"], sizes)
+        tree.routes[slots] = np.where(tree.routes[slots] < 0, heaviest.repeat(sizes), tree.routes[slots])
         if recipe.missing != "fractional":
             nodes["default"][split] = np.where(default[split] < 0, heaviest, default[split])
     has_gaps = outcome.cases(counts[:k])[parent].any()
@@ -145,12 +144,13 @@ def split_level(frontier: Any, stats: np.ndarray, seeds: np.ndarray | None, reci
     tests, ways, gaps_to = winning_tests(candidates, node, column[node])
     improvement, default = np.zeros(len(stats)), np.full(len(stats), SHARED)
     improvement[node], default[node] = candidates.gain[node, column[node]] * candidates.weight[node], gaps_to
+    chosen = Chosen(node, tests, ways, improvement, default)
     if recipe.linear:
-        node, tests, ways = recipe.linear(frontier, stats, candidates, scale, node, tests, ways, improvement, default)
-    del candidates
-    level = stumps(stats, frontier.outcome, node, tests, ways)
-    level.improvement = improvement
-    return send_down(frontier, level, recipe, default) if len(node) else level
+        chosen = recipe.linear(frontier, candidates, chosen)
+    del candidates  # its cells can be large
+    level = stumps(stats, frontier.outcome, chosen.node, chosen.tests, chosen.ways)
+    level.improvement = chosen.improvement
+    return send_down(frontier, level, recipe, chosen.default) if len(chosen.node) else level
 
 # %% ../../nbs/2_trees/01_growing.ipynb #88579588
 def add_surrogates(frontier: Any, level: Level, recipe: Recipe, known: np.ndarray) -> Level:

@@ -114,7 +114,7 @@ def add_ranks(order: np.ndarray, values: np.ndarray, examples: np.ndarray) -> in
         order[i] |= MISSING << 32
     return rank + 1
 
-# %% ../../nbs/library/10_ranked_table.ipynb #b34ad46a
+# %% ../../nbs/library/10_ranked_table.ipynb #3aba1938
 class Ranked:
     """Training data made ready to grow any number of trees. Only the `usable` columns are ranked."""
 
@@ -132,6 +132,7 @@ class Ranked:
         self.categorical, self.n_categories = describe_categories(data.schema)
         self.n_values, self.gaps = np.zeros(n_columns, dtype=np.int64), False
         self.filling: np.ndarray | None = None  # what took the place of each column's gaps, if anything did
+        self.filled = np.zeros(n_columns, dtype=bool)
         self.blocks: list[Block] = []
         self._examples = np.empty(n_columns * n_rows + 1, dtype=np.int32)  # only the part that is used takes memory
         self._examples[0], used = 0, 1

@@ -6,9 +6,9 @@
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index', 'split_table', 'ID3Classifier', 'C45Classifier',
            'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'ObliqueClassifier', 'TreeEditor', 'RulesetClassifier',
            'PRISMClassifier', 'BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier', 'evaluate',
-           'compare', 'read_table', 'TreeImputer', 'datasets', 'widgets']
+           'compare', 'read_table', 'TreeImputer', 'load', 'datasets', 'widgets']
 
-# %% ../nbs/library/00_public_names.ipynb #30b1c85f
+# %% ../nbs/library/00_public_names.ipynb #41c183fa
 import importlib as _importlib
 
 from . import datasets
@@ -26,12 +26,13 @@ from dtlearn.estimators.presets import (
 )
 from .estimators.rules import PRISMClassifier, RulesetClassifier
 from .evaluation.validation import compare, evaluate
+from .export.saving import load
 from .splits.entropy import entropy, information_gain
 from .splits.gain_ratio import gain_ratio
 from .splits.gini import gini, gini_index
 from .trees.inspection import split_table
 
-# %% ../nbs/library/00_public_names.ipynb #84cf63ea
+# %% ../nbs/library/00_public_names.ipynb #02c0dee9
 _all_ = [
     "entropy",
     "gini",
@@ -55,6 +56,7 @@ _all_ = [
     "compare",
     "read_table",
     "TreeImputer",
+    "load",
     "datasets",
     "widgets",
 ]

@@ -1,7 +1,7 @@
 """Queries run on real databases and compared with `predict`.
 
-With DTLEARN_SQL_SERVERS=1 the same tests also start a PostgreSQL and a MariaDB server, each in a temporary folder and on
-a socket of its own. That needs their programs, and `pip install "psycopg[binary]" pymysql`.
+With DTLEARN_SQL_SERVERS=1 the same tests also start a PostgreSQL and a MariaDB server, each in a temporary folder and
+on a socket of its own. That needs their programs, and `pip install "psycopg[binary]" pymysql`.
 """
 
 import os

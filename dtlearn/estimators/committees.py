@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from dtlearn.estimators.delivery import DeliveryMixin
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_regressor
 from sklearn.metrics import r2_score
 
@@ -24,6 +23,7 @@ from dtlearn.ensembles.bagging import bag, out_of_bag, shuffle_losses
 from dtlearn.ensembles.boosting import Round, boost
 from dtlearn.ensembles.committee import Committee, loss_name, mean_loss, with_progress
 from dtlearn.estimators.base import FLAG, JOBS, SEED, Allowed, draw_seeds, one_of, whole
+from dtlearn.estimators.delivery import DeliveryMixin
 from dtlearn.estimators.drawing import PlotsMixin
 from dtlearn.estimators.presets import C50Classifier, CARTClassifier, CARTRegressor, Documented
 from dtlearn.estimators.tree import TreeClassifier, TreeEstimator, TreeRegressor

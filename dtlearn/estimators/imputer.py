@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TreeImputer']
 
-# %% ../../nbs/library/38_imputer.ipynb #2c8da6b8
+# %% ../../nbs/library/38_imputer.ipynb #72412a32
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -19,7 +19,8 @@ from sklearn.utils import Tags
 from dtlearn.data.columns import DAY, Column
 from dtlearn.data.schema import as_table
 from dtlearn.data.training import MAX_CLASSES, Training, find_identifiers, prepare
-from dtlearn.estimators.base import Allowed, Estimator, draw_seeds
+from dtlearn.estimators.base import Allowed, draw_seeds
+from dtlearn.estimators.delivery import SavingMixin
 from dtlearn.estimators.presets import CARTClassifier, CARTRegressor
 from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.trees.prediction import predict_labels, predict_values
@@ -55,9 +56,9 @@ def filled(values: pd.Series, gaps: np.ndarray, new: list[Any]) -> pd.Series:
     values.iloc[np.flatnonzero(gaps)] = array
     return values
 
-# %% ../../nbs/library/38_imputer.ipynb #5c90a41d
+# %% ../../nbs/library/38_imputer.ipynb #bb0cb930
 @dataclass(kw_only=True, eq=False, repr=False)
-class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
+class TreeImputer(OneToOneFeatureMixin, TransformerMixin, SavingMixin):
     """Fill the gaps of numbers, dates and categories, each column by a pruned CART tree on the other columns.
 
     The result has the columns seen in `fit`, with their dtypes and the index. Known cells never change.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RulesetClassifier', 'PRISMClassifier']
 
-# %% ../../nbs/library/42_rule_estimators.ipynb #c8d70c0e
+# %% ../../nbs/library/42_rule_estimators.ipynb #c88b271c
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, ClassVar, Self
@@ -18,6 +18,7 @@ from sklearn.base import ClassifierMixin
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training, find_identifiers, prepare
 from dtlearn.estimators.base import AMOUNT, FLAG, NONE, Allowed, whole
+from dtlearn.estimators.delivery import DeliveryMixin
 from dtlearn.estimators.drawing import PlotsMixin
 from dtlearn.estimators.presets import C50Classifier
 from dtlearn.model.ruleset import Ruleset
@@ -28,9 +29,9 @@ from dtlearn.trees.costs import make_outcome, position_of
 from dtlearn.trees.grower import thread_pool
 from dtlearn.views.rules import RulesMixin, ruleset_html, ruleset_table, ruleset_text
 
-# %% ../../nbs/library/42_rule_estimators.ipynb #1da73bd9
+# %% ../../nbs/library/42_rule_estimators.ipynb #ad3d079f
 @dataclass(kw_only=True, eq=False, repr=False)
-class RuleClassifier(RulesMixin, ClassifierMixin, PlotsMixin):
+class RuleClassifier(RulesMixin, ClassifierMixin, DeliveryMixin, PlotsMixin):
     class_weight: Any = None
     costs: Any = None
     categorical_features: Any = None

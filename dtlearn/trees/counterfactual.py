@@ -57,7 +57,7 @@ def distances(column: Column, value: float, options: np.ndarray) -> np.ndarray:
     moves = np.ones(len(options)) if column.kind == "category" else np.nan_to_num(moves, nan=1.0, posinf=1.0)
     return np.where(np.isnan(options), 2.0, moves)
 
-# %% ../../nbs/library/55_smallest_change.ipynb #f31f92e2
+# %% ../../nbs/library/55_smallest_change.ipynb #0fd7b0b1
 def boxes(tree: Tree) -> Iterator[tuple[int, dict[int, Condition]]]:
     """Each leaf, with what its path asks of each column."""
     conditions, stack = branch_conditions(tree), [(0, dict[int, Condition]())]
@@ -76,7 +76,8 @@ def proposals(tree: Tree, schema: Schema, row: np.ndarray, label: int) -> Iterat
     options = {j: stops(tree, schema.columns[j], j, row[0, j]) for j in features}
     moves = {j: distances(schema.columns[j], row[0, j], options[j]) for j in features}
     for j in features:
-        yield from ((move, {j: option}) for move, option in zip(moves[j].tolist(), options[j].tolist(), strict=True))
+        known = zip(moves[j][:-1].tolist(), options[j][:-1].tolist(), strict=True)  # the last option is the gap
+        yield from ((move, {j: option}) for move, option in known)
     for leaf, box in boxes(tree):
         if tree.label[leaf] == label:
             continue

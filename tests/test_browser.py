@@ -19,7 +19,7 @@ from playwright.sync_api import expect, sync_playwright
 import dtlearn as dt
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-PATIENCE = 180  # seconds; only a failing test waits this long
+PATIENCE = 120  # seconds; only a failing test waits this long
 
 pytestmark = pytest.mark.skipif(
     not CHROMIUM and os.environ.get("CI") != "true",
@@ -135,14 +135,15 @@ def step_through_pruning(notebook):
     """Zhou's section 4.3.2: post-pruning raises the validation accuracy from 42.9% to 57.1% and then to 71.4%."""
     output = notebook.run(
         "X, y = dt.datasets.load_watermelon()\n"
-        "X, held = X[['navel', 'colour', 'stem', 'sound', 'texture', 'touch']], X.index.isin([4, 5, 8, 9, 11, 12, 13])\n"
+        "X = X[['navel', 'colour', 'stem', 'sound', 'texture', 'touch']]\n"
+        "held = X.index.isin([4, 5, 8, 9, 11, 12, 13])\n"
         "model = dt.ID3Classifier(pruning='reduced_error')\n"
         "dt.widgets.pruning_steps(X[~held], y[~held], model=model, X_val=X[held], y_val=y[held])"
     )
     expect(output).to_contain_text("Unpruned, the tree has 11 leaves")
     handle = output.locator(".noUi-handle")
     handle.press("ArrowRight")
-    expect(output).to_contain_text(re.compile(r"colour = dark.*42\.9%.*57\.1%"))
+    expect(output).to_contain_text(re.compile(r"colour = dark.*from 0\.429 to 0\.571: pruned"))
     for step in range(2, 7):
         handle.press("ArrowRight")
         expect(output.locator(".widget-readout")).to_have_text(str(step))
@@ -236,7 +237,8 @@ def test_no_labels_overlap_as_chromium_draws_them(page, subtests):
                 assert all(left <= text[0] and text[2] <= right and text[3] <= bottom for text in card["texts"])
 
 
-POSITIONS = """() => [...document.querySelectorAll(".dt-node, [data-edge]")].filter(e => e.getAttribute("display") != "none")
+POSITIONS = """() => [...document.querySelectorAll(".dt-node, [data-edge]")]
+  .filter(e => e.getAttribute("display") != "none")
   .flatMap(e => (e.getAttribute("transform") ?? e.getAttribute("d")).match(/[\\d.]+(e-\\d+)?/g).map(Number))"""
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/26_drawing_methods.ipynb #2857c1dc
+# %% ../../nbs/library/26_drawing_methods.ipynb #d0b1e200
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -58,11 +58,11 @@ function place(root, down, top) {
 }"""
 )
 
-# %% ../../nbs/library/24_viewer.ipynb #f0de8c48
+# %% ../../nbs/library/24_viewer.ipynb #966859da
 VIEW_JS = """
 function view(host, markup, state = {}) {
   host.innerHTML = `<div class="dt-tools" style="font:12px sans-serif;margin-bottom:4px"></div>
-    <div class="dt-window" style="overflow:auto;max-height:${state.height ?? "80vh"}">${markup}</div>`;
+    <div class="dt-window" style="overflow:auto;max-height:80vh">${markup}</div>`;
   const [tools, frame] = host.children, svg = frame.firstElementChild, cards = new Map();
   const [paper, ink] = [svg.querySelector("rect"), svg.querySelector("text")].map(e => e.getAttribute("fill"));
   const edges = new Map([...svg.querySelectorAll("[data-edge]")].map(e => [e.dataset.edge, e]));
@@ -75,11 +75,11 @@ function view(host, markup, state = {}) {
     if (parent) parent.open = state.open?.get(parent.key) ?? !g.hasAttribute("display");
   }
   const inner = [...cards.values()].filter(c => c.children.length);
-  let shown, width, height;
-  function zoom(scale) {
-    const change = (scale = Math.min(Math.max(scale, 0.01), 4)) / (state.scale ?? scale);
+  let shown, width, height, scale = state.scale ?? 1, chosen = cards.get(0);
+  function zoom(to) {
+    const change = Math.min(Math.max(to, 0.01), 4) / scale;
     const x = frame.scrollLeft + frame.clientWidth / 2, y = frame.scrollTop + frame.clientHeight / 2;
-    state.scale = scale;
+    scale *= change;
     svg.style.cssText = `display:block;max-width:none;width:${width * scale}px;height:${height * scale}px`;
     frame.scrollTo(x * change - frame.clientWidth / 2, y * change - frame.clientHeight / 2);
     const all = (cards.get(0).leaves || 1), folded = all - [...shown].filter(c => !c.leaves).length;
@@ -104,8 +104,14 @@ function view(host, markup, state = {}) {
         fill="${ink}">${text}</text>`;
     }
     const left = frame.scrollLeft, top = frame.scrollTop;
-    zoom(state.scale ?? Math.min(1, Math.max(0.7, (frame.clientWidth - 18) / width, !frame.clientWidth)));
-    if (x != null) frame.scrollTo(left + (anchor.x - x) * state.scale, top + (anchor.y - y) * state.scale);
+    zoom(scale);
+    if (x != null) frame.scrollTo(left + (anchor.x - x) * scale, top + (anchor.y - y) * scale);
+  }
+  function reveal(c) {
+    const x = (c.x + c.width / 2) * scale, y = (c.y + c.height / 2) * scale;
+    const centre = (at, from, room, size) => at - size < from || at + size > from + room ? at - room / 2 : from;
+    frame.scrollTo(centre(x, frame.scrollLeft, frame.clientWidth, c.width * scale / 2),
+      centre(y, frame.scrollTop, frame.clientHeight, c.height * scale));
   }
   for (const c of inner) {
     c.g.querySelector(".dt-folded")?.remove();
@@ -114,11 +120,12 @@ function view(host, markup, state = {}) {
     c.tag.onclick = event => { event.stopPropagation(); c.open = !c.open; redraw(c); };
     c.tag.onkeydown = event => event.key == "Enter" && c.tag.onclick(event);
   }
-  const openTo = open => () => { inner.forEach(c => c.open = open || !c.parent); redraw(); };
+  const openTo = open => () => { inner.forEach(c => c.open = open || !c.parent); redraw(); reveal(cards.get(0)); };
   const fit = () => Math.min(1, (frame.clientWidth - 18) / width, (frame.clientHeight - 2) / height);
+  const keep = to => { zoom(to); state.scale = scale; };
   const actions = {
-    "Zoom in": () => zoom(state.scale * 1.25), "Zoom out": () => zoom(state.scale / 1.25),
-    "Fit": () => { zoom(1); zoom(fit()); }, "100%": () => zoom(1),
+    "Zoom in": () => keep(scale * 1.25), "Zoom out": () => keep(scale / 1.25),
+    "Fit": () => { zoom(1); keep(fit()); }, "100%": () => keep(1),
     "Unfold all": openTo(true), "Fold all": openTo(false),
   };
   for (const [textContent, onclick] of Object.entries(actions)) {
@@ -127,19 +134,26 @@ function view(host, markup, state = {}) {
       + "margin-right:4px;padding:1px 7px;cursor:pointer";
   }
   const status = tools.appendChild(document.createElement("span"));
-  frame.onwheel = event => event.ctrlKey && (event.preventDefault(), zoom(state.scale * 0.998 ** event.deltaY));
+  frame.onwheel = event => event.ctrlKey && (event.preventDefault(), keep(scale * 0.998 ** event.deltaY));
   frame.onpointermove = event => event.buttons == 1 && event.pointerType == "mouse" && event.target.closest("svg")
     && frame.scrollBy(-event.movementX, -event.movementY);
   frame.style.userSelect = "none";
-  frame.onscroll = () => state.scroll = [frame.scrollLeft, frame.scrollTop];
   redraw();
-  const {x, y} = cards.get(0), scale = state.scale;
-  frame.scrollTo(...state.scroll ?? [x * scale - frame.clientWidth / 2, y * scale - frame.clientHeight / 2]);
+  new ResizeObserver((_, observer) => {  // the room is known only once the drawing is on the page
+    if (!frame.clientWidth) return;
+    observer.disconnect();
+    zoom(state.scale ?? Math.min(1, Math.max(0.7, (frame.clientWidth - 18) / width)));
+    frame.scrollTo(...state.scroll ?? [0, 0]);
+    frame.onscroll = () => state.scroll = [frame.scrollLeft, frame.scrollTop];
+    reveal(chosen);
+  }).observe(frame);
   svg.role = "group";
   return function select(node) {
     for (const [number, c] of cards) c.g.classList.toggle("dt-selected", number == node);
-    for (let c = cards.get(node)?.parent; c; c = c.parent) c.open = true;
+    chosen = cards.get(node) ?? chosen;
+    for (let c = chosen.parent; c; c = c.parent) c.open = true;
     redraw();
+    reveal(chosen);
   };
 }"""
 

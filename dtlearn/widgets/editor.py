@@ -26,11 +26,11 @@ from dtlearn.views.text import leaf_text
 from dtlearn.views.viewer import FIRST_LEAVES, PLACE_JS, VIEW_JS, live_svg
 from dtlearn.widgets.base import Svg, Widget, as_html
 
-# %% ../../nbs/library/27_editor_widget.ipynb #a3113a49
+# %% ../../nbs/library/27_editor_widget.ipynb #968bee94
 CANVAS_JS = """
 export default {
   render({model, el}) {
-    const state = {height: "440px"};
+    const state = {};
     let select;
     const draw = () => (select = view(el, model.get("svg"), state))(model.get("node"));
     model.on("change:svg", draw);
@@ -49,21 +49,21 @@ class Canvas(anywidget.AnyWidget):
     _esm = PLACE_JS + VIEW_JS + CANVAS_JS
     _css = (
         ".dt-canvas{color:var(--jp-ui-font-color1)} .dt-canvas .dt-node{cursor:pointer} .dt-canvas svg{margin:auto}"
+        ".dt-canvas .dt-window{height:420px;border:1px solid #8884} .dt-rows table{white-space:nowrap}"
         f".dt-selected>rect:first-of-type{{stroke:{THEMES['light']['accent']}!important;stroke-width:3}}"
     )
     svg = traitlets.Unicode().tag(sync=True)
     node = traitlets.Int().tag(sync=True)
 
-# %% ../../nbs/library/27_editor_widget.ipynb #99e933b8
+# %% ../../nbs/library/27_editor_widget.ipynb #96acc3bd
 SHOWN_ROWS, EDITABLE_LEAVES = 8, 300
+SCORE_WORDS = {"accuracy": "accuracy {:.1%}", "cost": "mean cost {:.3f}", "rmse": "RMSE {:.4g}", "r2": "R² {:.3f}"}
 
 
 def score_line(editor: TreeEditor) -> str:
     leaves, parts = editor._tree.n_leaves, []
     for rows, scores in editor.get_scores().iterrows():
-        words = (
-            f"{name} {value:.1%}" if name == "accuracy" else f"{name} {value:.4g}" for name, value in scores.items()
-        )
+        words = (SCORE_WORDS[name].format(value) for name, value in scores.items())
         parts.append(f"{rows.capitalize()} {', '.join(words)}.")
     return " ".join([f"{leaves} {'leaf' if leaves == 1 else 'leaves'}.", *parts])
 
@@ -74,13 +74,13 @@ def candidate_options(editor: TreeEditor, node: int) -> list[tuple[str, Any]]:
         return []
     table = editor.get_candidates(node)
     lines = {
-        name: f"{'–' if np.isnan(score) else f'{score:.4f}'}  {name}: {split}"
+        name: f"{'–' if np.isnan(score) else f'{score:#.3g}'}  {name}: {split}"
         for name, split, score in zip(table.index, table["split"], table["score"], strict=True)
     }
     lines |= {name: f"–  {name}: no split found" for name in editor._data.schema.names if name not in lines}
     return [(printable(line), name) for name, line in lines.items()]
 
-# %% ../../nbs/library/27_editor_widget.ipynb #55fd39d0
+# %% ../../nbs/library/27_editor_widget.ipynb #f167b3b8
 class EditorWidget(Widget):
     """`editor` is the `TreeEditor`. The controls are `node`, `column`, and `threshold` or `values`."""
 
@@ -93,7 +93,7 @@ class EditorWidget(Widget):
         self._column = ui.Select(rows=7, layout=wide)
         self._threshold = ui.Text(description="Your threshold", placeholder="optional", style=tight, layout=wide)
         self._values = ui.SelectMultiple(rows=5, layout=wide)
-        self._hint = ui.Label("To group values yourself, pick those of the first branch (Ctrl-click):")
+        self._hint = ui.Label("Or pick the first branch's values (Ctrl-click):")
         actions = {
             "Split": lambda: editor.split(self._node.value, self._column.value, **self._own_test()),
             "Grow the rest": lambda: editor.grow(self._node.value),
@@ -109,7 +109,8 @@ class EditorWidget(Widget):
         super().__init__(self._view_node, **controls)
         half = {"flex": "1 1 320px", "min_width": "0"}
         ranking = ui.VBox(
-            [ui.Label(f"Splits, best first, by {editor._template.criterion}:"), self._column], layout=half
+            [ui.Label(f"Splits, best first, by {editor._template.criterion.replace('_', ' ')}:"), self._column],
+            layout=half,
         )
         own = ui.VBox([self._threshold, self._hint, self._values, self._preview], layout=half)
         self.children = [
@@ -118,6 +119,7 @@ class EditorWidget(Widget):
             ui.Tab([self._picture, self._code], titles=["Rows", "Python"]),
         ]  # fmt: skip
         traitlets.link((self._canvas, "node"), (self._node, "value"))
+        self._picture.add_class("dt-rows")
         editor._on_change = self._refresh
 
     def _own_test(self) -> dict[str, Any]:

@@ -1519,6 +1519,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                 'dtlearn/views/plots.py'),
                                      'dtlearn.views.plots.draw_regions': ('library/plots.html#draw_regions', 'dtlearn/views/plots.py'),
                                      'dtlearn.views.plots.draw_tree': ('library/plots.html#draw_tree', 'dtlearn/views/plots.py'),
+                                     'dtlearn.views.plots.fitting_drawing': ( 'library/plots.html#fitting_drawing',
+                                                                              'dtlearn/views/plots.py'),
                                      'dtlearn.views.plots.has_categories': ('library/plots.html#has_categories', 'dtlearn/views/plots.py'),
                                      'dtlearn.views.plots.label_axis': ('library/plots.html#label_axis', 'dtlearn/views/plots.py'),
                                      'dtlearn.views.plots.typical': ('library/plots.html#typical', 'dtlearn/views/plots.py')},

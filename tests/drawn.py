@@ -8,7 +8,7 @@ import pandas as pd
 import dtlearn as dt
 
 HOSTILE = ["<b>R&D</b>", "</script><i>", "]]>&amp;", r"$\oops$", "q\"x it's", r"a\n\N", "雨 100%"]
-NAMES = ["credit", "soybean-sized", "chinese", "26 classes", "200 leaves", "regression", "markup"]
+NAMES = ["credit", "soybean-sized", "chinese", "26 classes", "200 leaves", "regression", "linear", "markup"]
 
 
 @cache
@@ -32,6 +32,9 @@ def drawn_model(name):
     if name == "200 leaves":
         model = dt.CARTClassifier(pruning=None, min_samples_leaf=1, max_leaf_nodes=200)
         return model.fit(rng.normal(size=(1500, 4)), rng.integers(0, 3, 1500))
+    if name == "linear":
+        X, y = dt.datasets.load_concrete()
+        return dt.ObliqueClassifier(pruning=None, max_depth=3).fit(X, y > 35)
     if name == "regression":
         return dt.CARTRegressor(pruning=None, max_depth=4).fit(*dt.datasets.load_concrete())
     return dt.ID3Classifier().fit(pd.DataFrame({HOSTILE[0]: HOSTILE}), HOSTILE[::-1])

@@ -61,6 +61,12 @@ def test_no_labels_overlap_in_matplotlib(name, inches):
     assert all(text.get_visible() for text in ax.texts) and len(boxes) > 10 and not overlapping(boxes)
 
 
+def test_small_axes_get_a_folded_tree_that_can_be_read():
+    ax = drawn_model("200 leaves").plot(plt.subplots(figsize=(10, 8))[1])
+    ax.figure.canvas.draw()
+    assert min(text.get_fontsize() for text in ax.texts) > 4
+
+
 def test_bars_and_edges_are_in_proportion():
     svg = dt.ID3Classifier().fit(*dt.datasets.load_buys_pc()).to_svg()
     _, no, yes = (float(rect.get("width")) for rect in nodes_of(svg)[0].iter(f"{SVG}rect"))

@@ -21,6 +21,7 @@ MODELS = [
     dt.CARTClassifier(class_weight="balanced"),
     dt.CARTClassifier(missing="most_common", ccp_alpha=0.01),
     dt.CARTRegressor(max_depth=4),
+    dt.ObliqueClassifier(pruning=None, max_depth=3),
 ]
 
 

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/26_drawing_methods.ipynb #d0b1e200
+# %% ../../nbs/library/26_drawing_methods.ipynb #e592cbf5
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ from dtlearn.views.viewer import FIRST_LEAVES, live_svg, viewer_html, viewer_pag
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../../nbs/library/26_drawing_methods.ipynb #2d8dab13
+# %% ../../nbs/library/26_drawing_methods.ipynb #518e1b2b
 class PlotsMixin(Estimator):
     def plot_regions(
         self, X: Any, y: Any = None, *, columns: Sequence[Hashable] | None = None, ax: "Axes | None" = None
@@ -46,7 +47,9 @@ class PlotsMixin(Estimator):
             raise ValueError(f"Regions need two different columns, not {[schema.names[j] for j in pair]}.")
 
         def as_codes(values: pd.Series) -> np.ndarray:
-            return values.to_numpy(dtype=float) if classes is None else class_positions(values, classes)
+            return (
+                values.to_numpy(dtype=float, na_value=np.nan) if classes is None else class_positions(values, classes)
+            )
 
         def predict(grid: np.ndarray) -> np.ndarray:
             table = {}
@@ -67,7 +70,7 @@ class PlotsMixin(Estimator):
             raise ValueError(f"top must be None or a whole number of at least 1, not {top!r}.")
         return draw_importance(pd.Series(self.feature_importances_, index=self.schema_.names), top, ax)
 
-# %% ../../nbs/library/26_drawing_methods.ipynb #74a338ff
+# %% ../../nbs/library/26_drawing_methods.ipynb #3e350645
 class DrawingMixin(PlotsMixin):
     tree_: Tree
     unpruned_tree_: Tree
@@ -121,13 +124,18 @@ class DrawingMixin(PlotsMixin):
 
     def plot(
         self, ax: "Axes | None" = None, *, row: Any = None, theme: str = "light", direction: str = "auto",
-        max_depth: int | None = None, max_leaves: int | None = 40,
+        max_depth: int | None = None, max_leaves: int | Literal["auto"] | None = "auto",
     ) -> "Axes":  # fmt: skip
-        """Draw the tree on matplotlib axes, or on a new figure of the right size. The options are those of `to_svg`."""
-        from dtlearn.views.plots import draw_tree
+        """Draw the tree on matplotlib axes, or on a new figure of the right size. The options are those of `to_svg`.
 
-        drawing = lay_out(**self._to_draw(row), direction=direction, max_depth=max_depth, max_leaves=max_leaves)
-        return draw_tree(drawing, ax, theme)
+        `max_leaves="auto"` folds the tree to between 12 and 40 leaves, as the axes have room. None draws it all.
+        """
+        from dtlearn.views.plots import draw_tree, fitting_drawing
+
+        drawing_of = partial(lay_out, **self._to_draw(row), max_depth=max_depth)
+        if max_leaves == "auto":
+            return draw_tree(fitting_drawing(drawing_of, ax, direction), ax, theme)
+        return draw_tree(drawing_of(direction=direction, max_leaves=max_leaves), ax, theme)
 
     def plot_pruning_path(self, ax: "Axes | None" = None) -> "Axes":
         """The loss of the best subtree of each size: on the training rows and, if there is a `cp_table_`, on folds."""

@@ -25,11 +25,11 @@ from dtlearn.trees.costs import describe_costs
 from dtlearn.views.style import class_colours, ramp_colour
 from dtlearn.views.text import format_cases, format_mean, prediction_text
 
-# %% ../../nbs/library/22_layout.ipynb #91f49b02
+# %% ../../nbs/library/22_layout.ipynb #a78fbb53
 FONT, LINE = 12.0, 15.0  # pixels
 WIDEST_LINE = 150.0
-WIDTHS = {" ijlI.,:;|!'`·": 0.31, 'ftr()[]{}/\\-"*': 0.41, "mwMW%@…—": 1.0, "<>=≤+−&#×~^": 0.72}
-UNITS = r".+?(?:, |$)", r".[^ _/\-\u2e80-\ud7ff]*[_/\-]? *", "."  # the items of a list, words and characters
+WIDTHS = {" ijlI.,:;|!'`·": 0.31, 'ftr()[]{}/\\-"*': 0.41, "mwMW%@…—→": 1.0, "<>=≤+−&#×~^": 0.72}
+UNITS = r".+?(?:, | (?=[+-] )|$)", r".[^ _/\-\u2e80-\ud7ff]*[_/\-]? *", "."  # items or terms, words and characters
 UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -70,7 +70,7 @@ def wrap(text: str, most_lines: int = 4, width: float = WIDEST_LINE) -> list[str
         lines[-1] += piece
     return [line.strip() for line in lines]
 
-# %% ../../nbs/library/22_layout.ipynb #b69290ed
+# %% ../../nbs/library/22_layout.ipynb #cf6f30a4
 def answer_text(condition: Condition, schema: Schema) -> str:
     """A branch's label, such as "≤ 3" or "green, dark"."""
     if not condition.codes:
@@ -106,7 +106,7 @@ def node_words(
         summary += f", {format_cases(wrong)} wrong" * (format_cases(wrong) != "0")
     else:
         title = conditions[tree.children(node)[0]].subject(schema)
-        summary += f", mean {prediction}" if classes is None else f", {prediction}"
+        summary += f", mean {prediction}" if classes is None else f" → {prediction}"
         details.append(f"splits on {title}")
     answer = answer_text(conditions[node], schema) if node else ""
     return Words(answer, title, summary, "\n".join(map(printable, details)))
@@ -190,13 +190,13 @@ class Paint:
         starts = PAD + widths.cumsum() - widths
         return [Rectangle(starts[k], y, widths[k], BAR, self.colours[k]) for k in np.flatnonzero(widths > 0.05)]
 
-# %% ../../nbs/library/22_layout.ipynb #dcbac3cb
+# %% ../../nbs/library/22_layout.ipynb #fac5e877
 SMALL, BOLDER = 11.0, 1.1
 
 
 def make_card(paint: Paint, node: int, words: Words, leaves: int, note: str = "", lit: bool = False) -> Card:
     answer = wrap(words.answer, 6) if words.answer else []
-    title, summary, notes = wrap(words.title, 6), wrap(words.summary, 3), wrap(note) if note else []
+    title, summary, notes = wrap(words.title, 8), wrap(words.summary, 3), wrap(note) if note else []
     widths = [text_width(line) - PAD for line in answer] + [text_width(line, FONT * BOLDER) for line in title]
     widths += [text_width(line, SMALL) for line in summary] + [text_width(line, SMALL * BOLDER) for line in notes]
     width = 2 * math.ceil(max(40, *widths) / 2 + PAD)

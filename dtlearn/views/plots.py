@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/25_plots.ipynb #3b5a57da
+# %% ../../nbs/library/25_plots.ipynb #c3ef47e8
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,7 +23,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 
 from dtlearn.data.columns import DAY, Column
 from dtlearn.data.schema import Schema
-from dtlearn.views.layout import MOST_IN_LEGEND, Drawing, Label, Shape, fold_mark, wrap
+from dtlearn.views.layout import FONT, MOST_IN_LEGEND, Drawing, Label, Shape, fold_mark, wrap
 from dtlearn.views.style import (
     BLUE,
     GREY,
@@ -37,9 +37,10 @@ from dtlearn.views.style import (
 )
 from dtlearn.views.svg import FADED
 
-# %% ../../nbs/library/25_plots.ipynb #cc5b5010
+# %% ../../nbs/library/25_plots.ipynb #d022e63c
 NARROWER = 0.92  # matplotlib's font is wider than the one that the layout allows for
 PIXELS_AN_INCH, MOST_INCHES = 96, 40
+LEAF_LIMITS, LEAST_POINTS = (40, 28, 20, 15, 12), 5
 
 
 class Scaler(Artist):
@@ -59,6 +60,24 @@ class Scaler(Artist):
         self.patches.set_linewidth(self.widths * points)
         for text, size in self.sizes:
             text.set(fontsize=max(size * points, 1), visible=size * points >= 1)
+
+
+def fitting_drawing(drawing_of: Callable[..., Drawing], ax: Axes | None, direction: str) -> Drawing:
+    """As much of a tree as can be read on the axes, in the direction that suits them."""
+    if ax is None:
+        return drawing_of(direction=direction, max_leaves=LEAF_LIMITS[0])
+    room = np.array(ax.get_window_extent().size) / ax.figure.dpi * 72
+
+    def points(drawing: Drawing) -> float:
+        return FONT * NARROWER * min(room / (drawing.width, drawing.height))
+
+    for limit in LEAF_LIMITS:
+        drawings = []
+        for way in ("down", "right") if direction == "auto" else (direction,):
+            drawings.append(drawing_of(direction=way, max_leaves=limit))
+            if points(drawings[-1]) >= LEAST_POINTS:
+                return drawings[-1]
+    return max(drawings, key=points)
 
 
 def draw_tree(drawing: Drawing, ax: Axes | None = None, theme: str = "light") -> Axes:
@@ -150,7 +169,7 @@ def label_axis(axis: Any, column: Column, edges: np.ndarray) -> None:
         ticks, unit = np.linspace(edges[0], edges[-1], 7)[1::2], DAY if np.ptp(edges) > 6 * DAY else 1e6
         axis.set_ticks(ticks := (ticks / unit).round() * unit, [column.format(tick) for tick in ticks], size="small")
 
-# %% ../../nbs/library/25_plots.ipynb #ce6a83ea
+# %% ../../nbs/library/25_plots.ipynb #178aea47
 def draw_regions(
     predict: Callable[[np.ndarray], np.ndarray], schema: Schema, classes: np.ndarray | None, X: np.ndarray,
     y: np.ndarray | None = None, *, columns: Sequence[int] = (0, 1), sizes: np.ndarray | None = None,
@@ -182,8 +201,8 @@ def draw_regions(
         both = predicted if y is None else np.append(predicted, y)
         scale: dict[str, Any] = {
             "cmap": LinearSegmentedColormap.from_list("ramp", RAMP),
-            "vmin": both.min(),
-            "vmax": both.max(),
+            "vmin": np.nanmin(both),
+            "vmax": np.nanmax(both),
         }
         ax.figure.colorbar(ax.imshow(predicted, **scale, **image), ax=ax, label="prediction")
         if y is not None:

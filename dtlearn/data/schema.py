@@ -19,11 +19,19 @@ from scipy import sparse
 
 from dtlearn.data.columns import UNSEEN, Column, learn_column, plain
 
-# %% ../../nbs/library/03_schema.ipynb #220edfe1
+# %% ../../nbs/library/03_schema.ipynb #f8affd64
+def is_distributed(X: Any) -> bool:
+    return hasattr(X, "map_partitions")
+
+
 def as_table(X: Any) -> tuple[pd.DataFrame | np.ndarray, bool]:
     """The table, and whether its columns have names."""
     if isinstance(X, pd.DataFrame):
         return X, True
+    if is_distributed(X):
+        raise TypeError(
+            "Only fit, predict and predict_proba of a single tree take a Dask DataFrame. Call .compute() on it first."
+        )
     if sparse.issparse(X):
         raise TypeError("Sparse input is not supported; pass a dense array or a DataFrame.")
     if hasattr(X, "to_pandas"):

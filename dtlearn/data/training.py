@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/04_training_data.ipynb #635a00bf
+# %% ../../nbs/library/04_training_data.ipynb #a401b1d4
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from sklearn.exceptions import DataConversionWarning
 from dtlearn.data.columns import in_order
 from dtlearn.data.schema import Schema, as_table, learn_schema
 
-# %% ../../nbs/library/04_training_data.ipynb #b2a31318
+# %% ../../nbs/library/04_training_data.ipynb #d089299b
 @dataclass(frozen=True)
 class Training:
     schema: Schema
@@ -29,6 +29,17 @@ class Training:
 
     def take(self, rows: np.ndarray) -> "Training":
         return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])
+
+    @property
+    def cases(self) -> float:
+        return float(self.weight.sum())
+
+    @property
+    def lightest(self) -> float:
+        return float(self.weight.min())
+
+    def known_rows(self, column: int) -> int:
+        return int(np.count_nonzero(~np.isnan(self.X[:, column])))
 
     def weighted(self, weight: np.ndarray) -> "Training":
         """The rows that have weight, under new weights."""
@@ -46,8 +57,8 @@ def class_cases(data: Training) -> np.ndarray:
         return data.weight.sum(keepdims=True)
     return np.bincount(data.y.astype(np.int64), data.weight, len(data.classes))
 
-# %% ../../nbs/library/04_training_data.ipynb #7dabe518
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+# %% ../../nbs/library/04_training_data.ipynb #588fa27f
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_rows)
     try:
@@ -60,6 +71,11 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         raise ValueError(f"sample_weight has shape {weight.shape}, but X has {n_rows} rows.")
     if not ((weight >= 0) & (weight < 1e100)).all():
         raise ValueError("sample_weight must be finite (below 1e100), with no negative or NaN value.")
+    return weight
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    weight = read_weights(sample_weight, n_rows)
     if not weight.any():
         raise ValueError("sample_weight is zero for every row: at least one weight must be above zero.")
     return weight / min(1.0, weight[weight > 0].mean())
@@ -121,7 +137,7 @@ def as_numbers(y: pd.Series) -> np.ndarray:
         raise ValueError("y holds infinity or a value too large to square (1e100 or more).")
     return numbers
 
-# %% ../../nbs/library/04_training_data.ipynb #88c48d1d
+# %% ../../nbs/library/04_training_data.ipynb #c3e07b9e
 def prepare(
     X: Any, y: Any, sample_weight: Any = None, *, regression: bool = False, categorical_features: Any = None
 ) -> Training:
@@ -152,19 +168,19 @@ def prepare_held_out(data: Training, X: Any, y: Any) -> Training:
     numbers = as_numbers(target[keep]) if data.classes is None else class_positions(target[keep], data.classes)
     if data.classes is not None and (numbers < 0).all():
         raise ValueError(f"No label of y_val is among the training classes {data.classes.tolist()}.")
-    return replace(data, X=coded[keep], y=numbers, weight=np.ones(len(numbers)))
+    return Training(data.schema, coded[keep], numbers, np.ones(len(numbers)), data.classes)
 
-# %% ../../nbs/library/04_training_data.ipynb #23f1cfa6
+# %% ../../nbs/library/04_training_data.ipynb #dd4ebf35
 def find_identifiers(data: Training) -> np.ndarray:
     """A mask of the columns that look like identifiers, with a warning about each."""
     found = np.zeros(len(data.schema.columns), dtype=bool)
     for j, column in enumerate(data.schema.columns):
         if column.kind == "category" and len(column.categories) >= 15:
-            found[j] = len(column.categories) >= 0.9 * np.count_nonzero(~np.isnan(data.X[:, j]))
+            found[j] = len(column.categories) >= 0.9 * data.known_rows(j)
         if found[j]:
             warnings.warn(
                 f"Column {column.name!r} looks like an identifier: it has {len(column.categories)} values "
-                f"in {len(data.X)} rows. Consider dropping it.",
+                f"in {data.known_rows(j)} rows. Consider dropping it.",
                 stacklevel=4,
             )
     return found

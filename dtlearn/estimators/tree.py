@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #cf2f0370
+# %% ../../nbs/library/16_tree_estimator.ipynb #52c829e7
 import math
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
@@ -16,7 +16,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_regressor
 from sklearn.utils import Bunch
 
-from dtlearn.data.schema import Schema
+from dtlearn.data.schema import Schema, is_distributed
 from dtlearn.data.training import Training, prepare, prepare_held_out
 from dtlearn.estimators.base import (
     AMOUNT,
@@ -48,7 +48,7 @@ from dtlearn.trees.prediction import all_visits, heaviest_leaves, predict_labels
 from dtlearn.views.rules import RulesMixin
 from dtlearn.views.text import tree_text
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #d5b270f9
+# %% ../../nbs/library/16_tree_estimator.ipynb #99d8a3e1
 def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
     if isinstance(max_features, str):
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
@@ -100,15 +100,27 @@ class TreeEstimator(RulesMixin, DeliveryMixin, WorkingMixin, DrawingMixin, Estim
             raise ValueError("Pass both X_val and y_val, or neither.")
         if X_val is not None and self.pruning not in ("pre", "reduced_error"):
             raise ValueError(f"X_val is used by pruning='pre' or 'reduced_error', not by pruning={self.pruning!r}.")
-        data = prepare(
-            X, y, sample_weight, regression=is_regressor(self), categorical_features=self.categorical_features
-        )
+        read, regression = prepare, is_regressor(self)
+        if is_distributed(X):
+            from dtlearn.cluster.data import prepare_partitions as read  # type: ignore[assignment]
+        data = read(X, y, sample_weight, regression=regression, categorical_features=self.categorical_features)
         held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
         learner, outcome, seeds = self._learner(data), self._outcome(data), draw_seeds(self.random_state, 1)
+        if is_distributed(X):
+            from dtlearn.cluster.learner import learn_on_cluster
+
+            return self._adopt(data.schema, data.classes, learn_on_cluster(learner, data, outcome, seeds, held_out))
         with thread_pool(self.n_jobs) as pool:
             table = learner.rank(data, outcome, pool)
             [learned] = learner.learn(table, outcome, seeds=seeds, held_out=held_out, pool=pool, consume=True)
         return self._adopt(data.schema, data.classes, learned)
+
+    def _by_partition(self, method: str, X: Any) -> Any:
+        """A lazy Dask Series of predictions, or DataFrame of probabilities, with the index of X."""
+        from dtlearn.cluster.data import predict_partitions
+
+        self._require_fit()
+        return predict_partitions(self, method, X)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -144,7 +156,7 @@ class TreeEstimator(RulesMixin, DeliveryMixin, WorkingMixin, DrawingMixin, Estim
 
     def _learner(self, data: Training) -> Learner:
         settings = {f.name: getattr(self, f.name) for f in fields(Learner) if hasattr(self, f.name)}
-        return Learner(self._recipe(data.schema, data.weight.sum(), data.weight.min()), **settings)
+        return Learner(self._recipe(data.schema, data.cases, data.lightest), **settings)
 
     def _adopt(self, schema: Schema, classes: np.ndarray | None, learned: Learned) -> Self:
         """Become the fitted model of a tree, however it was made."""
@@ -217,7 +229,7 @@ class TreeEstimator(RulesMixin, DeliveryMixin, WorkingMixin, DrawingMixin, Estim
         self._require_fit()
         return tree_text(self.tree_, self.schema_, self._classes, self._shows_missing, max_depth)
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #4c9bbc03
+# %% ../../nbs/library/16_tree_estimator.ipynb #134157d7
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreeClassifier(ClassifierMixin, TreeEstimator):
     threshold_penalty: str | None = None
@@ -243,11 +255,15 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[row, class] smoothed probabilities, in the order of `classes_`. Costs do not distort them."""
+        if is_distributed(X):
+            return self._by_partition("predict_proba", X)
         coded = self._encode(X)
         return predict_values(self.tree_, coded)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class or, with `costs`, the one with the least expected cost."""
+        if is_distributed(X):
+            return self._by_partition("predict", X)
         coded = self._encode(X)
         return self.classes_.take(predict_labels(self.tree_, coded))
 
@@ -264,5 +280,7 @@ class TreeRegressor(RegressorMixin, TreeEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The mean target of each row's leaf."""
+        if is_distributed(X):
+            return self._by_partition("predict", X)
         coded = self._encode(X)
         return predict_values(self.tree_, coded)[:, 0]

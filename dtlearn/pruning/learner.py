@@ -26,7 +26,7 @@ from dtlearn.trees.grower import follow_filling, grow
 from dtlearn.trees.growing import scramble
 from dtlearn.trees.ranking import Ranked
 
-# %% ../../nbs/library/14_learner.ipynb #020d72ef
+# %% ../../nbs/library/14_learner.ipynb #3ef59902
 def row_hashes(table: Ranked, seed: int) -> np.ndarray:
     hashes = scramble((table.data.y + 0.0).view(np.uint64), np.array([seed]))
     for block in table.blocks:
@@ -35,17 +35,30 @@ def row_hashes(table: Ranked, seed: int) -> np.ndarray:
     return scramble(hashes, np.array([seed]))
 
 
-def fold_weights(hashes: np.ndarray, weight: np.ndarray, n_folds: int) -> np.ndarray:
-    """[fold, row]: the weight that each fold holds out."""
-    whole = bool((weight == weight.round()).all())
-    copies, order = weight if whole else np.sign(weight), hashes.argsort(kind="stable")
-    before = copies[order].cumsum() - copies[order]
-    first = (hashes % np.uint64(n_folds)).astype(float)
-    first[order] += before - before[hashes[order].searchsorted(hashes[order])]
-    held = np.ceil((copies - (np.arange(n_folds)[:, None] - first) % n_folds) / n_folds)
-    return held + 0.0 if whole else held * weight
+def copies_of(weight: np.ndarray, whole: bool) -> np.ndarray:
+    return weight if whole else np.sign(weight)
 
-# %% ../../nbs/library/14_learner.ipynb #29c5a11a
+
+def earlier_copies(hashes: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """For each row, the copies in the identical rows before it."""
+    order, earlier = hashes.argsort(kind="stable"), np.empty(len(hashes))
+    before = copies[order].cumsum() - copies[order]
+    earlier[order] = before - before[hashes[order].searchsorted(hashes[order])]
+    return earlier
+
+
+def deal_to_folds(hashes: np.ndarray, earlier: np.ndarray, weight: np.ndarray, whole: bool, n_folds: int) -> np.ndarray:
+    """[fold, row]: the weight that each fold holds out."""
+    turn = (np.arange(n_folds)[:, None] - (hashes % np.uint64(n_folds) + earlier)) % n_folds
+    held = np.ceil((copies_of(weight, whole) - turn) / n_folds) + 0.0
+    return held if whole else held * weight
+
+
+def fold_weights(hashes: np.ndarray, weight: np.ndarray, n_folds: int) -> np.ndarray:
+    whole = bool((weight == weight.round()).all())
+    return deal_to_folds(hashes, earlier_copies(hashes, copies_of(weight, whole)), weight, whole, n_folds)
+
+# %% ../../nbs/library/14_learner.ipynb #7086a438
 @dataclass
 class Learned:
     tree: Tree
@@ -72,7 +85,8 @@ class Learner:
 
     def rank(self, data: Training, outcome: Outcome, pool: ThreadPoolExecutor | None = None) -> Ranked:
         """The data made ready for `learn`, once for any number of trees."""
-        identifiers, filling, filled = find_identifiers(data), None, np.zeros(data.X.shape[1], dtype=bool)
+        identifiers = find_identifiers(data)
+        filling, filled = None, np.zeros(data.X.shape[1], dtype=bool)
         if self.recipe.missing == "most_common":
             filling = np.array([commonest(column, data.weight) for column in data.X.T])
             filled, data = np.isnan(data.X).any(axis=0), replace(data, X=np.where(np.isnan(data.X), filling, data.X))
@@ -104,19 +118,22 @@ class Learner:
             held = np.array([set_aside(data.y, w, self.validation_fraction, seed) for w, seed in pairs])
             checks, weights = [data.weighted(w) for w in weights * held], weights * ~held
         consume &= not (self.pruning == "cost_complexity" and self.ccp_alpha is None)
-        trees, results = self._grow(table, self.recipe, outcome, weights, seeds, pool, consume), []
-        for tree, weight, seed, check in zip(trees, weights, seeds.tolist(), checks, strict=True):
-            if self.pruning == "cost_complexity":
-                results.append(self._by_cost_complexity(tree, table, weight, seed, pool))
-            elif self.pruning == "error_based":
-                results.append(self._by_estimated_errors(tree, data.weighted(weight)))
-            elif self.pruning:
-                pre = self.pruning == "pre"
-                pruned, decisions = pre_prune(tree, check) if pre else reduced_error_prune(tree, check, self.prune_ties)
-                results.append(Learned(pruned, tree, decisions))
-            else:
-                results.append(Learned(tree, tree))
-        return results
+        trees = self._grow(table, self.recipe, outcome, weights, seeds, pool, consume)
+        members = zip(trees, weights, seeds.tolist(), checks, strict=True)
+        return [self._prune(tree, table, weight, seed, check, pool) for tree, weight, seed, check in members]
+
+    def _prune(
+        self, tree: Tree, table: Any, weight: Any, seed: int, held_out: Any, pool: ThreadPoolExecutor | None
+    ) -> Learned:
+        if self.pruning == "cost_complexity":
+            return self._by_cost_complexity(tree, table, weight, seed, pool)
+        if self.pruning == "error_based":
+            return self._by_estimated_errors(tree, table.data if weight is None else table.data.weighted(weight))
+        if self.pruning is None:
+            return Learned(tree, tree)
+        pre = self.pruning == "pre"
+        pruned, decisions = pre_prune(tree, held_out) if pre else reduced_error_prune(tree, held_out, self.prune_ties)
+        return Learned(pruned, tree, decisions)
 
     def _grow(
         self, table: Ranked, recipe: Recipe, outcome: Outcome, weights: np.ndarray, seeds: np.ndarray,
@@ -151,12 +168,16 @@ class Learner:
         tree, decisions = path.prune(alpha)
         return Learned(tree, grown, decisions, summary, float(alpha / cases))
 
+    def _fold_recipe(self, table: Any) -> Recipe:
+        """Cutting by rank keeps the choice of subtree free of the columns' units. Surrogates need gaps to matter."""
+        return replace(self.recipe, centred=False, max_surrogates=self.recipe.max_surrogates * table.gaps)
+
     def _fold_trees(
         self, table: Ranked, outcome: Outcome, weight: np.ndarray, seed: int, pool: ThreadPoolExecutor | None
     ) -> list[tuple[Tree, np.ndarray]]:
         """Each fold's tree, and its nodes' losses on the rows held out."""
         held = fold_weights(row_hashes(table, seed), weight, self.n_folds)
         held = held[held.any(axis=1) & (held < weight).any(axis=1)]
-        recipe = replace(self.recipe, centred=False, max_surrogates=self.recipe.max_surrogates * table.gaps)
-        trees = self._grow(table, recipe, outcome, weight - held, np.full(len(held), seed, dtype=np.uint64), pool)
+        seeds = np.full(len(held), seed, dtype=np.uint64)
+        trees = self._grow(table, self._fold_recipe(table), outcome, weight - held, seeds, pool)
         return [(tree, losses_as_leaf(tree, table.data.weighted(w))) for tree, w in zip(trees, held, strict=True)]

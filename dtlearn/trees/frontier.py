@@ -214,7 +214,7 @@ def select(lists: np.ndarray, case_of: np.ndarray, start: int, new_lists: np.nda
             out[np.uint64(at)] = (run[i] & ~CELL) | case
             at += case >= 0
 
-# %% ../../nbs/library/11_frontier.ipynb #7de6a542
+# %% ../../nbs/library/11_frontier.ipynb #d0d4b3a8
 CASES_PER_ROW, LEAST_ALLOWANCE = 4, 200_000
 Search = Callable[[Block, Cells], Any]
 
@@ -342,7 +342,8 @@ class Frontier:
         sizes.cumsum(out=bounds[1:])
         return Frontier(
             self.table, self.outcome, rows, yw, bounds, list(self.mapper(divide, range(len(self.lists)))),
-            self.allowance[parent] * sizes / family[parent], np.empty(total + 1, np.int32), sizes, self.mapper,
+            self.allowance[parent] * sizes / np.maximum(family[parent], 1),
+            np.empty(total + 1, np.int32), sizes, self.mapper,
         )  # fmt: skip
 
     def only(self, roots: np.ndarray) -> "Frontier":

@@ -29,7 +29,7 @@ from dtlearn.pruning.holdout import DECISION, VERDICTS
 VERSION = 1
 MAX_MODEL_BYTES = 10**9
 
-# %% ../../nbs/library/58_saving.ipynb #fae630ff
+# %% ../../nbs/library/58_saving.ipynb #93772f57
 REQUIRED = {
     "TreeEstimator": ["tree_", "unpruned_tree_", "_decisions", "cp_table_", "ccp_alpha_"],
     "RuleClassifier": ["ruleset_"],
@@ -38,13 +38,13 @@ REQUIRED = {
     "Discretizer": ["_cuts"],
     "TreeImputer": ["estimators_", "_grains"],
 }
-OUT_OF_BAG = ["oob_score_", "oob_curve_", "oob_decision_function_", "oob_prediction_", "oob_importance_"]
+OPTIONAL = ["oob_score_", "oob_curve_", "oob_decision_function_", "oob_prediction_", "oob_importance_", "_reading"]
 
 
 def attributes(model: Estimator) -> dict[str, str]:
     """{key in the file: attribute}, for all that this kind of model may have."""
     family = next(base.__name__ for base in type(model).__mro__ if base.__name__ in REQUIRED)
-    return {name.strip("_"): name for name in REQUIRED[family] + OUT_OF_BAG * (family == "Bagging")}
+    return {name.strip("_"): name for name in REQUIRED[family] + OPTIONAL}
 
 
 def public_class(name: Any) -> Any:
@@ -120,7 +120,7 @@ def save_model(model: Estimator, path: str | Path) -> None:
     check_size(len(content), content)
     write_atomically(path, content)
 
-# %% ../../nbs/library/58_saving.ipynb #4561a722
+# %% ../../nbs/library/58_saving.ipynb #a534cd5a
 TYPES: dict[str, Any] = {
     "cp_table": pd.DataFrame | None,
     "ccp_alpha": float | None,
@@ -130,6 +130,7 @@ TYPES: dict[str, Any] = {
     "oob_importance": pd.Series,
     "oob_decision_function": np.ndarray,
     "oob_prediction": np.ndarray,
+    "reading": dict,
     "grains": dict,
     "cuts": list,
 }
@@ -174,7 +175,7 @@ def read_model(saved: dict[str, Any], schema: Schema | None = None) -> Any:
     for key, name in attributes(model).items():
         if key == "unpruned_tree" and key not in fitted:
             model.unpruned_tree_ = model.tree_
-        elif key in fitted or name not in OUT_OF_BAG:
+        elif key in fitted or name not in OPTIONAL:
             setattr(model, name, readers.get(key, read_value)(fitted[key]))
             require(isinstance(getattr(model, name), TYPES.get(key, object)), f"{key} is of the wrong type")
     model._keep_schema(schema, classes)

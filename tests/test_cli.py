@@ -1,0 +1,165 @@
+"""The command line, as an analyst would use it and misuse it."""
+
+import io
+import os
+import re
+import shlex
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dtlearn as dt
+from dtlearn.cli import ALGORITHMS, main
+
+MARKUP = "<script>alert(1)</script>"
+LOANS = pd.DataFrame(
+    {
+        "branch": ["007", "120", "305"] * 20,
+        "amount": np.arange(60) * 37 % 60 + 0.5,
+        MARKUP: ["=1+1", "<img src=x>"] * 30,
+        "risk": ["bad", "good", "good"] * 20,
+    }
+)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    LOANS.to_csv("loans.csv", index=False)
+
+    def run(command, status=0):
+        try:
+            assert main(shlex.split(command)) == status
+        except SystemExit as stop:
+            assert stop.code == status
+        out, err = capsys.readouterr()
+        return out, re.sub("dtlearn: compiling.*\n", "", err)
+
+    return run
+
+
+def as_written(text):
+    return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_fit_save_predict_and_export(run, algorithm):
+    members = "--set n_estimators=5" if algorithm in ("bagging", "forest") else ""
+    out, err = run(f"fit loans.csv --target risk -a {algorithm} {members} --folds 2 --out m.json --report r.html")
+    assert not err and re.search(r"branch +category +0 +3: 007, 120, 305", out) and re.search(r"\naccuracy +\d", out)
+    model, scored = dt.load("m.json"), as_written(run("predict m.json loans.csv")[0])
+    assert type(model) is ALGORITHMS[algorithm][0] and scored["prediction"].tolist() == model.predict(LOANS).tolist()
+    assert list(map(float, scored["probability_bad"])) == model.predict_proba(LOANS)[:, 0].tolist()
+    with closing(sqlite3.connect(":memory:")) as database:
+        LOANS.to_sql("loans", database)
+        query = run("show m.json --format sql --table loans")[0]
+        assert pd.read_sql(query, database)["prediction"].tolist() == scored["prediction"].tolist()
+    assert run("explain m.json loans.csv --row 2")[0] == f"{model.explain(LOANS.iloc[0])}\n"
+
+
+def test_predict_reads_as_the_model_does_and_loses_nothing(run):
+    run("fit loans.csv --target risk --na-values=-999 --folds 0 --out m.json")
+    Path("new.csv").write_text(f"prediction;Branch;amount;{MARKUP};note\n@x;120;-3,50;=1+1;0042\nNA;305;?;=1+1;a,b\n")
+    out, err = run("predict m.json new.csv --out scored.csv")
+    assert not out + err and Path("scored.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    scored = as_written(Path("scored.csv").read_text(encoding="utf-8-sig"))
+    assert scored.iloc[:, :6].to_numpy().tolist() == [
+        ["'@x", "120", "-3,50", "'=1+1", "0042", "good"],
+        ["NA", "305", "?", "'=1+1", "a,b", "good"],
+    ]
+    assert scored.columns[5] == "new_prediction"
+    Path("new.csv").write_text(f"branch,amount,{MARKUP}\n-999,1,=1+1\n999,1,=1+1\n")
+    assert "1 in column 'branch'" in run("predict m.json new.csv")[1]
+    Path("new.csv").write_text(f"branch,amount,{MARKUP}\n")
+    assert run("predict m.json new.csv")[0].endswith(",prediction,probability_bad,probability_good\n")
+
+
+def test_options_reach_the_model(run):
+    run("fit loans.csv -t RISK -a boosting --cost bad good 5 --max-depth 2 --set cf=0.1 --ignore amount -o m.json")
+    model = dt.load("m.json")
+    assert (model.costs, model.estimator.max_depth, model.estimator.cf) == ({("bad", "good"): 5}, 2, 0.1)
+    assert model.schema_.names == ["branch", MARKUP]
+    run("fit loans.csv -t risk --weight amount --folds 0 -o m.json")
+    assert dt.load("m.json").tree_.cases[0] == LOANS["amount"].sum()
+
+
+def test_numeric_targets(run):
+    assert "CARTRegressor" in run("fit loans.csv --target amount --out m.json --report r.html")[0]
+    assert as_written(run("predict m.json loans.csv")[0]).columns[-1] == "prediction"
+    assert run("show m.json -f rules")[0].startswith("if ")
+    LOANS.assign(risk=[1, 0, None] * 20).to_excel("coded.xlsx", index=False)
+    assert "20 rows whose target is missing" in run("fit coded.xlsx --target risk --cost 1 0 2 --out m.json")[1]
+    assert as_written(run("predict m.json coded.xlsx")[0])["prediction"][:2].tolist() == ["1", "0"]
+
+
+def test_show(run):
+    run("fit loans.csv --target risk --folds 0 --out m.json")
+    assert "branch = 007: bad (20)" in run("show m.json")[0]
+    assert "if branch = 007 then bad (20 cases" in run("show m.json --format rules")[0]
+    assert ElementTree.fromstring(run("show m.json --format svg")[0]).tag.endswith("svg")
+    assert run("show m.json --format dot")[0].startswith("digraph")
+
+
+def test_the_report_is_one_page_and_keeps_text_as_text(run):
+    run(f"fit loans.csv --target '{MARKUP}' --report r.html")
+    page, tags, texts = HTMLParser(), [], []
+    page.handle_starttag, page.handle_data = lambda tag, attributes: tags.append((tag, dict(attributes))), texts.append
+    page.feed(Path("r.html").read_text(encoding="utf-8"))
+    assert {"Tree", "Rules", "Evaluation", MARKUP, "<img src=x>"} <= set(texts) and "alert(1)" not in texts
+    links = [attributes[key] for _, attributes in tags for key in ("src", "href") if key in attributes]
+    assert links and all(link.startswith(("#", "data:")) for link in links)
+
+
+@pytest.mark.parametrize(
+    "command, message",
+    [
+        ("fit loans.csv --target rsik", "Did you mean 'risk'"),
+        ("fit loans.csv --target risk --ignore amont", "Did you mean 'amount'"),
+        ("fit absent.csv --target risk", "absent.csv: No such file"),
+        ("fit . --target risk", "directory"),
+        ("fit loans.csv --target risk --cost bda good 5", "Did you mean 'bad'"),
+        ("fit loans.csv --target risk --cost bad good much", "finite number"),
+        ("fit loans.csv --target risk --set max_dept=2", "Did you mean 'max_depth'"),
+        ("fit loans.csv --target risk --set cf=25", "cf must be"),
+        ("fit loans.csv --target risk --task regression", "not a number"),
+        ("fit loans.csv --target amount -a c50", "needs classes"),
+        ("fit loans.csv --target risk --out loans.csv", "would overwrite"),
+        ("fit loans.csv --target risk --out nowhere/m.json", "folder that exists"),
+        ("fit dates.csv --target risk", "`--dayfirst` or `--no-dayfirst`"),
+        ("predict loans.csv loans.csv", "not a saved dtlearn model"),
+        ("predict m.json dates.csv", "no column 'branch'"),
+        ("explain m.json loans.csv --row 1", "from 2 to 61"),
+        ("show m.json --format svg", "--tree 1"),
+        ("show m.json --format sql --dialect oracle", "dialect must be"),
+        ("fit loans.csv", "See `dtlearn fit --help`"),
+        ("", "See `dtlearn --help`"),
+    ],
+)
+def test_a_mistake_gives_one_line(run, command, message):
+    Path("dates.csv").write_text("day,risk\n01/02/2024,good\n")
+    dt.BaggedTreesClassifier(n_estimators=2).fit(LOANS[["branch"]], LOANS["risk"]).save("m.json")
+    [line] = run(command, 2 if "--help" in message else 1)[1].splitlines()
+    assert line.startswith("dtlearn: error: ") and message in line
+
+
+def test_as_a_program(run):
+    Path("melons.csv").write_text("色泽,好瓜\n" + "青绿,是\n浅白\x1b[2J,否\n" * 5, encoding="utf-8")
+    settings = {
+        "LC_ALL": "C",
+        "PYTHONUTF8": "0",
+        "PYTHONCOERCECLOCALE": "0",
+        "PYTHONPATH": str(Path(dt.__file__).parents[1]),
+    }
+    dt.ID3Classifier().fit({"色泽": ["青绿", "浅白\x1b[2J"]}, ["是", "否"]).save("m.json")
+    command = [sys.executable, "-m", "dtlearn", "predict", "m.json", "melons.csv"]
+    done = subprocess.run(command, capture_output=True, env=os.environ | settings, check=True)
+    assert done.stdout.decode().splitlines()[1].startswith("青绿,是,是,")
+    assert "\x1b" not in run("fit melons.csv --target 好瓜")[0]

@@ -6,14 +6,16 @@
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index', 'split_table', 'ID3Classifier', 'C45Classifier',
            'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'ObliqueClassifier', 'TreeEditor', 'RulesetClassifier',
            'PRISMClassifier', 'BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier', 'evaluate',
-           'compare', 'read_table', 'TreeImputer', 'load', 'datasets', 'widgets']
+           'compare', 'read_table', 'MDLPDiscretizer', 'ChiMergeDiscretizer', 'TreeImputer', 'load', 'datasets',
+           'widgets']
 
-# %% ../nbs/library/00_public_names.ipynb #41c183fa
+# %% ../nbs/library/00_public_names.ipynb #f5f3425a
 import importlib as _importlib
 
 from . import datasets
 from .data.reading import read_table
 from .estimators.committees import BaggedTreesClassifier, BaggedTreesRegressor, BoostedTreesClassifier
+from .estimators.discretizers import ChiMergeDiscretizer, MDLPDiscretizer
 from .estimators.editor import TreeEditor
 from .estimators.imputer import TreeImputer
 from dtlearn.estimators.presets import (
@@ -32,7 +34,7 @@ from .splits.gain_ratio import gain_ratio
 from .splits.gini import gini, gini_index
 from .trees.inspection import split_table
 
-# %% ../nbs/library/00_public_names.ipynb #02c0dee9
+# %% ../nbs/library/00_public_names.ipynb #37284ae5
 _all_ = [
     "entropy",
     "gini",
@@ -55,6 +57,8 @@ _all_ = [
     "evaluate",
     "compare",
     "read_table",
+    "MDLPDiscretizer",
+    "ChiMergeDiscretizer",
     "TreeImputer",
     "load",
     "datasets",

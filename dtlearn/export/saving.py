@@ -29,13 +29,13 @@ from dtlearn.pruning.holdout import DECISION, VERDICTS
 VERSION = 1
 MAX_MODEL_BYTES = 10**9
 
-# %% ../../nbs/library/58_saving.ipynb #93772f57
+# %% ../../nbs/library/58_saving.ipynb #615679e8
 REQUIRED = {
     "TreeEstimator": ["tree_", "unpruned_tree_", "_decisions", "cp_table_", "ccp_alpha_"],
     "RuleClassifier": ["ruleset_"],
     "Bagging": ["committee_"],
     "BoostedTreesClassifier": ["committee_", "_rounds"],
-    "Discretizer": ["_cuts"],
+    "Discretizer": ["cut_points_"],
     "TreeImputer": ["estimators_", "_grains"],
 }
 OPTIONAL = ["oob_score_", "oob_curve_", "oob_decision_function_", "oob_prediction_", "oob_importance_", "_reading"]

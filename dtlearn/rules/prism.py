@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/4_rules/03_prism.ipynb #ced07de0
+# %% ../../nbs/4_rules/03_prism.ipynb #34877f6a
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ class Options(NamedTuple):
         """The best first: by accuracy, then by hits, then in the order of the columns and their values."""
         return np.lexsort((self.relation, self.value, -self.hits.round(6), -self.accuracy))
 
-# %% ../../nbs/4_rules/03_prism.ipynb #d590bb6a
+# %% ../../nbs/4_rules/03_prism.ipynb #79a9ffc4
 class Values:
     """A table whose cells are numbered by column and value."""
 
@@ -62,6 +63,10 @@ class Values:
         """The cases among these rows that have each value."""
         weights = self.data.weight[rows].repeat(self.cells.shape[1])
         return np.bincount(self.cells[rows].ravel(), weights, len(self.values))
+
+    def class_counts(self, rows: np.ndarray) -> tuple[float, ...]:
+        labels = self.data.y[rows].astype(np.int64)
+        return tuple(np.bincount(labels, self.data.weight[rows], int(self.data.y.max()) + 1).tolist())
 
     def options(self, hits: np.ndarray, misses: np.ndarray, least: float) -> Options:
         """Given each value's counts, the conditions that keep `least` hits but not all the rows."""
@@ -91,7 +96,7 @@ class Values:
         cut = float(choose_thresholds(self.data.schema, column, low, high, centred=True)[0])
         return Condition(feature, high=cut) if options.relation[k] == AT_MOST else Condition(feature, low=cut)
 
-# %% ../../nbs/4_rules/03_prism.ipynb #9e2293bb
+# %% ../../nbs/4_rules/03_prism.ipynb #080cb8cc
 class Step(NamedTuple):
     label: int
     number: int  # of the rule, among those tried for its class
@@ -121,16 +126,10 @@ def cover_class(table: Values, outcome: Outcome, label: int, least: float) -> It
                 break
             yield step
             step = Step(label, number, given, options)
-        rule = counted(Rule(tuple(merge_conditions(list(given))), label, ()), X, data)
-        yield step._replace(rule=rule, kept=bool(stand_alone([rule], totals, outcome)[0]))
+        rule = Rule(tuple(merge_conditions(list(given))), label, table.class_counts(np.concatenate([hits, misses])))
+        kept = bool(stand_alone([rule], totals, outcome)[0])
+        yield step._replace(rule=replace(rule, counts=table.class_counts(rule.matching(X))), kept=kept)
         remaining = np.setdiff1d(remaining, hits, assume_unique=True)
-
-
-def counted(rule: Rule, X: np.ndarray, data: Training) -> Rule:
-    """The rule with its counts in the whole table, the cases set aside included."""
-    rows = rule.matching(X)
-    counts = np.bincount(data.y[rows].astype(np.int64), data.weight[rows], int(data.y.max()) + 1)
-    return Rule(rule.conditions, rule.label, tuple(counts.tolist()))
 
 # %% ../../nbs/4_rules/03_prism.ipynb #87e9b3c2
 def learn_prism(data: Training, outcome: Outcome, least: float) -> Ruleset:

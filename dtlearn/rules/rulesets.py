@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/4_rules/02_rulesets.ipynb #68061d81
+# %% ../../nbs/4_rules/02_rulesets.ipynb #224f3ded
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,8 +21,9 @@ from dtlearn.model.ruleset import Rule, Ruleset, ballots, laplace
 from dtlearn.model.tree import Outcome, Tree, ranges
 from dtlearn.rules.from_trees import paths
 from dtlearn.splits.entropy import xlogx
+from dtlearn.trees.prediction import heaviest_leaves
 
-# %% ../../nbs/4_rules/02_rulesets.ipynb #4e251784
+# %% ../../nbs/4_rules/02_rulesets.ipynb #dd0b9671
 def to_bits(met: np.ndarray) -> np.ndarray:
     return np.packbits(np.pad(met, (0, -len(met) % 64))).view(np.uint64)
 
@@ -37,9 +38,10 @@ def all_but_one(bits: np.ndarray) -> np.ndarray:
 
 
 def weigh(bits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """[set, k]: each set's sum of the [word, bit, k] weights. Words that no set touches are skipped."""
-    words = np.flatnonzero(bits.any(axis=0))
-    return np.unpackbits(bits.take(words, axis=1).view(np.uint8), axis=1) @ weights[words].reshape(-1, weights.shape[2])
+    """[set, k]: each set's sum of the [byte, bit, k] weights. Bytes that no set touches are skipped."""
+    touched = np.flatnonzero(np.bitwise_or.reduce(bits).view(np.uint8) != 0)
+    rows = np.unpackbits(bits.view(np.uint8).take(touched, axis=1), axis=1)
+    return rows.astype(float) @ weights.take(touched, axis=0).reshape(-1, weights.shape[2])
 
 # %% ../../nbs/4_rules/02_rulesets.ipynb #440f9fac
 def log_factorial(k: int) -> float:
@@ -77,7 +79,7 @@ class Candidate(NamedTuple):
     bits: float
     rows: np.ndarray  # the training rows that it covers
 
-# %% ../../nbs/4_rules/02_rulesets.ipynb #072ab3a4
+# %% ../../nbs/4_rules/02_rulesets.ipynb #72a21d40
 class Generaliser:
     """Shortens rules for one class."""
 
@@ -86,7 +88,7 @@ class Generaliser:
         (regret, stake), self.y = stakes(outcome, class_cases(data)), data.y.astype(np.int64)
         weights = np.column_stack([(self.y == label) * stake[label], (self.y != label) * regret[self.y, label]])
         weights *= data.weight[:, None]
-        self.weights = np.pad(weights, ((0, -len(weights) % 64), (0, 0))).reshape(-1, 64, 2)  # hits and misses
+        self.weights = np.pad(weights, ((0, -len(weights) % 64), (0, 0))).reshape(-1, 8, 2)  # hits and misses
         self.hits, self.misses = weights.sum(axis=0).tolist()
 
     def saving(self, hits: float, misses: float) -> float:
@@ -104,7 +106,7 @@ class Generaliser:
             if len(conditions) == 1 or (worthwhile and confidence[weakest] < confidence[-1]):
                 break
             conditions, bits = conditions[:weakest] + conditions[weakest + 1 :], np.delete(bits, weakest, axis=0)
-        if not worthwhile or confidence[-1] * (self.hits + self.misses) < 0.95 * self.hits:
+        if not worthwhile or confidence[-1] * (self.hits + self.misses) <= self.hits:  # a lift of 1 says nothing
             return None
         rows = np.flatnonzero(np.unpackbits(covered[-1].view(np.uint8), count=len(self.y)).view(bool))
         counts = np.bincount(self.y[rows], self.data.weight[rows], int(self.y.max()) + 1)
@@ -153,7 +155,7 @@ def greedy_cover(candidates: Sequence[Candidate], data: Training, outcome: Outco
                 wanted -= np.abs(new).sum()
     return chosen
 
-# %% ../../nbs/4_rules/02_rulesets.ipynb #3f4fec6f
+# %% ../../nbs/4_rules/02_rulesets.ipynb #abc5989a
 class Election:
     """The chosen rules' vote on each training row, and the errors that switching each rule would add."""
 
@@ -168,6 +170,7 @@ class Election:
         rows, starts = np.concatenate(self.rows), np.cumsum([0, *map(len, self.rows)])
         self.covers = sparse.csc_array((np.ones(len(rows), bool), rows, starts), (len(self.y), len(chosen))).tocsr()
         self.tally, self.voters = self.covers @ (self.merits * chosen[:, None]), self.covers @ chosen.astype(int)
+        self.reach = np.ptp(self.merits, axis=1).max() * (1 + 1e-9)  # the most that one vote changes a lead
         self.extra_errors = self.effects(np.arange(len(self.y)))
 
     def errors(self, rows: np.ndarray, tally: np.ndarray, voters: np.ndarray) -> np.ndarray:
@@ -177,6 +180,8 @@ class Election:
     def effects(self, rows: np.ndarray) -> np.ndarray:
         """For each rule, the errors that switching it would add in these rows."""
         effects, starts = np.zeros(len(self.chosen)), self.covers.indptr
+        ranked = np.sort(self.tally[rows], axis=1)
+        rows = rows[ranked[:, -1] - ranked[:, -2] <= self.reach]
         for block in np.split(rows, range(1024, len(rows), 1024)):  # blocks bound the memory
             sizes = starts[block + 1] - starts[block]
             row, rule = block.repeat(sizes), self.covers.indices[ranges(starts[block], sizes)]
@@ -215,7 +220,7 @@ def select(candidates: list[Candidate], tree: Tree, data: Training, penalty: flo
             return [c.rule for c, chosen in zip(candidates, election.chosen, strict=True) if chosen]
         election.switch(int((change <= change.min() + least / 2).argmax()))
 
-# %% ../../nbs/4_rules/02_rulesets.ipynb #bd5386a4
+# %% ../../nbs/4_rules/02_rulesets.ipynb #be72f739
 def assemble(rules: Sequence[Rule], data: Training, outcome: Outcome) -> Ruleset:
     X, uncovered = np.asfortranarray(data.X), data.weight.copy()
     for rule in rules:
@@ -225,6 +230,8 @@ def assemble(rules: Sequence[Rule], data: Training, outcome: Outcome) -> Ruleset
 
 def learn_ruleset(tree: Tree, data: Training, penalty: float, rules_for_default: bool = True) -> Ruleset:
     """The ruleset of a tree that was grown on this data, class by class and the most confident first."""
+    leaf_order = np.argsort(list(tree.walk()))[heaviest_leaves(tree, data.X)]
+    data = data.take(leaf_order.argsort(kind="stable"))  # similar rows share bytes, so `weigh` skips more
     candidates, default = find_candidates(tree, data, penalty), None if rules_for_default else int(tree.label[0])
     rules = select(candidates, tree, data, penalty, default) if candidates else []
     return assemble(sorted(rules, key=lambda rule: rule.label), data, tree.outcome)

@@ -19,6 +19,7 @@ from sklearn.exceptions import NotFittedError
 import dtlearn as dt
 from dtlearn.views import style
 from dtlearn.views.layout import lay_out
+from dtlearn.views.svg import tree_svg
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -82,6 +83,16 @@ def test_a_rows_path_is_marked_and_never_folded():
         nodes = nodes_of(model.to_svg(row=X.iloc[i], max_depth=1))
         clear = [node for node, g in nodes.items() if g.get("opacity") is None]
         assert clear == sorted(model.decision_path(X.iloc[[i]]).indices) and len(nodes) < model.tree_.node_count
+
+
+def test_a_widget_keeps_its_highlight_in_sight():
+    model = drawn_model("200 leaves")
+    for node in 0, 150, 398:
+        svg = tree_svg(**model._to_draw(), highlight=[node], max_leaves=40, room=(500, 300))
+        root, at = ElementTree.fromstring(svg), re.findall(r"[\d.]+", nodes_of(svg)[node].get("transform"))
+        left, top, width, height = map(float, root.get("viewBox").split())
+        assert left < float(at[0]) < left + width - 50 and top < float(at[1]) < top + height - 50
+        assert (float(root.get("width")), float(root.get("height"))) == (500, 300)
 
 
 def test_folded_nodes_account_for_every_leaf():

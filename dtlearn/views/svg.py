@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/23_svg.ipynb #cb8c2097
+# %% ../../nbs/library/23_svg.ipynb #ddcde269
 from collections.abc import Iterable
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,9 +30,9 @@ from dtlearn.views.layout import (
 )
 from dtlearn.views.style import THEMES, theme_colours
 
-# %% ../../nbs/library/23_svg.ipynb #4b9d7377
+# %% ../../nbs/library/23_svg.ipynb #ae082856
 FONTS = "Helvetica, Arial, 'Liberation Sans', 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
-FADED = 0.45
+FADED, LEAST_SCALE = 0.45, 0.7
 
 
 def dark_rules(scope: str) -> str:
@@ -79,7 +79,7 @@ def shapes_svg(shapes: Iterable[Shape], colours: dict[str, str]) -> str:
             ))  # fmt: skip
     return "".join(parts)
 
-# %% ../../nbs/library/23_svg.ipynb #0b0d0d3c
+# %% ../../nbs/library/23_svg.ipynb #01e08424
 def card_svg(card: Card, colours: dict[str, str], **attributes: Any) -> str:
     content = tag("title", escape(card.details, quote=False)) + shapes_svg(card.shapes, colours)
     if card.leaves and not card.children:
@@ -98,9 +98,21 @@ def edge_svg(card: Card, points: list[tuple[float, float]], colours: dict[str, s
     )  # fmt: skip
 
 
-def drawing_svg(drawing: Drawing, theme: str = "light", parents: np.ndarray | None = None) -> str:
+class Window(NamedTuple):
+    """The part of a drawing that is shown."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    scale: float = 1.0
+
+
+def drawing_svg(
+    drawing: Drawing, theme: str = "light", parents: np.ndarray | None = None, window: Window | None = None
+) -> str:
     """The markup of a drawing; a live one if the nodes' parents are given."""
-    colours = theme_colours(theme)
+    colours, window = theme_colours(theme), window or Window(0, 0, drawing.width, drawing.height)
     edges = [(edge.card, edge.points) for edge in drawing.edges] + [(card, []) for card in drawing.spare.values()]
     lines = "".join(edge_svg(*edge, colours) for edge in sorted(edges, key=lambda edge: edge[0].on_path))
     cards = []
@@ -113,23 +125,39 @@ def drawing_svg(drawing: Drawing, theme: str = "light", parents: np.ndarray | No
         cards.append(card_svg(card, colours, data_card=facts, display="none" if node in drawing.spare else None))
     content = [
         AUTO_STYLE if theme == "auto" else "",
-        tag("rect", width="100%", height="100%", fill=colours["paper"]),
+        tag("rect", x=window.x or None, y=window.y or None, width="100%", height="100%", fill=colours["paper"]),
         tag("g", shapes_svg(drawing.legend, colours), class_="dt-legend"),
         tag("g", lines, fill="none"),
         *cards,
     ]
     return tag(
         "svg", "\n".join(content), xmlns="http://www.w3.org/2000/svg", class_=f"dt-tree dt-{theme}",
-        width=drawing.width, height=drawing.height, viewBox=f"0 0 {number(drawing.width)} {number(drawing.height)}",
+        width=window.width * window.scale, height=window.height * window.scale,
+        viewBox=" ".join(map(number, window[:4])),
         font_family=FONTS, font_size=FONT, text_anchor="middle", role="img", aria_label="A decision tree",
         data_top=drawing.top, data_legend_width=drawing.legend_width,
         data_direction="down" if drawing.down else "right",
     )  # fmt: skip
 
 
-def tree_svg(tree: Tree, schema: Schema, classes: np.ndarray | None, *, theme: str = "auto", **options: Any) -> str:
-    """A bare tree as SVG, for a widget or a page. The options are those of `lay_out`."""
-    return drawing_svg(lay_out(tree, schema, classes, **options), theme)
+def window_on(drawing: Drawing, room: tuple[float, float], focus: Iterable[int]) -> Window:
+    """Shrink a drawing towards a size in pixels. If it is still too large, show what lies around the focus."""
+    size = np.array([drawing.width, drawing.height])
+    scale = float(np.clip((room / size).min(), LEAST_SCALE, 1))
+    if not (cards := [drawing.cards[node] for node in focus]):
+        return Window(0, 0, drawing.width, drawing.height, scale)
+    seen = np.minimum(size, np.array(room) / scale)
+    corner = np.clip((cards[0].x + cards[0].width / 2, cards[0].y) - seen / 2, 0, size - seen)
+    return Window(corner[0], corner[1], seen[0], seen[1], scale)
+
+
+def tree_svg(
+    tree: Tree, schema: Schema, classes: np.ndarray | None, *, theme: str = "auto",
+    room: tuple[float, float] | None = None, **options: Any,
+) -> str:  # fmt: skip
+    """A bare tree as SVG, with the options of `lay_out`. A widget gives its `room`, to keep a highlight in sight."""
+    drawing = lay_out(tree, schema, classes, **options)
+    return drawing_svg(drawing, theme, window=room and window_on(drawing, room, options.get("highlight", ())))
 
 # %% ../../nbs/library/23_svg.ipynb #68c44be6
 def dot_string(lines: Iterable[str]) -> str:

@@ -85,7 +85,7 @@ class Plane(Chart):
                 runs.append(rectangle(left, top, right - left, bottom - top, fills[line[start]]))
         self.add(f'<g opacity="0.22" shape-rendering="crispEdges">{"".join(runs)}</g>')
 
-# %% ../../nbs/library/49_committee_widgets.ipynb #43a5f0e5
+# %% ../../nbs/library/49_committee_widgets.ipynb #9de580b1
 class Rounds:
     def __init__(self, committee: Committee, data: Training) -> None:
         columns, rng = data.schema.columns, np.random.default_rng(0)
@@ -111,8 +111,7 @@ class Rounds:
             )
             hollow = f'r="{radius[row] * 2:.1f}" fill="white" stroke="{fill}"'
             plane.add(f'<circle cx="{x}" cy="{y}" {style if weight[row] else hollow}/>')
-        plane.add(text(WIDTH - 4, 14, title, "end", 'font-weight="bold"'))
-        plane.entries += list(zip(np.asarray(self.data.classes)[:8], fills, strict=False))
+        plane.entries += [*zip(np.asarray(self.data.classes)[:8], fills, strict=False), (title, "none")]
         return plane
 
     def both(self, number: int, weight: np.ndarray, wrong: np.ndarray | None = None) -> list[Plane]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['threshold_slider', 'value_grouping', 'oblique_line', 'fractional_weights']
 
-# %% ../../nbs/library/36_split_widgets.ipynb #ee74accf
+# %% ../../nbs/library/36_split_widgets.ipynb #3d2223f4
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -22,12 +22,13 @@ from dtlearn.splits.thresholds import choose_thresholds
 from dtlearn.trees.costs import make_outcome
 from dtlearn.trees.grower import grow
 from dtlearn.trees.inspection import Division, divide, prepare_either, textbook_search, threshold_gains
+from dtlearn.views.layout import answer_text
 from dtlearn.views.svg import tree_svg
 from dtlearn.views.text import format_cases
 from dtlearn.widgets.base import Svg, Widget, menu, picker, slider
 from dtlearn.widgets.charts import GREY, INK, Chart, bars, colour
 
-# %% ../../nbs/library/36_split_widgets.ipynb #53363a19
+# %% ../../nbs/library/36_split_widgets.ipynb #10048049
 MOST_BARS, MOST_DOTS = 15, 1500
 GAINS = {"entropy": "gain", "gini": "fall in Gini", "squared_error": "fall in squared error"}
 
@@ -56,7 +57,7 @@ def one_column(data: Training, name: Hashable) -> Training:
 def branch_bars(division: Division, data: Training) -> Svg:
     """The cases of each branch, by class."""
     shown = range(min(len(division.stats), MOST_BARS))
-    labels = [division.condition(b).predicate(data.schema).replace("<=", "≤").removeprefix("= ") for b in shown]
+    labels = [answer_text(division.condition(b), data.schema) for b in shown]
     if data.classes is None:
         notes = [f"{format_cases(division.cases[b])}, mean {division.stats[b, MEAN]:.4g}" for b in shown]
         return bars(labels, division.cases[shown], notes, length=150)

@@ -29,7 +29,7 @@ from dtlearn.views.text import format_mean
 from dtlearn.widgets.base import Svg, Widget, menu, picker, slider
 from dtlearn.widgets.charts import GREY, bars, clipped, colour, ranking
 
-# %% ../../nbs/library/37_tree_widgets.ipynb #46f78a8d
+# %% ../../nbs/library/37_tree_widgets.ipynb #9e314235
 MOST_LEAVES = 14
 
 
@@ -47,7 +47,7 @@ def copy_of(model: Any, classifier: Any, X: Any, y: Any) -> Any:
 
 
 def picture(model: Any, tree: Tree, **marks: Any) -> Svg:
-    options = {"show_missing": model._shows_missing, "max_leaves": MOST_LEAVES} | marks
+    options = {"show_missing": model._shows_missing, "max_leaves": MOST_LEAVES, "room": (840, 550)} | marks
     return Svg(tree_svg(tree, model.schema_, model._classes, **options))
 
 

@@ -158,12 +158,12 @@ def column_lines(search: NodeSearch, j: int) -> list[Line]:
         lines.append(Line(f"cannot win: {short}"))
     return lines
 
-# %% ../../nbs/library/35_worked_calculations.ipynb #e66e77bd
+# %% ../../nbs/library/35_worked_calculations.ipynb #e14e2dfe
 def ranking_sentences(search: NodeSearch) -> list[str]:
     names, recipe, sentences = search.schema.names, search.recipe, []
     measure = {"entropy": "gain", "gain_ratio": "gain ratio"}.get(recipe.criterion, "reduction")
     if recipe.criterion == "gain_ratio":
-        bar = "C5.0's bar, which is the average on a small table" if recipe.penalty == "c5.0" else "the average"
+        bar = "C5.0's bar" if recipe.penalty == "c5.0" else "the average"
         sentences.append(f"A test competes only if its gain reaches {bar}: {number(search.floor)}.")
         many = search.table.n_categories * search.table.categorical >= 0.3 * search.table.class_cases.sum()
         if recipe.penalty != "c5.0" and many.any() and not many.all():

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/3_pruning/03_cost_complexity.ipynb #f713cd64
+# %% ../../nbs/3_pruning/03_cost_complexity.ipynb #f46c6983
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from dtlearn.model.kernel import kernel
 from dtlearn.model.tree import SSE, Tree
 from dtlearn.pruning.holdout import DECISION, KEPT, PRUNED
 
-# %% ../../nbs/3_pruning/03_cost_complexity.ipynb #c874b2ab
+# %% ../../nbs/3_pruning/03_cost_complexity.ipynb #837056c5
 def risks(tree: Tree) -> np.ndarray:
     """Each node's training loss as a leaf: errors, cost or squared error."""
     if tree.outcome.regression:
@@ -25,7 +25,7 @@ def risks(tree: Tree) -> np.ndarray:
         return counts.sum(axis=1) - counts.max(axis=1)
     return (tree.stats @ tree.outcome.loss).min(axis=1)
 
-
+# %% ../../nbs/3_pruning/03_cost_complexity.ipynb #05ebf1ca
 RISK, LEAVES, WORTH, WEAKEST, CUT_AT = range(5)  # the rows of `state`, each about a node's subtree
 
 
@@ -73,7 +73,7 @@ def cut_weakest_links(
             steps[count, 0], steps[count, 1], steps[count, 2], count = node, alpha, state[RISK, 0], count + 1
             state[CUT_AT, node], state[LEAVES, node] = alpha, 1.0
 
-# %% ../../nbs/3_pruning/03_cost_complexity.ipynb #0a39e6a5
+# %% ../../nbs/3_pruning/03_cost_complexity.ipynb #929c3166
 @dataclass
 class Path:
     """The nested subtrees that are best for some price alpha, from the largest to the root."""
@@ -94,7 +94,7 @@ class Path:
         decisions["after"] = after + alpha * leaves
         return self.tree.collapse(decisions["node"][cut]), decisions
 
-
+# %% ../../nbs/3_pruning/03_cost_complexity.ipynb #79991a96
 def weakest_links(tree: Tree, budget: float = np.inf, size: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     state, steps = np.ones((5, tree.node_count)), np.empty((tree.node_count, 5))
     state[CUT_AT], state[LEAVES] = np.inf, 1 if size is None else size
@@ -111,7 +111,7 @@ def pruning_path(tree: Tree) -> Path:
     alphas, risk, leaves = points[np.append(points[1:, 0] > points[:-1, 0], True)].T
     return Path(tree, steps, cut_at, alphas, risk, leaves.astype(np.int64))
 
-# %% ../../nbs/3_pruning/03_cost_complexity.ipynb #df843b8a
+# %% ../../nbs/3_pruning/03_cost_complexity.ipynb #f0d1ba9a
 def typical_alphas(path: Path) -> np.ndarray:
     return np.append(np.sqrt(path.alphas[:-1]) * np.sqrt(path.alphas[1:]), np.inf)
 
@@ -122,7 +122,7 @@ def losses_along(path: Path, alphas: np.ndarray, losses: np.ndarray) -> np.ndarr
     stop, n = np.append(start, len(alphas))[path.tree.parent], len(alphas) + 1
     return np.array([(np.bincount(start, loss, n) - np.bincount(stop, loss, n)).cumsum()[:-1] for loss in losses])
 
-
+# %% ../../nbs/3_pruning/03_cost_complexity.ipynb #e067a8df
 def cp_table(path: Path, held_out: np.ndarray) -> pd.DataFrame:
     """The path, smallest tree first, with errors relative to the root's. `held_out` is (loss, squared loss)."""
     cases, root = path.tree.cases[0], path.risks[-1] or 1.0

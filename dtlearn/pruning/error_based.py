@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/3_pruning/02_error_based.ipynb #3d0c952b
+# %% ../../nbs/3_pruning/02_error_based.ipynb #d789d3cc
 from dataclasses import replace
 from functools import partial
 from statistics import NormalDist
@@ -19,7 +19,7 @@ from dtlearn.model.tree import Tree
 from dtlearn.pruning.holdout import DECISION, KEPT, PRUNED, RAISED
 from dtlearn.trees.prediction import branch_of, flat
 
-# %% ../../nbs/3_pruning/02_error_based.ipynb #bd3c65ba
+# %% ../../nbs/3_pruning/02_error_based.ipynb #37005bf6
 class Bound(NamedTuple):
     cf: float
     z: float
@@ -32,7 +32,7 @@ def make_bound(cf: float, normal: bool = False) -> Bound:
     levels = [0, 0.001, 0.005, 0.01, 0.05, 0.1, 0.2, 0.4, 1]  # Quinlan interpolates in this table
     return Bound(float(cf), float(np.interp(cf, levels, [4, 3.09, 2.58, 2.33, 1.65, 1.28, 0.84, 0.25, 0])), False)
 
-
+# %% ../../nbs/3_pruning/02_error_based.ipynb #72a9c718
 @helper
 def extra_errors(n: float, errors: float, bound: Bound) -> float:
     """What a leaf of n cases is charged on top of its training errors."""
@@ -69,7 +69,7 @@ def leaf_estimate(counts: np.ndarray, more: np.ndarray, loss: np.ndarray, bound:
             best, most = cost, (cost + price) / (errors + 1) * extra_errors(n, errors, bound)
     return best + most
 
-# %% ../../nbs/3_pruning/02_error_based.ipynb #cdc8d8d3
+# %% ../../nbs/3_pruning/02_error_based.ipynb #262cd684
 ORDER, POSITION, SIZE, LARGEST, OFFSET, SETTLED = range(6)  # the rows of `plan`
 
 
@@ -100,7 +100,7 @@ def lay_out(nodes: np.ndarray, stats: np.ndarray, raising: bool, plan: np.ndarra
             counters += plan[SIZE, largest]
     return count, counters
 
-
+# %% ../../nbs/3_pruning/02_error_based.ipynb #3ba616ce
 @kernel
 def count_raised(
     cells: np.ndarray, row_step: int, step: int,
@@ -193,7 +193,7 @@ def decide(
             entry["verdict"], estimate[at] = KEPT, as_subtree
     return logged
 
-# %% ../../nbs/3_pruning/02_error_based.ipynb #fe303222
+# %% ../../nbs/3_pruning/02_error_based.ipynb #5ef46052
 def raised_counts(tree: Tree, plan: np.ndarray, n_counters: int, smallest: float, rows: Training) -> np.ndarray:
     counters, stack = np.zeros((n_counters, tree.outcome.n_classes)), np.empty((3 * tree.node_count + 2, 3))
     count_raised(*flat(rows.X), *tree.arrays, rows.y, rows.weight, plan, smallest, stack, counters)

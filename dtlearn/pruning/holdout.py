@@ -5,19 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/3_pruning/01_hold_out.ipynb #a69e1e7b
+# %% ../../nbs/3_pruning/01_hold_out.ipynb #a39e1c4e
 import numpy as np
 
 from dtlearn.data.training import Training
 from dtlearn.model.tree import Tree
 from dtlearn.trees.prediction import visits
 
-# %% ../../nbs/3_pruning/01_hold_out.ipynb #0f71dedb
-KEPT, PRUNED, RAISED, SPLIT, REFUSED, TRIMMED = range(6)
-VERDICTS = ("kept", "pruned", "raised", "split", "refused", "pruned globally")
-DECISION = np.dtype([("node", np.int64), ("before", np.float64), ("after", np.float64), ("verdict", np.int64)])
-
-# %% ../../nbs/3_pruning/01_hold_out.ipynb #af7fb1f7
+# %% ../../nbs/3_pruning/01_hold_out.ipynb #95ef59b6
 def losses_as_leaf(tree: Tree, rows: Training) -> np.ndarray:
     """[(loss, squared loss), node], summed over the rows that reach each node."""
     totals = np.zeros((2, tree.node_count))
@@ -31,6 +26,11 @@ def losses_as_leaf(tree: Tree, rows: Training) -> np.ndarray:
         totals[0] += np.bincount(node, weighted, tree.node_count)
         totals[1] += np.bincount(node, weighted * loss, tree.node_count)
     return totals
+
+# %% ../../nbs/3_pruning/01_hold_out.ipynb #40dbbbd8
+KEPT, PRUNED, RAISED, SPLIT, REFUSED, TRIMMED = range(6)
+VERDICTS = ("kept", "pruned", "raised", "split", "refused", "pruned globally")
+DECISION = np.dtype([("node", np.int64), ("before", np.float64), ("after", np.float64), ("verdict", np.int64)])
 
 
 def as_scores(decisions: list[tuple[int, float, float, int]], tree: Tree, rows: Training) -> np.ndarray:

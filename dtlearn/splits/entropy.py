@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['entropy', 'information_gain']
 
-# %% ../../nbs/1_splits/01_entropy.ipynb #b409dda2
+# %% ../../nbs/1_splits/01_entropy.ipynb #634caf45
 import math
 from typing import Any
 
@@ -15,7 +15,7 @@ import pandas as pd
 from dtlearn.data.columns import distinct
 from dtlearn.model.kernel import helper
 
-# %% ../../nbs/1_splits/01_entropy.ipynb #75bced37
+# %% ../../nbs/1_splits/01_entropy.ipynb #18c8b8f2
 @helper
 def xlogx(x: float) -> float:
     """x log2 x, which tends to 0 with x."""
@@ -26,7 +26,7 @@ def entropy_of(counts: np.ndarray) -> float:
     total = float(np.sum(counts))
     return max(xlogx(total) - sum(map(xlogx, np.asarray(counts).tolist())), 0.0) / total if total else 0.0
 
-
+# %% ../../nbs/1_splits/01_entropy.ipynb #85123fa3
 def as_series(values: Any) -> pd.Series:
     series = values if isinstance(values, pd.Series) else pd.Series(list(values))
     if series.empty:

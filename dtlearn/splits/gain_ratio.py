@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['gain_ratio']
 
-# %% ../../nbs/1_splits/02_gain_ratio.ipynb #693b973e
+# %% ../../nbs/1_splits/02_gain_ratio.ipynb #b29377de
 from typing import Any
 
 import numpy as np

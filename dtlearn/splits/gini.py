@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['gini', 'gini_index']
 
-# %% ../../nbs/1_splits/03_gini_and_variance.ipynb #28cde87b
+# %% ../../nbs/1_splits/03_gini_and_variance.ipynb #d31f533d
 from typing import Any
 
 import numpy as np

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/1_splits/06_missing_values.ipynb #3ca520a6
+# %% ../../nbs/1_splits/06_missing_values.ipynb #b67c7fd3
 import numpy as np
 
 from dtlearn.model.tree import MEAN, SSE, WEIGHT, Outcome
 
-# %% ../../nbs/1_splits/06_missing_values.ipynb #c24c236e
+# %% ../../nbs/1_splits/06_missing_values.ipynb #c89dda7b
 def branch_shares(known: np.ndarray, parent: np.ndarray) -> np.ndarray:
     """Each child's share of the known weight of all its parent's children."""
     return known / np.maximum(np.bincount(parent, known), 1e-300)[parent]
 
-
+# %% ../../nbs/1_splits/06_missing_values.ipynb #40dbf0fe
 def add_stats(outcome: Outcome, a: np.ndarray, b: np.ndarray, fraction: np.ndarray | float = 1.0) -> np.ndarray:
     """Row by row, the statistics of the cases of `a` together with a fraction of those of `b`."""
     if not outcome.regression:

@@ -5,13 +5,21 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/1_splits/07_surrogates.ipynb #5299c357
+# %% ../../nbs/1_splits/07_surrogates.ipynb #feed5b2f
 import numpy as np
 
 from dtlearn.model.kernel import helper, kernel
 from dtlearn.splits.cells import CELL, MISSING, TIE, Cells
 
-# %% ../../nbs/1_splits/07_surrogates.ipynb #4680c12c
+# %% ../../nbs/1_splits/07_surrogates.ipynb #1277644c
+def rank_surrogates(agreement: np.ndarray, majority: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
+    """(node, column, adjusted agreement) of the surrogates to keep, node by node and best first."""
+    adjusted = (agreement - majority[:, None]) / np.maximum(1 - majority[:, None], 1e-300)
+    best = np.argsort(-agreement.round(10), axis=1, kind="stable")[:, :limit]
+    node, rank = np.nonzero(np.take_along_axis(adjusted, best, axis=1) > 1e-10)
+    return node, best[node, rank], adjusted[node, best[node, rank]]
+
+# %% ../../nbs/1_splits/07_surrogates.ipynb #95ae9fb8
 AGREEING, BELOW, ABOVE, LOWER, UPPER = range(5)  # a surrogate's scores: a weight, two branches and two keys
 
 
@@ -41,7 +49,7 @@ def mimic_by_cut(run: np.ndarray, yw: np.ndarray, ways: int, sides: np.ndarray, 
                     out[BELOW] = b - 1 if sides[0, b] >= most_left - tie else out[BELOW]
                     out[ABOVE] = b - 1 if sides[1, b] - sides[0, b] >= most_right - tie else out[ABOVE]
 
-
+# %% ../../nbs/1_splits/07_surrogates.ipynb #3b7d907d
 @helper
 def mimic_by_value(
     run: np.ndarray,
@@ -66,7 +74,7 @@ def mimic_by_value(
             agreeing, first = agreeing + tally[top], i + 1
     return agreeing
 
-
+# %% ../../nbs/1_splits/07_surrogates.ipynb #3f85cfb3
 @kernel
 def best_surrogates(
     words: np.ndarray, spans: np.ndarray, yw: np.ndarray, categorical: bool, nodes: np.ndarray, known: np.ndarray,
@@ -95,11 +103,3 @@ def score_surrogates(
     branches = np.empty(len(cells.words) if categorical else 0, dtype=np.int32)
     best_surrogates(*cells, categorical, nodes, known, sides, scores, branches)
     return scores, branches
-
-# %% ../../nbs/1_splits/07_surrogates.ipynb #1277644c
-def rank_surrogates(agreement: np.ndarray, majority: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
-    """(node, column, adjusted agreement) of the surrogates to keep, node by node and best first."""
-    adjusted = (agreement - majority[:, None]) / np.maximum(1 - majority[:, None], 1e-300)
-    best = np.argsort(-agreement.round(10), axis=1, kind="stable")[:, :limit]
-    node, rank = np.nonzero(np.take_along_axis(adjusted, best, axis=1) > 1e-10)
-    return node, best[node, rank], adjusted[node, best[node, rank]]

@@ -18,7 +18,7 @@ from dtlearn.data.columns import format_number
 from dtlearn.data.training import Training, class_cases
 from dtlearn.model.tree import Outcome, Tree
 
-# %% ../../nbs/2_trees/03_costs.ipynb #64570adb
+# %% ../../nbs/2_trees/03_costs.ipynb #c86a1fb1
 def position_of(label: Any, classes: np.ndarray, parameter: str) -> int:
     if label not in classes.tolist():
         raise ValueError(f"{parameter} names the label {label!r}, but the classes are {classes.tolist()}.")
@@ -30,7 +30,7 @@ def check_amount(amount: Any, parameter: str, key: Any) -> float:
         raise ValueError(f"{parameter}[{key!r}] must be a finite number of at least 0, not {amount!r}.")
     return float(amount)
 
-
+# %% ../../nbs/2_trees/03_costs.ipynb #deb7fc7d
 def cost_matrix(costs: Any, classes: np.ndarray) -> np.ndarray | None:
     """[actual, predicted], from a dict keyed that way or a DataFrame with the actual classes as its index."""
     if costs is None:
@@ -51,7 +51,7 @@ def cost_matrix(costs: Any, classes: np.ndarray) -> np.ndarray | None:
         raise ValueError("costs are all 0, so no decision is better than another.")
     return matrix if costs else None
 
-
+# %% ../../nbs/2_trees/03_costs.ipynb #5f64c43c
 def describe_costs(costs: np.ndarray, classes: np.ndarray) -> list[str]:
     """The matrix in words, a sentence for each entry that is not the usual 0 or 1."""
     unusual = np.argwhere(costs != 1 - np.eye(len(classes)))
@@ -62,6 +62,11 @@ def describe_costs(costs: np.ndarray, classes: np.ndarray) -> list[str]:
     if (costs[~np.eye(len(classes), dtype=bool)] == 1).any():
         lines.append("Any other error costs 1." if lines else "Every error costs 1.")
     return lines
+
+# %% ../../nbs/2_trees/03_costs.ipynb #ba59ea36
+def confusion(tree: Tree) -> np.ndarray:
+    """[actual, predicted]: the training cases, by the decision of their leaf."""
+    return tree.stats[tree.is_leaf].T @ np.eye(tree.outcome.n_classes)[tree.label[tree.is_leaf]]
 
 # %% ../../nbs/2_trees/03_costs.ipynb #ef8a1f09
 def class_weights(class_weight: Any, classes: np.ndarray, cases: np.ndarray) -> np.ndarray | None:
@@ -84,8 +89,3 @@ def make_outcome(data: Training, class_weight: Any = None, costs: Any = None) ->
         return Outcome(0)
     weights = None if class_weight is None else class_weights(class_weight, data.classes, data.total(class_cases))
     return Outcome(len(data.classes), weights, cost_matrix(costs, data.classes))
-
-# %% ../../nbs/2_trees/03_costs.ipynb #ba59ea36
-def confusion(tree: Tree) -> np.ndarray:
-    """[actual, predicted]: the training cases, by the decision of their leaf."""
-    return tree.stats[tree.is_leaf].T @ np.eye(tree.outcome.n_classes)[tree.label[tree.is_leaf]]

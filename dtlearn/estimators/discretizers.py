@@ -5,22 +5,23 @@
 # %% auto #0
 __all__ = ['MDLPDiscretizer', 'ChiMergeDiscretizer']
 
-# %% ../../nbs/library/43_discretizers.ipynb #adc3ce93
+# %% ../../nbs/library/43_discretizers.ipynb #a3d0ed66
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from dtlearn.splits.discretisation import chimerge_boundaries, count_values, cut_points, mdlp_boundaries
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from dtlearn.data.schema import as_table
 from dtlearn.data.training import Training, prepare
-from dtlearn.estimators.base import FRACTION, NONE, Allowed, Estimator, whole
+from dtlearn.estimators.base import FRACTION, NONE, Allowed, whole
+from dtlearn.estimators.delivery import SavingMixin
+from dtlearn.splits.discretisation import chimerge_boundaries, count_values, cut_points, mdlp_boundaries
 
-# %% ../../nbs/library/43_discretizers.ipynb #b31e2e1e
+# %% ../../nbs/library/43_discretizers.ipynb #70aa137f
 def numeric_counts(data: Training) -> Iterator[tuple[Hashable, np.ndarray, np.ndarray]]:
     """Each numeric column's name, distinct values and class counts."""
     for column, x in zip(data.schema.columns, data.X.T, strict=True):
@@ -33,7 +34,7 @@ def intervals(cuts: np.ndarray) -> pd.IntervalIndex:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Discretizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
+class Discretizer(OneToOneFeatureMixin, TransformerMixin, SavingMixin):
     categorical_features: Any = None
 
     def __sklearn_tags__(self) -> Tags:

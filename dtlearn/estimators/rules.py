@@ -150,7 +150,7 @@ class RulesetClassifier(RuleClassifier):
             [learned] = learner.learn(learner.rank(data, outcome, pool), outcome, pool=pool, consume=True)
         return learn_ruleset(learned.tree, data, self.rule_penalty, self.rules_for_default)
 
-# %% ../../nbs/library/42_rule_estimators.ipynb #4aa3c35b
+# %% ../../nbs/library/42_rule_estimators.ipynb #4147fac3
 @dataclass(kw_only=True, eq=False, repr=False)
 class PRISMClassifier(RuleClassifier):
     """Cendrowska's covering rules: for each class, add the most accurate condition until the rule is exact.
@@ -163,9 +163,9 @@ class PRISMClassifier(RuleClassifier):
     min_cases : int
         The least cases of its class, not yet covered, that a rule must keep. 1 is the textbook algorithm.
     class_weight : None, "balanced" or {label: weight}
-        Tilts the votes. Reported counts stay real counts.
+        Tilts the votes but not the rules. Reported counts stay real counts.
     costs : None, {(actual, predicted): cost}, or a DataFrame with the actual classes as its index
-        Steers decisions, and discards the rules that are not confident enough to act on.
+        Steers decisions but not the rules, so it can overrule a rule that is not confident enough to act on.
     categorical_features : names, positions or a mask
         Columns of numbers to treat as categories.
     """
@@ -197,12 +197,12 @@ class PRISMClassifier(RuleClassifier):
         for name, (value, allowed) in limits.items():
             if not allowed.test(value):
                 raise ValueError(f"{name} must be {allowed.words}, not {value!r}.")
-        data, outcome = self._prepare(X, y, sample_weight)
+        data, _ = self._prepare(X, y, sample_weight)
         table, classes = Values(data), np.asarray(data.classes)
         steps = [
             describe_step(table, step, max_candidates).assign(label=classes[k])
             for k in (range(len(classes)) if label is None else [position_of(label, classes, "label")])
-            for step in islice(cover_class(table, outcome, k, self._least), max_steps)
+            for step in islice(cover_class(table, k, self._least), max_steps)
         ]
         columns = ["label", "rule", "step", "given", "candidate", "correct", "covered", "accuracy", "chosen", "result"]
         return (pd.concat(steps, ignore_index=True) if steps else pd.DataFrame()).reindex(columns=columns)

@@ -120,8 +120,9 @@ def save_model(model: Estimator, path: str | Path) -> None:
     check_size(len(content), content)
     write_atomically(path, content)
 
-# %% ../../nbs/library/58_saving.ipynb #a534cd5a
+# %% ../../nbs/library/58_saving.ipynb #666bde25
 TYPES: dict[str, Any] = {
+    "cut_points": dict,
     "cp_table": pd.DataFrame | None,
     "ccp_alpha": float | None,
     "rounds": pd.DataFrame,
@@ -191,6 +192,11 @@ def check_whole(model: Any, reader: PartReader) -> None:
         require(np.isin(model._decisions["verdict"], np.arange(len(VERDICTS))), "a decision has no verdict")
     if "committee_" in found:
         model._member()
+    if "cut_points_" in found:
+        numeric = [column.name for column in reader.schema.columns if column.kind == "number"]
+        require(list(model.cut_points_) == numeric, "the cut points do not fit the columns")
+        for cuts in model.cut_points_.values():
+            require(cuts.dtype == float and cuts.ndim == 1 and (cuts[:-1] < cuts[1:]).all(), "cuts are out of order")
     for name, member in found.get("estimators_", {}).items():
         column, grain = reader.schema.columns[reader.schema.index(name)], model._grains[name]
         fits = (column.kind in ("category", "ordered")) == is_classifier(member)

@@ -96,7 +96,7 @@ class Values:
         cut = float(choose_thresholds(self.data.schema, column, low, high, centred=True)[0])
         return Condition(feature, high=cut) if options.relation[k] == AT_MOST else Condition(feature, low=cut)
 
-# %% ../../nbs/4_rules/03_prism.ipynb #080cb8cc
+# %% ../../nbs/4_rules/03_prism.ipynb #1151fba6
 class Step(NamedTuple):
     label: int
     number: int  # of the rule, among those tried for its class
@@ -106,7 +106,7 @@ class Step(NamedTuple):
     kept: bool = False
 
 
-def cover_class(table: Values, outcome: Outcome, label: int, least: float) -> Iterator[Step]:
+def cover_class(table: Values, label: int, least: float) -> Iterator[Step]:
     """PRISM for one class, a condition at a time."""
     data, X, number = table.data, np.asfortranarray(table.data.X), 0
     remaining, others = np.flatnonzero(data.y == label), np.flatnonzero(data.y != label)
@@ -127,14 +127,14 @@ def cover_class(table: Values, outcome: Outcome, label: int, least: float) -> It
             yield step
             step = Step(label, number, given, options)
         rule = Rule(tuple(merge_conditions(list(given))), label, table.class_counts(np.concatenate([hits, misses])))
-        kept = bool(stand_alone([rule], totals, outcome)[0])
+        kept = bool(stand_alone([rule], totals, Outcome(len(totals)))[0])
         yield step._replace(rule=replace(rule, counts=table.class_counts(rule.matching(X))), kept=kept)
         remaining = np.setdiff1d(remaining, hits, assume_unique=True)
 
-# %% ../../nbs/4_rules/03_prism.ipynb #87e9b3c2
+# %% ../../nbs/4_rules/03_prism.ipynb #ccf0e346
 def learn_prism(data: Training, outcome: Outcome, least: float) -> Ruleset:
     table = Values(data)
-    steps = (step for label in range(outcome.n_classes) for step in cover_class(table, outcome, label, least))
+    steps = (step for label in range(outcome.n_classes) for step in cover_class(table, label, least))
     return assemble([step.rule for step in steps if step.rule and step.kept], data, outcome)
 
 

@@ -5,21 +5,21 @@
 # %% auto #0
 __all__ = ['rule_quality', 'rule_votes', 'prism_steps', 'bin_merging']
 
-# %% ../../nbs/library/44_rule_widgets.ipynb #3ca64fc7
+# %% ../../nbs/library/44_rule_widgets.ipynb #7fbf76e6
 from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from dtlearn.estimators.discretizers import ChiMergeDiscretizer, intervals, numeric_counts
-from dtlearn.splits.discretisation import chi_squared, critical_value, cut_points, mdlp_boundaries, merges
 
 from dtlearn.data.columns import format_number
 from dtlearn.data.schema import as_table
 from dtlearn.data.training import prepare
+from dtlearn.estimators.discretizers import ChiMergeDiscretizer, intervals, numeric_counts
 from dtlearn.estimators.rules import PRISMClassifier, RuleClassifier
 from dtlearn.rules.from_trees import accuracy_of
+from dtlearn.splits.discretisation import chi_squared, critical_value, cut_points, mdlp_boundaries, merges
 from dtlearn.views.rules import evidence
 from dtlearn.widgets.base import Widget, menu, slider
 from dtlearn.widgets.charts import GREY, GRID, Chart, bars, clipped, colour

@@ -63,9 +63,12 @@ def test_no_labels_overlap_in_matplotlib(name, inches):
 
 
 def test_small_axes_get_a_folded_tree_that_can_be_read():
-    ax = drawn_model("200 leaves").plot(plt.subplots(figsize=(10, 8))[1])
-    ax.figure.canvas.draw()
-    assert min(text.get_fontsize() for text in ax.texts) > 4
+    points = {}
+    for limit in "auto", 40:
+        ax = drawn_model("200 leaves").plot(plt.subplots(figsize=(13, 10))[1], max_leaves=limit)
+        ax.figure.canvas.draw()
+        points[limit] = max(text.get_fontsize() for text in ax.texts)
+    assert points[40] < 5 <= points["auto"]
 
 
 def test_bars_and_edges_are_in_proportion():

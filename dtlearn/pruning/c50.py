@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/3_pruning/04_c50.ipynb #5da06a5d
+# %% ../../nbs/3_pruning/04_c50.ipynb #cd295a6d
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -52,7 +52,7 @@ def merge_agreeing_leaves(tree: Tree) -> Tree:
                     test["below"], test["above"] = branch[test["below"]], branch[test["above"]]
     return replace(tree, nodes=nodes, tests=tests, routes=routes, stats=stats).tidy()
 
-# %% ../../nbs/3_pruning/04_c50.ipynb #6a87cd6e
+# %% ../../nbs/3_pruning/04_c50.ipynb #0390babc
 def winnow(
     data: Training, usable: np.ndarray, trial: Callable[[np.ndarray, np.ndarray], tuple[Tree, Tree]]
 ) -> np.ndarray:

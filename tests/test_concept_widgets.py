@@ -119,3 +119,8 @@ def test_clear_errors(call, message):
 def test_widgets_load_on_first_use():
     code = "import sys, dtlearn; assert not {'ipywidgets', 'matplotlib'} & set(sys.modules); dtlearn.widgets.class_mix"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_extreme_values_still_draw():
+    X = pd.DataFrame({"a": [-np.inf, -1.7e308, 0, 1e308, 1.7e308, np.inf]})
+    assert "gain 1.000" in W.threshold_slider(X, list("aaabbb")).html

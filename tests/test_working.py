@@ -94,3 +94,17 @@ def test_markup_stays_text():
     working = dt.ID3Classifier().fit(X, y).explain_node(X, y)
     assert not any(markup in working._repr_markdown_() for markup in ["<b>", "*x*", "$a", "[b]", "<i>", "_雨"])
     assert "<b>*x* = $a$ (1 <i>)" in str(working)
+
+
+def test_a_sum_of_columns_is_worked_out():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = X.sum(axis=1) > 0
+    working = dt.ObliqueClassifier(max_depth=1).fit(X, y).explain_node(X, y)
+    assert "a sum of columns competes too" in working.verdict and "The tree's own test" in str(working)
+
+
+def test_pruning_decisions_are_found_below_merged_leaves():
+    X, y = dt.datasets.load_german_credit()
+    model = dt.C50Classifier(subtree_raising=False).fit(X, y)
+    verdicts = [model.explain_node(X, y, node, columns=[]).verdict for node in np.flatnonzero(~model.tree_.is_leaf)]
+    assert all(verdict.endswith("kept.") for verdict in verdicts)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/35_worked_calculations.ipynb #78712f6f
+# %% ../../nbs/library/35_worked_calculations.ipynb #bb583d55
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from dtlearn.data.columns import UNSEEN
 from dtlearn.data.schema import Schema, did_you_mean
 from dtlearn.data.training import Training, as_target, check_weights, prepare_held_out
 from dtlearn.estimators.base import draw_seeds
-from dtlearn.model.conditions import Condition, branch_conditions
+from dtlearn.model.conditions import Condition, branch_conditions, split_condition
 from dtlearn.model.tree import MEAN, SHARED, SSE, WEIGHT, Tree
 from dtlearn.pruning.holdout import set_aside
 from dtlearn.trees.growing import worth_trying
@@ -68,7 +68,7 @@ class Working:
         parts = [(as_markdown(words), f and f"${as_latex(f)}$", style) for words, f, style in self.lines]
         return "\n".join(forms[style].format(": ".join(filter(None, pair))) for *pair, style in parts)
 
-# %% ../../nbs/library/35_worked_calculations.ipynb #4053a701
+# %% ../../nbs/library/35_worked_calculations.ipynb #19f1d18c
 LONGEST = 12  # branches or classes that are written out
 SYMBOLS = {"entropy": "Ent", "gini": "Gini", "squared_error": "MSE"}
 
@@ -140,7 +140,9 @@ def column_lines(search: NodeSearch, j: int) -> list[Line]:
         return [*lines, Line("no split: it has one value here, or no two branches would be large enough")]
     division, bits, by_cut = search.divisions[j], search.bits[j], not search.table.categorical[j]
     if by_cut and search.cuts[j] > 1:
-        lines.append(Line(f"the best of {search.cuts[j]:.0f} thresholds"))
+        rough = search.recipe.penalty == "c5.0" and 2**bits < search.cuts[j] * (1 - 1e-9)
+        charged = f", charged as range / gap = {2**bits:.5g} because it lies in a wide gap" if rough else ""
+        lines.append(Line(f"the best of {search.cuts[j]:.0f} thresholds{charged}"))
     lines += division_lines(division, search.impurity, search.rows)
     gain = division.gain(search.impurity) - bits / search.weight
     if bits:
@@ -158,7 +160,7 @@ def column_lines(search: NodeSearch, j: int) -> list[Line]:
         lines.append(Line(f"cannot win: {short}"))
     return lines
 
-# %% ../../nbs/library/35_worked_calculations.ipynb #e14e2dfe
+# %% ../../nbs/library/35_worked_calculations.ipynb #ccaa05b3
 def ranking_sentences(search: NodeSearch) -> list[str]:
     names, recipe, sentences = search.schema.names, search.recipe, []
     measure = {"entropy": "gain", "gain_ratio": "gain ratio"}.get(recipe.criterion, "reduction")
@@ -194,9 +196,11 @@ def unpruned_node(model: Any, node: int) -> int | None:
     """The same node in the unpruned tree; None if pruning rebuilt the way to it."""
     tree, grown, twin = model.tree_, model.unpruned_tree_, 0
     for child in tree.path(node)[1:]:
-        if tree.splits(tree.parent[child])[:1] != grown.splits(twin)[:1]:
+        wanted = split_condition(tree.splits(tree.parent[child])[0], tree.branch(child))
+        same = [c for c in grown.children(twin) if split_condition(grown.splits(twin)[0], grown.branch(c)) == wanted]
+        if not same:
             return None
-        twin = grown.children(twin)[tree.branch(child)]
+        twin = same[0]
     return twin
 
 
@@ -221,7 +225,7 @@ def pruning_sentences(model: Any, node: int) -> list[str]:
         for _, row in decisions[decisions["node"] == unpruned_node(model, node)].iterrows()
     ]
 
-# %% ../../nbs/library/35_worked_calculations.ipynb #32dc9ca1
+# %% ../../nbs/library/35_worked_calculations.ipynb #56f9aa39
 def own_division(search: NodeSearch, tree: Tree, node: int) -> Division:
     """The node's rows under the test that the tree has there."""
     default = int(tree.nodes["default"][node]) if search.recipe.missing == "branch" else SHARED
@@ -246,7 +250,8 @@ def verdict_sentences(model: Any, search: NodeSearch, node: int) -> list[str]:
     elif took_the_winner(search, own := own_division(search, tree, node)):
         sentences.append(f"Split on {names[search.winner]}.")
     else:
-        why = "pruning raised or merged branches, or the tree was edited"
+        why = "pruning raised a branch, or the tree was edited"
+        why = "pruning or an edit changed its branches" if own.split.feature == search.winner else why
         why = "only some columns were drawn at each node" if model.max_features else why
         why = "a sum of columns competes too" if own.split.terms else why
         sentences.append(f"Split by the tree's own test on {own.condition(0).subject(search.schema)}: {why}.")

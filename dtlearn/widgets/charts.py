@@ -56,11 +56,11 @@ def legend(entries: Sequence[tuple[Any, str]], left: float, width: float) -> tup
         x += 28 + text_width(label)
     return marks, y + 10 if entries else 10
 
-# %% ../../nbs/library/32_charts.ipynb #8ba1602b
+# %% ../../nbs/library/32_charts.ipynb #858f5158
 def padded(values: Any) -> tuple[float, float]:
     """Limits that hold the finite values with a little room."""
     values = np.asarray(values, dtype=float)
-    values = values[np.isfinite(values)]
+    values = values[np.isfinite(values)].clip(-1e300, 1e300)  # beyond that, ticks overflow
     low, high = (values.min(), values.max()) if len(values) else (0.0, 1.0)
     room = (high / 20 - low / 20) or abs(high) / 20 or 0.5
     return float(low - room), float(high + room)

@@ -28,7 +28,7 @@ from dtlearn.trees.prediction import weights_at
 from dtlearn.trees.ranking import Ranked
 from dtlearn.views.text import format_cases, prediction_text
 
-# %% ../../nbs/library/35_worked_calculations.ipynb #0391563e
+# %% ../../nbs/library/35_worked_calculations.ipynb #50291aa2
 class Line(NamedTuple):
     words: str = ""
     formula: str = ""
@@ -64,7 +64,7 @@ class Working:
         return "\n".join(texts).strip()
 
     def _repr_markdown_(self) -> str:
-        forms = {"heading": "\n**{}**\n", "sentence": "\n{}\n", "item": "- {}"}
+        forms = {"heading": "\n**{}**\n", "sentence": "\n{}\n", "item": "- {}\n"}
         parts = [(as_markdown(words), f and f"${as_latex(f)}$", style) for words, f, style in self.lines]
         return "\n".join(forms[style].format(": ".join(filter(None, pair))) for *pair, style in parts)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/07_conditions.ipynb #85ccfb41
+# %% ../../nbs/library/07_conditions.ipynb #2cf03ea0
 import math
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from dtlearn.data.columns import format_number
 from dtlearn.data.schema import Schema
 from dtlearn.model.tree import Split, Tree
 
-# %% ../../nbs/library/07_conditions.ipynb #8eee3e48
+# %% ../../nbs/library/07_conditions.ipynb #a49d19c2
 @dataclass(frozen=True)
 class Condition:
     feature: int = -1
@@ -82,7 +82,7 @@ class Condition:
     def describe(self, schema: Schema) -> str:
         return f"{self.subject(schema)} {self.predicate(schema)}"
 
-# %% ../../nbs/library/07_conditions.ipynb #1b73008c
+# %% ../../nbs/library/07_conditions.ipynb #8a64a2a3
 def split_condition(split: Split, branch: int, missing: bool = False) -> Condition:
     """The condition under which a test sends a row down a branch."""
     base = Condition(split.feature, terms=split.terms, missing=missing)
@@ -99,6 +99,9 @@ def branch_conditions(tree: Tree, show_missing: bool = False) -> dict[int, Condi
     A set of categories leaves out those that an ancestor has already sent elsewhere. With `show_missing`,
     a node's default branch says that it takes the gaps, which is the whole truth if it has no surrogates.
     """
+    key = f"conditions, show_missing={show_missing}"  # a widget redraws one large tree many times
+    if key in tree.memo:
+        return dict(tree.memo[key])
     conditions: dict[int, Condition] = {}
     possible: dict[int, dict[int, frozenset[int]]] = {0: {}}
     for node in np.flatnonzero(~tree.is_leaf).tolist():
@@ -118,7 +121,8 @@ def branch_conditions(tree: Tree, show_missing: bool = False) -> dict[int, Condi
                     split_condition(split, branch, bool(branch == default)),
                     above,
                 )
-    return conditions
+    tree.memo[key] = conditions
+    return dict(conditions)
 
 
 def merge_conditions(conditions: list[Condition]) -> list[Condition]:

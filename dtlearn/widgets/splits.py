@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['threshold_slider', 'value_grouping', 'oblique_line', 'fractional_weights']
 
-# %% ../../nbs/library/36_split_widgets.ipynb #3d2223f4
+# %% ../../nbs/library/36_split_widgets.ipynb #ccba3451
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -26,7 +26,7 @@ from dtlearn.views.layout import answer_text
 from dtlearn.views.svg import tree_svg
 from dtlearn.views.text import format_cases
 from dtlearn.widgets.base import Svg, Widget, menu, picker, slider
-from dtlearn.widgets.charts import GREY, INK, Chart, bars, colour
+from dtlearn.widgets.charts import GREY, INK, Chart, bars, clipped, colour
 
 # %% ../../nbs/library/36_split_widgets.ipynb #10048049
 MOST_BARS, MOST_DOTS = 15, 1500
@@ -101,7 +101,7 @@ def threshold_slider(X: Any, y: Any, *, column: Hashable = None) -> Widget:
     start_at_the_best()
     return Widget(view, column=choice, criterion=criterion, cut=cut)
 
-# %% ../../nbs/library/36_split_widgets.ipynb #291f6725
+# %% ../../nbs/library/36_split_widgets.ipynb #ddac2325
 def value_grouping(X: Any, y: Any, *, column: Hashable = None) -> Widget:
     """Put some of a category's values on one side, and compare that with the groupings of ID3, CART and C5.0."""
     data = prepare_either(X, y)
@@ -122,7 +122,8 @@ def value_grouping(X: Any, y: Any, *, column: Hashable = None) -> Widget:
             return ["Choose some of the values, but not all.", branch_bars(divisions["ID3"], rows)]
         yours = divide(rows, Split(0, routes=routes))
         scores = {
-            who: {"groups": d.describe(rows.schema)[:80]} | {GAINS[name]: d.gain(name) for name in impurities(rows)}
+            who: {"groups": clipped(d.describe(rows.schema), 200)}
+            | {GAINS[name]: d.gain(name) for name in impurities(rows)}
             | ({} if d.regression else {"gain ratio": d.gain() / d.intrinsic_value})
             for who, d in ({"yours": yours} | divisions).items()
         }  # fmt: skip

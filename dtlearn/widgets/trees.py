@@ -126,7 +126,7 @@ def pruning_steps(X: Any, y: Any, *, model: Any = None, X_val: Any = None, y_val
     start_again()
     return Widget(view, method=choice, step=step)
 
-# %% ../../nbs/library/37_tree_widgets.ipynb #22babc34
+# %% ../../nbs/library/37_tree_widgets.ipynb #2656c1af
 def row_path(model: Any, X: Any) -> Widget:
     """Follow each row of X down a fitted tree, and see where it goes when some of its values are blanked."""
     coded, tree, schema = check_tree(model)._encode(X), model.tree_, model.schema_
@@ -139,7 +139,7 @@ def row_path(model: Any, X: Any) -> Widget:
         values[0, [schema.index(name) for name in blank]] = np.nan
         visits, value = all_visits(tree, values), predict_values(tree, values)
         asked = dict.fromkeys(j for node in visits.node for split in tree.splits(node)[:1] for j in split.features)
-        answers = "".join(f" {schema.names[j]}: {schema.columns[j].format(values[0, j])}." for j in asked)
+        answers = "; ".join(f"{schema.names[j]}: {schema.columns[j].format(values[0, j])}" for j in asked)
         if model._classes is None:
             verdict = format_mean(tree, value[0, 0])
         else:
@@ -147,7 +147,7 @@ def row_path(model: Any, X: Any) -> Widget:
             verdict = f"{model.classes_[label]}, with probability {value[0, label]:.3f}"
         order = np.argsort(-visits.weight, kind="stable")[: 4 * MOST_LEAVES]  # a blank row may reach every node
         path = dict(zip(visits.node[order].tolist(), visits.weight[order].tolist(), strict=True))
-        return [f"Row {labels[row]} is predicted {verdict}.{answers}", picture(model, tree, path=path)]
+        return [f"Row {labels[row]} ({answers or 'no test'}) is predicted {verdict}.", picture(model, tree, path=path)]
 
     return Widget(view, row=slider("position", 0, 0, len(coded) - 1), blank=picker("blank", schema.names))
 
@@ -185,7 +185,7 @@ def cost_slider(X: Any, y: Any, *, model: Any = None) -> Widget:
     regrow = ui.Checkbox(False, description="regrow the tree", indent=False)
     return Widget(view, costly=costly, cost=slider("cost", 1, 1, 20, 0.5), regrow=regrow)
 
-# %% ../../nbs/library/37_tree_widgets.ipynb #334543ab
+# %% ../../nbs/library/37_tree_widgets.ipynb #2bda6e9d
 def surrogate_splits(X: Any, y: Any, *, model: Any = None) -> Widget:
     """A node's surrogates, and how many rows still go the same way as one column after another is lost."""
     model = copy_of(model, CARTClassifier(), X, y).set_params(missing="surrogate").fit(X, y)
@@ -209,7 +209,9 @@ def surrogate_splits(X: Any, y: Any, *, model: Any = None) -> Widget:
                  fills=[colour(1), GREY]),
         ]  # fmt: skip
 
-    nodes = menu("node", inner, label_of=lambda n: f"{n}: {conditions[n].describe(schema) if n else 'root'}")
+    nodes = menu(
+        "node", inner, label_of=lambda n: f"{n}: {clipped(conditions[n].describe(schema), 40) if n else 'root'}"
+    )
     return Widget(view, node=nodes, lost=slider("columns lost", 1, 0, int(tree.nodes["n_tests"].max())))
 
 

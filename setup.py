@@ -15,9 +15,7 @@ setup(
     license_expression=settings["license"],
     python_requires=f">={settings['min_python']}",
     install_requires=settings["requirements"].split(),
-    extras_require={
-        extra: settings[f"{extra}_requirements"].split() for extra in ("dask", "book", "dev", "bench")
-    },
+    extras_require={extra: settings[f"{extra}_requirements"].split() for extra in ("dask", "book", "dev", "bench")},
     entry_points={"console_scripts": settings["console_scripts"].split()},
     packages=find_packages(include=["dtlearn*"]),
     include_package_data=True,

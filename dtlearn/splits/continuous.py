@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/1_splits/04_continuous.ipynb #f78a71e9
+# %% ../../nbs/1_splits/04_continuous.ipynb #1dace3f5
 import numpy as np
 
 from dtlearn.model.kernel import helper, kernel
@@ -130,7 +130,7 @@ def scan_entropy(
             best, at, at_weight = improvement, i, left
     return best, at, at_weight, cuts
 
-# %% ../../nbs/1_splits/04_continuous.ipynb #91487f01
+# %% ../../nbs/1_splits/04_continuous.ipynb #c243073a
 @kernel
 def best_cuts(
     words: np.ndarray, spans: np.ndarray, yw: np.ndarray, stats: np.ndarray, tie: np.ndarray, terms: Terms,
@@ -211,7 +211,7 @@ def two_classes(sums: np.ndarray, present: np.ndarray, whole: float) -> tuple[fl
     b, d = (sums[k, SCALE] - sums[j, SCALE]) / (k - j), (high - low) / (k - j)
     return sums[j, SCALE] - b * j, b, low - d * j, d
 
-# %% ../../nbs/1_splits/04_continuous.ipynb #cd8a4f45
+# %% ../../nbs/1_splits/04_continuous.ipynb #b9d34935
 def score_cuts(cells: Cells, stats: np.ndarray, tie: np.ndarray, terms: Terms, scale: np.ndarray) -> np.ndarray:
     """[node, column, score] of the best thresholds. `scale` weights the classes."""
     sums, present = np.zeros((len(scale), 5)), np.empty(2 * len(scale) + 1, dtype=np.int64)
@@ -221,7 +221,7 @@ def score_cuts(cells: Cells, stats: np.ndarray, tie: np.ndarray, terms: Terms, s
     best_cuts(*cells, stats, tie, terms, sums, present, spare, scores)
     return scores
 
-# %% ../../nbs/1_splits/04_continuous.ipynb #7ecd53da
+# %% ../../nbs/1_splits/04_continuous.ipynb #b72b45b4
 def threshold_bits(cuts: np.ndarray, span: np.ndarray | None = None, gap: np.ndarray | None = None) -> np.ndarray:
     """C4.5's charge or, given the node's range of values and the gap being cut, C5.0's."""
     if span is not None and gap is not None:

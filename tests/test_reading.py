@@ -146,6 +146,7 @@ def test_doubts_that_stop_the_reading(read, column):
         (["yes", "Yes", "yes"], "'Yes' in row 3 beside 'yes'", {"merge_spellings": True}, ["yes"] * 3),
         (["EU", "NA"], "'NA' is read as a gap", {"kinds": {"x": "text"}}, ["EU", "NA"]),
         (["1", "2", "3+"], "not a number", {"kinds": {"x": "category"}}, ["1", "2", "3+"]),
+        ([*range(12), "007"], "'007' in row 14.*codes", {"kinds": {"x": "number"}}, [*range(12), 7]),
         (["a", "b", "Total"], "Left out row 4", {"skip_rows": []}, ["a", "b", "Total"]),
         (range(45292, 45304), "a date", {"kinds": {"x": "date"}}, list(pd.date_range("2024-01-01", periods=12))),
     ],
@@ -173,6 +174,20 @@ def test_doubts_that_warn(column, cells, message, option, settled):
 def test_broken_files(read, content, name, message):
     with pytest.raises(ValueError, match=message):
         read(content, name)
+
+
+def test_decimal_commas_between_commas(read):
+    with pytest.warns(UserWarning, match="decimal commas"):
+        assert read('a,b\n1.234,"0,5"\n').iloc[0].tolist() == [1234, 0.5]
+    assert read("a,b\n1.234,-999\n", na_values=[-999]).fillna(0).iloc[0].tolist() == [1.234, 0]
+
+
+def test_limits_of_a_training_table():
+    rows = np.arange(50_001)
+    with pytest.raises(ValueError, match="at most 1,000 are"):
+        dt.C50Classifier().fit(rows[:, None], rows)
+    with pytest.raises(ValueError, match="50,001 categories and y has 1,000 classes"):
+        dt.C50Classifier(categorical_features=[0]).fit(rows[:, None], rows % 1000)
 
 
 def test_headers(read):

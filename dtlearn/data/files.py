@@ -106,10 +106,10 @@ def drop_footer(cells: pd.DataFrame) -> pd.DataFrame:
         cells = cells.iloc[:-1]
     return cells
 
-# %% ../../nbs/library/50_files.ipynb #64fcf501
+# %% ../../nbs/library/50_files.ipynb #4bea62ad
 def pack_rows(rows: Iterator[Row], width: int, delimited: bool) -> pd.DataFrame:
     parts, short, count = [pd.DataFrame(columns=range(width), dtype=TEXT if delimited else object)], [], 0
-    while batch := dict(itertools.islice(rows, 1 + 500_000 // width)):
+    while batch := dict(itertools.islice(rows, max(200, 500_000 // width))):
         check_shape(count := count + len(batch), width)
         for number, row in batch.items():
             if any(map(as_text, row[width:])):
@@ -152,7 +152,7 @@ def find_table(
     cells.columns = pd.Index([names[j] or f"(column {j + 1})" for j in cells.columns])
     return drop_footer(cells) if skip_rows is None else cells, f"header on row {at}" if at else "no header"
 
-# %% ../../nbs/library/50_files.ipynb #b71d30d2
+# %% ../../nbs/library/50_files.ipynb #9ebd1eee
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5hkscs"]
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 
@@ -199,7 +199,8 @@ def read_delimited(text: str, separator: str | None, header: int | None, skip_ro
     separator = separator or find_separator(text)
     if len(separator) != 1 or separator in '"\r\n':
         raise ValueError(f"separator must be one character, such as ';', not {separator!r}.")
-    check_limit(text.count(separator), MAX_CELLS, "cells")
+    check_limit(text.count(separator) + text.count("\n"), MAX_CELLS, "cells")
+    check_limit(max(line.count(separator) for line in text[:10_000_000].splitlines() or [""]), MAX_COLUMNS, "columns")
     cells, where = find_table(split_lines(text, separator), header, skip_rows, delimited=True)
     return Sheet(cells, [SEPARATORS.get(separator, repr(separator)), where], "." if separator == "," else None)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_table']
 
-# %% ../../nbs/library/51_read_table.ipynb #4f6552cd
+# %% ../../nbs/library/51_read_table.ipynb #d8e64e71
 import datetime
 import re
 import unicodedata
@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import Column, format_number
-from dtlearn.data.files import TEXT, Sheet, as_text, read_sheet
+from dtlearn.data.files import NUMERIC, TEXT, Sheet, as_text, read_sheet
 from dtlearn.data.schema import Schema, did_you_mean
 
 KINDS = ("number", "date", "duration", "category", "text")
@@ -28,10 +28,13 @@ GAPS = {"?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\
 GAPS |= {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 BLANKS = {"na", "n.a.", "none", "null", "-", "--", "–", "—", "."}  # gaps only among numbers and dates
 
-# %% ../../nbs/library/51_read_table.ipynb #f7a83106
+# %% ../../nbs/library/51_read_table.ipynb #320fdc7d
 CURRENCY = "[$€£¥₹₩]"
 UNIT = rf"{CURRENCY}|\s?%$|\s[A-Za-z°µμ元][A-Za-z°/²³23]*\.?$"
 CODE = r"0\d+|\d{16,}"
+RECENT_DAYS = 36526, 49310  # the years 2000 to 2034, as a spreadsheet counts days
+PLAIN_WHOLE = r"-?(0|[1-9]\d{0,14})"
+PLAIN_NUMBER = PLAIN_WHOLE + r"(\.\d+)?([eE][-+]?\d\d?)?"
 
 
 def number_pattern(decimal: str) -> str:
@@ -55,7 +58,21 @@ def without_unit(texts: pd.Series) -> tuple[pd.Series, str]:
         return texts, ""
     return texts.str.replace(unit, "", n=1, regex=False).str.strip(), unit.strip()
 
-# %% ../../nbs/library/51_read_table.ipynb #e4cc538e
+
+def finish_numbers(numbers: pd.Series, asked: bool) -> pd.Series:
+    """As integers if they all are. Unless numbers were asked for, warn of any that look like a count of days."""
+    known = numbers.to_numpy()[~np.isnan(numbers.to_numpy())]
+    if not ((known == known.round()) & (np.abs(known) < 2**53)).all():
+        return numbers
+    if not asked and ((known >= RECENT_DAYS[0]) & (known < RECENT_DAYS[1])).all() and len(np.unique(known)) > 10:
+        warnings.warn(
+            f"Column {numbers.name!r} holds numbers like {known[0]:.0f}, which may be a spreadsheet's way to store a "
+            f"date. Pass `kinds={ {numbers.name: 'date'} }` or `kinds={ {numbers.name: 'number'} }`.",
+            stacklevel=2,
+        )
+    return numbers.astype(np.int64) if len(known) == len(numbers) else numbers
+
+# %% ../../nbs/library/51_read_table.ipynb #e7c2c72f
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 MONTH = rf"(?P<month>{'|'.join(MONTHS)})[a-z]*\.?"
 DAY, YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
@@ -71,7 +88,6 @@ DATES = [
     )
 ]
 COMPACT = r"^(\d{4})(\d\d)(\d\d)$"  # a date only if the column is known to hold dates
-RECENT_DAYS = 36526, 49310  # the years 2000 to 2034, as a spreadsheet counts days
 DURATION = r"(?:-?\d+ days?,? )?\+?\d+:\d\d:\d\d(?:\.\d+)?|-?\d+ days"
 
 
@@ -120,7 +136,7 @@ def spelling(text: str) -> str:
     """What is left of a text when case, width and a full stop do not count."""
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
-# %% ../../nbs/library/51_read_table.ipynb #c7162fb9
+# %% ../../nbs/library/51_read_table.ipynb #a08eae0c
 @dataclass
 class Reader:
     sheet: Sheet
@@ -142,13 +158,26 @@ class Reader:
 
     @cached_property
     def usual_decimal(self) -> str | None:
-        """The mark that the file's unambiguous columns agree on."""
-        marks: set[str] = set()
-        for _, column in self.sheet.cells.head(1000).items():
-            texts = without_unit(self.measures(Cells(column[[isinstance(cell, str) for cell in column]])))[0]
-            fitting = [mark for mark in ".," if parse_numbers(texts, mark).notna().all()]
-            marks.update(fitting if len(fitting) == 1 else ())
-        return marks.pop() if len(marks) == 1 else None
+        """The mark that the unambiguous numbers of the first rows agree on."""
+        head = self.sheet.cells.head(1 + 50_000 // self.sheet.cells.shape[1]).to_numpy(dtype=object).ravel()
+        texts = pd.Series([cell for cell in head if isinstance(cell, str)], dtype=TEXT).str.strip(" %$€£¥")
+        point, comma = (texts.str.fullmatch(number_pattern(mark)) for mark in ".,")
+        marks = [mark for mark, only in [(".", point & ~comma), (",", comma & ~point)] if only.any()]
+        return marks[0] if len(marks) == 1 else None
+
+    def plain_numbers(self, column: pd.Series) -> pd.Series | None:
+        """A short cut for the commonest column, whose every cell is empty or a number as a program writes it."""
+        from pyarrow import array, compute
+
+        mark = self.decimal or self.usual_decimal or self.sheet.decimal
+        if column.dtype != TEXT or not len(column):
+            return None
+        texts, pattern = array(column.array), PLAIN_NUMBER if mark == "." else PLAIN_WHOLE
+        if not compute.all(compute.match_substring_regex(texts, f"^({pattern})?$")).as_py():
+            return None
+        gaps = compute.is_in(texts, array(["", *map(as_text, self.na_values)], texts.type))
+        numbers = compute.if_else(gaps, "nan", texts).cast("float64").to_numpy(zero_copy_only=False)
+        return pd.Series(numbers.copy(), column.index, name=column.name)
 
     def numbers(self, cells: Cells, texts: pd.Series) -> pd.Series:
         texts, unit = without_unit(texts)
@@ -156,17 +185,21 @@ class Reader:
         written = np.array([isinstance(cell, str) for cell in cells.raw], dtype=bool)[texts.index]
         has_comma = texts.str.contains(",", regex=False).any()
         values = point
-        if self.decimal == "," or (self.decimal is None and (has_comma or self.sheet.decimal is None)):
+        usual = self.decimal or self.usual_decimal or (None if has_comma else self.sheet.decimal)
+        if self.decimal != ".":
             comma = parse_numbers(texts, ",").where(written, point)
             lead = cells.share(comma.notna()) - cells.share(point.notna())
             differ = (point != comma) & point.notna() & comma.notna()
-            mark = self.decimal or ("," if lead > 0 else "." if lead < 0 or not differ.any() else self.usual_decimal)
+            mark = self.decimal or ("," if lead > 0 else "." if lead < 0 or not differ.any() else usual)
             if mark is None and cells.share(point.notna()) > 0.5:
                 raise ValueError(
                     f"{cells.point_at(differ.idxmax())}, which may be {format_number(point[differ].iloc[0])} or "
                     f"{format_number(comma[differ].iloc[0])}. Pass `decimal='.'` or `decimal=','`."
                 )
             values = comma if mark == "," else point
+            if mark == "," and self.sheet.decimal == "." and not self.decimal and values.notna().all():
+                message = f"Column {cells.name!r} is read with decimal commas; `decimal=','` confirms that."
+                warnings.warn(f"{message} {self.as_categories(cells)}", stacklevel=2)
         if unit[:1].isalpha() and values.notna().all():
             message = f"Column {cells.name!r} is read as numbers in {unit!r}. {self.as_categories(cells)}"
             warnings.warn(message, stacklevel=2)
@@ -228,7 +261,16 @@ class Reader:
         """By a sample of the distinct cells. `column` then holds all of them to it."""
         if texts.empty:
             return "category" if (self.known(cells).str.lower() == "none").any() else "number"
-        if texts.str.fullmatch(CODE).any() and any(isinstance(cell, str) for cell in cells.raw):
+        coded = texts.str.fullmatch(CODE) & np.array([isinstance(cell, str) for cell in cells.raw])[texts.index]
+        if coded.any():
+            if (
+                cells.share(coded) < 0.5
+                and len(texts) > 10
+                and texts.str.len().nunique() > 1
+                and texts.str.fullmatch(NUMERIC.pattern).all()
+            ):
+                message = f"{cells.point_at(coded.idxmax())}, so it is read as codes. For numbers, pass "
+                warnings.warn(f"{message}`kinds={ {cells.name: 'number'} }`. {self.as_categories(cells)}", stacklevel=2)
             return "category"
         sample = texts.iloc[:: 1 + len(texts) // 500]
         bare = without_unit(sample)[0]
@@ -241,6 +283,8 @@ class Reader:
         return kind if cells.share(fits[kind]) > 0.5 else "category"
 
     def column(self, column: pd.Series, kind: str | None = None) -> pd.Series:
+        if kind in (None, "number") and (numbers := self.plain_numbers(column)) is not None:
+            return finish_numbers(numbers, asked=kind is not None)
         cells = Cells(column)
         if kind == "text":
             return cells.spread(cells.texts[cells.texts != ""].astype(object).infer_objects())
@@ -250,13 +294,7 @@ class Reader:
             return cells.spread(self.categories(cells))
         values = {"number": self.numbers, "date": self.dates, "duration": self.durations}[kind](cells, texts)
         if values.notna().all():
-            if kind == "number" and not asked and len(values) > 10 and values.isin(range(*RECENT_DAYS)).all():
-                message = f"{cells.point_at(values.index[0])}, which may be a spreadsheet's way to store a date. Pass "
-                message += f"`kinds={ {cells.name: 'date'} }` or `kinds={ {cells.name: 'number'} }`."
-                warnings.warn(message, stacklevel=2)
-            result = cells.spread(values)
-            whole = kind == "number" and bool(((result == result.round()) & (result.abs() < 2**53)).all())
-            return result.astype(np.int64) if whole else result
+            return finish_numbers(cells.spread(values), asked) if kind == "number" else cells.spread(values)
         stray = values.isna().idxmax()
         message = f"{cells.point_at(stray)}, which is not a {kind}. For a gap, pass `na_values={[cells.texts[stray]]}`."
         if stray == 0 and values.isna().sum() == 1:

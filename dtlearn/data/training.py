@@ -97,8 +97,9 @@ def as_target(y: Any, n_rows: int) -> pd.Series:
         raise ValueError(f"X has {n_rows} rows, but y has {len(y)} labels.")
     return y
 
-# %% ../../nbs/library/04_training_data.ipynb #a07a5e3d
+# %% ../../nbs/library/04_training_data.ipynb #7707e99a
 MAX_CLASSES = 1000
+MAX_COUNTS = 50_000_000  # one column's categories times the classes: the table that a split search fills
 
 
 def learn_classes(y: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -137,7 +138,7 @@ def as_numbers(y: pd.Series) -> np.ndarray:
         raise ValueError("y holds infinity or a value too large to square (1e100 or more).")
     return numbers
 
-# %% ../../nbs/library/04_training_data.ipynb #c3e07b9e
+# %% ../../nbs/library/04_training_data.ipynb #1f5a26bc
 def prepare(
     X: Any, y: Any, sample_weight: Any = None, *, regression: bool = False, categorical_features: Any = None
 ) -> Training:
@@ -155,6 +156,12 @@ def prepare(
         table, target, weight = table[keep], target[keep], weight[keep]
     schema, coded = learn_schema(table, categorical_features, named)
     classes, numbers = (None, as_numbers(target)) if regression else learn_classes(target)
+    widest = max(schema.columns, key=lambda column: len(column.categories))
+    if classes is not None and len(widest.categories) * len(classes) > MAX_COUNTS:
+        raise ValueError(
+            f"Column {widest.name!r} has {len(widest.categories):,} categories and y has {len(classes):,} classes. "
+            f"Their product may be at most {MAX_COUNTS:,}; drop the column or merge its values."
+        )
     return Training(schema, coded, numbers, weight, classes)
 
 

@@ -120,7 +120,7 @@ def save_model(model: Estimator, path: str | Path) -> None:
     check_size(len(content), content)
     write_atomically(path, content)
 
-# %% ../../nbs/library/58_saving.ipynb #666bde25
+# %% ../../nbs/library/58_saving.ipynb #d8fe8978
 TYPES: dict[str, Any] = {
     "cut_points": dict,
     "cp_table": pd.DataFrame | None,
@@ -133,7 +133,6 @@ TYPES: dict[str, Any] = {
     "oob_prediction": np.ndarray,
     "reading": dict,
     "grains": dict,
-    "cuts": list,
 }
 
 

@@ -96,15 +96,17 @@ def merges(counts: np.ndarray) -> Iterator[tuple[float, int]]:
                 current[end] = round(chi_squared(bins[before[end]], bins[end]), 9)
                 heapq.heappush(heap, (current[end], end))
 
-# %% ../../nbs/1_splits/08_discretisation.ipynb #4c10d371
+# %% ../../nbs/1_splits/08_discretisation.ipynb #460c88cf
 def critical_value(alpha: float, n_classes: int) -> float:
     return float(chdtri(max(n_classes - 1, 1), alpha))
 
 
 def chimerge_boundaries(counts: np.ndarray, alpha: float, max_bins: int | None) -> list[int]:
-    boundaries, critical = set(range(1, len(counts))), critical_value(alpha, counts.shape[1])
-    for chi, boundary in merges(counts):
+    only = np.where(np.count_nonzero(counts, axis=1) == 1, counts.argmax(axis=1), np.nan)
+    starts = np.flatnonzero(np.diff(only, prepend=np.nan) != 0)  # a run of one class would merge first, at 0
+    boundaries, critical = set(starts[1:].tolist()), critical_value(alpha, counts.shape[1])
+    for chi, boundary in merges(np.add.reduceat(counts, starts)):
         if chi > critical and (max_bins is None or len(boundaries) < max_bins):
             break
-        boundaries.remove(boundary)
+        boundaries.remove(starts[boundary])
     return sorted(boundaries)

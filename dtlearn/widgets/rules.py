@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['rule_quality', 'rule_votes', 'prism_steps', 'bin_merging']
 
-# %% ../../nbs/library/44_rule_widgets.ipynb #7fbf76e6
+# %% ../../nbs/library/44_rule_widgets.ipynb #4812b315
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from dtlearn.data.training import prepare
 from dtlearn.estimators.discretizers import ChiMergeDiscretizer, intervals, numeric_counts
 from dtlearn.estimators.rules import PRISMClassifier, RuleClassifier
 from dtlearn.rules.from_trees import accuracy_of
+from dtlearn.rules.prism import Values, cover_class, describe_step
 from dtlearn.splits.discretisation import chi_squared, critical_value, cut_points, mdlp_boundaries, merges
 from dtlearn.views.rules import evidence
 from dtlearn.widgets.base import Widget, menu, slider
@@ -78,20 +79,20 @@ def rule_votes(model: Any, X: Any) -> Widget:
 
     return Widget(view, matches=menu("matches", groups), example=which)
 
-# %% ../../nbs/library/44_rule_widgets.ipynb #a4f4ed84
+# %% ../../nbs/library/44_rule_widgets.ipynb #75e711dd
 def prism_steps(X: Any, y: Any, *, min_cases: int = 1, max_steps: int = 100) -> Widget:
     """PRISM's first `max_steps` steps for each class: the rule so far, the best candidates, and the finished rules."""
-    model, position = PRISMClassifier(min_cases=min_cases), slider("step", 1, 1, 1)
-    classes = np.asarray(prepare(X, y).classes).tolist()
-
-    @cache
-    def steps_for(label: Any) -> list[pd.DataFrame]:
-        trace = model.trace(X, y, label=label, max_candidates=10, max_steps=max_steps)
-        return [rows for _, rows in trace.groupby(["rule", "step"])]
+    model, position = PRISMClassifier(min_cases=min_cases), slider("step", 1, 1, max_steps)
+    data = model._prepare(X, y, None)[0]
+    table, classes = Values(data), np.asarray(data.classes).tolist()
+    runs = [islice(cover_class(table, k, model._least), max_steps) for k in range(len(classes))]
+    taken: list[list[pd.DataFrame]] = [[] for _ in classes]
 
     def view(label: Any, step: int) -> list[Any]:
-        steps = steps_for(label)
-        position.max = max(len(steps), 1)
+        steps, wanted = taken[classes.index(label)], step + 10
+        more = islice(runs[classes.index(label)], max(wanted - len(steps), 0))
+        steps += [describe_step(table, found, most=10) for found in more]
+        position.max = max(len(steps), 1) if len(steps) < wanted else max_steps
         if not steps:
             return [f"No condition sets {label} apart."]
         now, chosen = steps[:step][-1], [rows.iloc[0] for rows in steps[:step]]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/45_committee.ipynb #7a0c6792
+# %% ../../nbs/library/45_committee.ipynb #85a4eb47
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from dtlearn.data.training import Training
 from dtlearn.model.tree import Outcome, Tree
@@ -34,8 +35,8 @@ def normalise(totals: np.ndarray, weight: Any, outcome: Outcome) -> np.ndarray:
     """Summed ballots as probabilities; for regression, as a mean over the members' total `weight`."""
     return totals / (weight if outcome.regression else totals.sum(axis=1, keepdims=True))
 
-# %% ../../nbs/library/45_committee.ipynb #8c4ff72a
-BLOCK_ROWS = 1 << 14
+# %% ../../nbs/library/45_committee.ipynb #c03c35d1
+BLOCK_ROWS, FEW_ROWS = 1 << 16, 1 << 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +70,15 @@ class Committee:
     def predict(self, X: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """[row, class] probabilities or [row, 1] means."""
 
-        def score(first: int) -> np.ndarray:
-            *_, totals = self.totals(np.ascontiguousarray(X[first : first + BLOCK_ROWS]))
+        def score(block: np.ndarray) -> np.ndarray:
+            *_, totals = self.totals(np.ascontiguousarray(block))
             return normalise(totals, self.weights.cumsum()[-1], self.outcome)
 
-        if len(X) <= BLOCK_ROWS:
-            return score(0)
+        if len(X) <= FEW_ROWS:
+            return score(X)
+        blocks = np.array_split(X, max(1 + len(X) // BLOCK_ROWS, effective_n_jobs(n_jobs or 1)))
         with thread_pool(n_jobs) as pool:
-            return np.concatenate(list((pool.map if pool else map)(score, range(0, len(X), BLOCK_ROWS))))
+            return np.concatenate(list((pool.map if pool else map)(score, blocks)))
 
 # %% ../../nbs/library/45_committee.ipynb #aecd0c7e
 def row_losses(values: np.ndarray, y: np.ndarray, outcome: Outcome) -> np.ndarray:

@@ -299,7 +299,7 @@ class BaggedTreesRegressor(RegressorMixin, Bagging):
         """`predict` of the first member, of the first two, and so on."""
         return (values[:, 0] for values in self._stages(X))
 
-# %% ../../nbs/library/46_committee_estimators.ipynb #f3293d8d
+# %% ../../nbs/library/46_committee_estimators.ipynb #2c24d343
 @documented(CLASS_PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class BoostedTreesClassifier(CommitteeClassifier):
@@ -308,7 +308,8 @@ class BoostedTreesClassifier(CommitteeClassifier):
     Parameters
     ----------
     estimator : one of dtlearn's tree classifiers, or None
-        None is a C5.0 tree.
+        None is a C5.0 tree that draws half the columns at each node, which makes the members differ more, and skips
+        the global pruning pass. `C50Classifier()` gives plain C5.0 trees.
     n_estimators : int
         The most rounds. `n_estimators_` is the number of trees kept, and `get_rounds()` says why it stopped.
     algorithm : "c5.0" or "adaboost"
@@ -321,7 +322,7 @@ class BoostedTreesClassifier(CommitteeClassifier):
     algorithm: str = "c5.0"
     resample: bool = False
 
-    _default_member = C50Classifier()
+    _default_member = C50Classifier(max_features=0.5, global_pruning=False)
     _allowed: ClassVar[dict[str, Allowed]] = CommitteeEstimator._allowed | {
         "algorithm": one_of("c5.0", "adaboost"),
         "resample": FLAG,

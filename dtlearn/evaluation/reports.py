@@ -55,7 +55,7 @@ def draw_curve(x: Any, y: Any, x_name: str, y_name: str) -> str:
     chart = Chart(ends, ends, x_name, y_name, width=240, height=200).line(ends, ends, GREY, dashed=True)
     return chart.line(x, y, colour(0)).dots(x, y, colour(0), size=6)._repr_svg_()
 
-# %% ../../nbs/library/47_reports.ipynb #c7a8e4b9
+# %% ../../nbs/library/47_reports.ipynb #f7f2a14f
 STYLE = (
     "<style>.dtlearn-report table{border-collapse:collapse;margin:0;font-variant-numeric:tabular-nums}"
     ".dtlearn-report td,.dtlearn-report th{padding:2px 10px;text-align:right}"
@@ -77,8 +77,9 @@ class Printable:
         for title, note, table, _ in self._sections():
             lines = [title, "-" * len(title), textwrap.fill(note, 100)]
             if table is not None:
+                spaced = flat_header(table).map(" {}".format).rename(columns=" {}".format)
                 with pd.option_context("display.unicode.east_asian_width", True):
-                    lines += map(str.rstrip, flat_header(table).to_string(line_width=120).splitlines())
+                    lines += ["", *map(str.rstrip, spaced.to_string(line_width=120).splitlines())]
             parts.append("\n".join(lines))
         return "\n\n".join(parts)
 
@@ -103,7 +104,7 @@ def flat_header(table: pd.DataFrame) -> pd.DataFrame:
     corner = " \\ ".join(str(name) for name in (table.index.name, table.columns.name) if name)
     return readable(table).rename_axis(index=None, columns=corner or None)
 
-# %% ../../nbs/library/47_reports.ipynb #bba66249
+# %% ../../nbs/library/47_reports.ipynb #c9f5b2c5
 MOST_CLASSES_SHOWN = 12
 
 
@@ -166,10 +167,11 @@ class Report(Printable):
     def _describe_top(self, top: float) -> str:
         _, hit, weight = self._ranked()
         cases, hits, total = self._cases(top), self.hits(top), float(hit @ weight)
+        whole = "a total of" if self.confusion is None else "the"
         by_chance = total * cases / weight.sum()
         cases_, hits_, total_, chance_ = (format_cell(value, True) for value in (cases, hits, total, by_chance))
         return (
-            f"The top {cases_} hold {hits_} of the {total_}. "
+            f"The top {cases_} hold {hits_} of {whole} {total_}. "
             f"A random pick would hold {chance_}, so the lift is {hits / by_chance:.2f}."
         )
 

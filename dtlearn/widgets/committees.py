@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['bagging', 'boosting', 'gains']
 
-# %% ../../nbs/library/49_committee_widgets.ipynb #cfa5b9f9
+# %% ../../nbs/library/49_committee_widgets.ipynb #a811af67
 import itertools
 import math
 from collections.abc import Hashable, Sequence
@@ -26,10 +26,10 @@ from dtlearn.evaluation.reports import Report
 from dtlearn.trees.prediction import predict_labels
 from dtlearn.views.plots import cell_edges, has_categories
 from dtlearn.views.style import class_colours
-from dtlearn.widgets.base import Widget, slider
-from dtlearn.widgets.charts import GREY, INK, Chart, clipped, colour, rectangle, text
+from dtlearn.widgets.base import Svg, Widget, slider
+from dtlearn.widgets.charts import GREY, INK, Chart, clipped, colour, frame, legend, rectangle, text
 
-# %% ../../nbs/library/49_committee_widgets.ipynb #5b804183
+# %% ../../nbs/library/49_committee_widgets.ipynb #15d31587
 MOST_DOTS = 600
 WIDTH, HEIGHT = 250, 220
 
@@ -53,17 +53,18 @@ class Plane(Chart):
 
     LEFT = 72
 
-    def __init__(self, data: Training, edges: list[np.ndarray]) -> None:
-        self.columns = data.schema.columns
+    def __init__(self, data: Training, edges: list[np.ndarray], title: str) -> None:
+        self.columns, self.title = data.schema.columns, title
         super().__init__(edges[0], edges[1], self.columns[0].name, self.columns[1].name, width=WIDTH, height=HEIGHT)
         self.limits = (edges[0][0], edges[0][-1]), (edges[1][0], edges[1][-1])
+        self.entries = [("", "none")]  # an empty key leaves room for the title
 
     def _ticks(self, axis: int) -> list[tuple[float, str]]:
         column, (low, high) = self.columns[axis], self.limits[axis]
         if has_categories(column):
             codes = range(0, len(column.categories), 1 + (len(column.categories) - 1) // (8 if axis else 4))
             return [(code, clipped(column.format(code), 8)) for code in codes]
-        ticks = MaxNLocator(5 if column.kind == "number" else 3).tick_values(low, high)
+        ticks = MaxNLocator(5 if column.kind == "number" else 3, steps=[1, 2, 5, 10]).tick_values(low, high)
         words = [f"{tick:.4g}" if column.kind == "number" else column.format(tick)[:10] for tick in ticks]
         return [(tick, word) for tick, word in zip(ticks, words, strict=True) if low <= tick <= high]
 
@@ -72,7 +73,7 @@ class Plane(Chart):
         words += [text(-6, self.place(at, at)[0][1] + 4, word, "end") for at, word in self._ticks(1)]
         words.append(text(WIDTH / 2, HEIGHT + 34, clipped(self.labels[0], 36), "middle"))
         words.append(text(-HEIGHT / 2, -60, clipped(self.labels[1], 32), "middle", 'transform="rotate(-90)"'))
-        return [], words
+        return [], [*words, text(WIDTH / 2, -10, self.title, "middle", 'font-weight="bold"')]
 
     def shade(self, labels: np.ndarray, fills: list[str]) -> None:
         """Colour a grid of class positions, bottom row first, with a rectangle for each run of equal cells."""
@@ -85,11 +86,16 @@ class Plane(Chart):
                 runs.append(rectangle(left, top, right - left, bottom - top, fills[line[start]]))
         self.add(f'<g opacity="0.22" shape-rendering="crispEdges">{"".join(runs)}</g>')
 
-# %% ../../nbs/library/49_committee_widgets.ipynb #9de580b1
+# %% ../../nbs/library/49_committee_widgets.ipynb #92c22a37
+def circle(x: float, y: float, radius: float, fill: str, stroke: str) -> str:
+    return f'<circle cx="{x}" cy="{y}" r="{radius:.1f}" fill="{fill}" stroke="{stroke}" stroke-width="0.8"/>'
+
+
 class Rounds:
     def __init__(self, committee: Committee, data: Training) -> None:
         columns, rng = data.schema.columns, np.random.default_rng(0)
         self.data, self.edges = data, [cell_edges(column, data.X[:, j]) for j, column in enumerate(columns)]
+        self.fills = class_colours(committee.outcome.n_classes)
         coarse = [edges if has_categories(c) else edges[::2] for c, edges in zip(columns, self.edges, strict=True)]
         across, up = np.meshgrid(*(edges[:-1] / 2 + edges[1:] / 2 for edges in coarse))
         grid = np.column_stack([across.ravel(), up.ravel()])
@@ -100,24 +106,31 @@ class Rounds:
 
     def draw(self, labels: np.ndarray, title: str, weight: np.ndarray, ringed: np.ndarray | None = None) -> Plane:
         """A dot's area is its row's weight. A row without weight is hollow."""
-        plane, fills = Plane(self.data, self.edges), class_colours(int(self.data.y.max()) + 1)
+        plane, fills = Plane(self.data, self.edges, title), self.fills
         plane.shade(labels, fills)
         radius = np.clip(40 / np.sqrt(len(self.rows) or 1), 2, 4.5) * np.sqrt(weight / weight.mean()).clip(0.4, 5)
         for row, (x, y) in zip(self.rows, plane.place(*self.points.T), strict=True):
-            fill = fills[int(self.data.y[row])]
-            stroke = INK if ringed is not None and ringed[row] else "white"
-            style = (
-                f'r="{radius[row]:.1f}" fill="{fill}" stroke="{stroke}" stroke-width="{1.5 if stroke == INK else 0.5}"'
-            )
-            hollow = f'r="{radius[row] * 2:.1f}" fill="white" stroke="{fill}"'
-            plane.add(f'<circle cx="{x}" cy="{y}" {style if weight[row] else hollow}/>')
-        plane.entries += [*zip(np.asarray(self.data.classes)[:8], fills, strict=False), (title, "none")]
+            fill, size = fills[int(self.data.y[row])], radius[row]
+            plane.add(circle(x, y, size, fill, "white") if weight[row] else circle(x, y, 2 * size, "white", fill))
+            if ringed is not None and ringed[row]:
+                plane.add(circle(x, y, size + 2, "none", INK))
         return plane
 
-    def both(self, number: int, weight: np.ndarray, wrong: np.ndarray | None = None) -> list[Plane]:
-        """A member on its weighted rows, and the committee that ends with it."""
-        member = self.draw(self.members[number - 1], f"tree {number}", weight, wrong)
-        return [member, self.draw(self.committees[number - 1], f"committee of {number}", self.data.weight)]
+    def picture(
+        self, number: int, curves: dict[str, pd.Series], weight: np.ndarray, wrong: np.ndarray | None = None
+    ) -> Svg:
+        """A member on its weighted rows, the committee that ends with it, and the curves; it shrinks to fit a page."""
+        charts = [
+            self.draw(self.members[number - 1], f"tree {number}", weight, wrong),
+            self.draw(self.committees[number - 1], f"committee of {number}", self.data.weight),
+            curve_chart(curves, number),
+        ]
+        lefts, below = np.cumsum([0, *(chart.LEFT + WIDTH + 20 for chart in charts)]), HEIGHT + Chart.BOTTOM + 26
+        parts = [f'<g transform="translate({x})">{c._repr_svg_()}</g>' for x, c in zip(lefts, charts, strict=False)]
+        key, tall = legend(list(zip(np.asarray(self.data.classes), self.fills, strict=True)), Plane.LEFT, lefts[-1])
+        parts.append(f'<g transform="translate(0 {below})">{frame(lefts[-1], tall, key)}</g>')
+        size = f'viewBox="0 0 {lefts[-1]} {below + tall}" width="{lefts[-1]}" style="max-width:100%"'
+        return Svg(f'<svg xmlns="http://www.w3.org/2000/svg" {size}>{"".join(parts)}</svg>')
 
 
 def curve_chart(curves: dict[str, pd.Series], number: int) -> Chart:
@@ -127,7 +140,7 @@ def curve_chart(curves: dict[str, pd.Series], number: int) -> Chart:
         chart.line(curve.index, curve, colour(k + 2), name).dots(number, curve[number], colour(k + 2))
     return chart.rule(number, GREY)
 
-# %% ../../nbs/library/49_committee_widgets.ipynb #cbe0a163
+# %% ../../nbs/library/49_committee_widgets.ipynb #4acaff39
 def bagging(
     X: Any, y: Any, *, columns: Sequence[Hashable] | None = None, estimator: Any = None, n_estimators: int = 50
 ) -> Widget:
@@ -148,11 +161,11 @@ def bagging(
             f"drawn more often. The committee's {model.oob_curve_.name} is {curves['training'][trees]:.3f} on the "
             f"training rows and {model.oob_curve_[trees]:.3f} out of bag."
         )
-        return [summary, *rounds.both(trees, drawn), curve_chart(curves, trees)]
+        return [summary, rounds.picture(trees, curves, drawn)]
 
     return Widget(view, trees=slider("trees", 1, 1, n_estimators))
 
-# %% ../../nbs/library/49_committee_widgets.ipynb #615aeab3
+# %% ../../nbs/library/49_committee_widgets.ipynb #ea5e591e
 def boosting(
     X: Any, y: Any, *, columns: Sequence[Hashable] | None = None, estimator: Any = None, n_estimators: int = 30,
     algorithm: str = "adaboost",
@@ -182,7 +195,7 @@ def boosting(
         )
         if trees == len(table) and history[-1].stop:
             summary += f" Boosting stopped in round {len(history)}: {history[-1].stop}."
-        return [summary, *rounds.both(trees, this.weight, this.wrong), curve_chart(curves, trees)]
+        return [summary, rounds.picture(trees, curves, this.weight, this.wrong)]
 
     return Widget(view, trees=slider("trees", 1, 1, len(table)))
 

@@ -88,7 +88,7 @@ def test_threads_and_batches_change_nothing(estimator, monkeypatch):
 def test_the_table_is_sorted_once(estimator, monkeypatch):
     calls, rank = [], Learner.rank
     monkeypatch.setattr(Learner, "rank", lambda *args: calls.append(1) or rank(*args))
-    assert estimator(n_estimators=5).fit(*random_table(0)).n_estimators_ == 5 and calls == [1]
+    assert estimator(n_estimators=5).fit(*random_table(0, classes=2)).n_estimators_ == 5 and calls == [1]
 
 
 def test_adaboost_matches_scikit_learn_on_two_classes():
@@ -179,7 +179,7 @@ def test_bad_parameters(model, message):
 @pytest.mark.parametrize("n_jobs", [None, 2])
 @pytest.mark.parametrize("estimator", COMMITTEES)
 def test_an_interrupt_ends_the_fit_and_keeps_the_old_model(estimator, n_jobs, monkeypatch):
-    X, y = random_table(0)
+    X, y = random_table(0, classes=2)
     model = estimator(n_estimators=3, n_jobs=n_jobs).fit(X, y)
     before, calls, learn, once = model.predict_proba(X), [], Learner.learn, threading.Lock()
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier']
 
-# %% ../../nbs/library/46_committee_estimators.ipynb #ed34a894
+# %% ../../nbs/library/46_committee_estimators.ipynb #bbad2964
 import copy
 import inspect
 import warnings
@@ -258,7 +258,7 @@ def documented(*sections: str) -> Callable[[Documented], Documented]:
 
     return extend
 
-# %% ../../nbs/library/46_committee_estimators.ipynb #f42aa693
+# %% ../../nbs/library/46_committee_estimators.ipynb #b2455bc1
 @documented(BAGGING_PARAMETERS, CLASS_PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class BaggedTreesClassifier(Bagging, CommitteeClassifier):
@@ -267,14 +267,14 @@ class BaggedTreesClassifier(Bagging, CommitteeClassifier):
     Parameters
     ----------
     estimator : one of dtlearn's tree classifiers, or None
-        None is an unpruned CART tree that shares a row with a gap among the branches.
+        None is an unpruned binary tree that splits by entropy and sends gaps down the branch where they fit best.
     voting : "soft" or "hard"
         Average the members' probabilities, or count a vote for each member's likeliest class.
     """
 
     voting: str = "soft"
 
-    _default_member = CARTClassifier(pruning=None, missing="fractional", min_samples_leaf=1)
+    _default_member = CARTClassifier(criterion="entropy", pruning=None, missing="branch", min_samples_leaf=1)
     _allowed: ClassVar[dict[str, Allowed]] = Bagging._allowed | {"voting": one_of("soft", "hard")}
 
 
@@ -286,10 +286,10 @@ class BaggedTreesRegressor(RegressorMixin, Bagging):
     Parameters
     ----------
     estimator : a CARTRegressor, or None
-        None is an unpruned tree that shares a row with a gap among the branches.
+        None is an unpruned tree that sends gaps down the branch where they fit best.
     """
 
-    _default_member = CARTRegressor(pruning=None, missing="fractional", min_samples_leaf=1)
+    _default_member = CARTRegressor(pruning=None, missing="branch", min_samples_leaf=1)
 
     def predict(self, X: Any) -> np.ndarray:
         """The mean of the members' predictions."""

@@ -12,10 +12,11 @@ import dtlearn as dt
 from dtlearn.data.training import prepare
 from dtlearn.model import kernel
 from dtlearn.model.tree import Outcome
+from dtlearn.splits.cells import CELL
 from dtlearn.trees.candidates import Candidates, Recipe
-from dtlearn.trees.frontier import Frontier
+from dtlearn.trees.frontier import HUGE_NODE, Frontier
 from dtlearn.trees.prediction import all_visits
-from dtlearn.trees.ranking import Ranked
+from dtlearn.trees.ranking import Ranked, sort_column
 
 
 @pytest.fixture(autouse=True)
@@ -130,3 +131,24 @@ def test_interpreted_and_compiled_kernels_give_the_same_model(estimator, monkeyp
     slow = estimator().fit(X, y)
     assert slow.to_text() == fast.to_text()
     np.testing.assert_allclose(slow.predict_proba(X), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("spread", [1e-13, 1e-10, 1.0])  # values that differ only in their last bits, or in many
+def test_presorting_ranks_as_numpy_does(spread):
+    rng = np.random.default_rng(0)
+    values = rng.choice([-1, 1], 5000) * (1 + spread * rng.random(5000))
+    values[:1000] = rng.choice([0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 5e-324, values[-1]], 1000)
+    examples, words = sort_column(values)
+    distinct, ranks = np.unique(values, return_inverse=True)
+    np.testing.assert_array_equal(values[examples], distinct[:-1])
+    np.testing.assert_array_equal(np.minimum(words >> 32, len(examples)), np.sort(ranks))
+    np.testing.assert_array_equal(ranks[words & CELL], np.sort(ranks))
+
+
+def test_the_shortcuts_for_huge_unweighted_nodes_change_nothing():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2 * HUGE_NODE + 77, 2)).astype(np.float32)
+    y = X[:, 0] * X[:, 1] + X[:, 0] + rng.normal(size=len(X)) > 0
+    ours = dt.CARTClassifier(pruning=None, max_depth=3, max_surrogates=0).fit(X, y)
+    peer = DecisionTreeClassifier(max_depth=3).fit(X, y).tree_
+    assert sorted(ours.tree_.cases) == sorted(peer.n_node_samples)

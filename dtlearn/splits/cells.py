@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/08_cells.ipynb #96fc7f5c
+# %% ../../nbs/library/08_cells.ipynb #afef4a7b
 from typing import NamedTuple
 
 import numpy as np
 
-CELL = 0xFFFFFFFF  # a word is key << 32 | the cell's position in `yw`
+CELL = 0x7FFFFFFF  # a word is key << 32 | tag << 31 | the cell's position in `yw`
+SAME = 0xFFFFFFFF  # two words have the same key if their exclusive or is no more than this
 MISSING = 0x7FFFFFFF  # the key of a gap
 ENTROPY, GINI, VARIANCE = 0, 1, 2
 

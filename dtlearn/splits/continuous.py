@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/1_splits/04_continuous.ipynb #1dace3f5
+# %% ../../nbs/1_splits/04_continuous.ipynb #7608f109
 import numpy as np
 
 from dtlearn.model.kernel import helper, kernel
@@ -23,6 +23,7 @@ from dtlearn.splits.cells import (
     LOW,
     MISSING,
     N_SCORES,
+    SAME,
     SPLIT_INFO,
     VARIANCE,
     WAYS,
@@ -45,19 +46,19 @@ def allowed_cuts(run: np.ndarray, yw: np.ndarray, least: float) -> tuple[int, in
         right += yw[run[last] & CELL, 1]
     return first, last
 
-# %% ../../nbs/1_splits/04_continuous.ipynb #fd93e0e4
+# %% ../../nbs/1_splits/04_continuous.ipynb #77d435d3
 @helper
 def scan_mean(
     run: np.ndarray, first: int, last: int, yw: np.ndarray,
-    a: float, b: float, c: float, d: float, whole: float, tie: float,
+    a: float, b: float, c: float, d: float, whole: float, tie: float, tagged: bool,
 ) -> tuple[float, int, float, int]:  # fmt: skip
     """(improvement, position, left weight) of the best cut, the lowest among ties; and the number of cuts."""
     best, bar, at, at_weight, cuts, left, deviation = 0.0, -1.0, -1, 0.0, 0, 0.0, 0.0
     for i in range(last):
-        y, w = yw[run[i] & CELL, 0], yw[run[i] & CELL, 1]
+        y, w = (1.0 * (run[i] >> 31 & 1), 1.0) if tagged else (yw[run[i] & CELL, 0], yw[run[i] & CELL, 1])
         left += w * (a + b * y)
         deviation += w * (c + d * y)
-        allowed = ((run[i] ^ run[i + 1]) > CELL) & (i >= first)
+        allowed = ((run[i] ^ run[i + 1]) > SAME) & (i >= first)
         cuts += allowed
         spread = left * (whole - left)
         if allowed & (deviation * deviation > bar * spread) and spread > 0:
@@ -65,7 +66,7 @@ def scan_mean(
             bar, at, at_weight = best + tie / whole, i, left
     return best * whole, at, at_weight, cuts
 
-# %% ../../nbs/1_splits/04_continuous.ipynb #2e7c3970
+# %% ../../nbs/1_splits/04_continuous.ipynb #f1cd1741
 @helper
 def scan_gini(
     run: np.ndarray,
@@ -86,7 +87,7 @@ def scan_gini(
         right_squares -= w * (2 * (sums[k, TOTAL] - before) - w)
         sums[k, LEFT] = before + w
         left += w
-        allowed = ((run[i] ^ run[i + 1]) > CELL) & (i >= first)
+        allowed = ((run[i] ^ run[i + 1]) > SAME) & (i >= first)
         cuts += allowed
         right = whole - left
         if allowed & (left_squares * right + right_squares * left > bar * left * right) and right > 0:
@@ -97,7 +98,7 @@ def scan_gini(
 
 SCALE, TOTAL, LEFT, TERM, STALE = range(5)  # the columns of `sums`, which has a row for each class
 
-# %% ../../nbs/1_splits/04_continuous.ipynb #8a10ff03
+# %% ../../nbs/1_splits/04_continuous.ipynb #4a19998f
 @helper
 def scan_entropy(
     run: np.ndarray, first: int, last: int, yw: np.ndarray,
@@ -113,11 +114,11 @@ def scan_entropy(
         moved[n_moved] = k
         n_moved += sums[k, STALE] == 0
         sums[k, STALE] = 1
-        if i < first or (run[i] ^ run[i + 1]) <= CELL:
+        if i < first or (run[i] ^ run[i + 1]) <= SAME:
             continue
         cuts += 1
         inside = at >= 0 and i + 1 < last and yw[run[i + 1] & CELL, 0] == k
-        if inside and (run[i - 1] ^ run[i]) > CELL and (run[i + 1] ^ run[i + 2]) > CELL:
+        if inside and (run[i - 1] ^ run[i]) > SAME and (run[i + 1] ^ run[i + 2]) > SAME:
             continue
         while n_moved:
             n_moved -= 1
@@ -130,11 +131,11 @@ def scan_entropy(
             best, at, at_weight = improvement, i, left
     return best, at, at_weight, cuts
 
-# %% ../../nbs/1_splits/04_continuous.ipynb #c243073a
+# %% ../../nbs/1_splits/04_continuous.ipynb #5250ebe5
 @kernel
 def best_cuts(
     words: np.ndarray, spans: np.ndarray, yw: np.ndarray, stats: np.ndarray, tie: np.ndarray, terms: Terms,
-    sums: np.ndarray, present: np.ndarray, spare: np.ndarray, scores: np.ndarray,
+    tagged: bool, sums: np.ndarray, present: np.ndarray, spare: np.ndarray, scores: np.ndarray,
 ) -> None:  # fmt: skip
     regression, moved = terms.impurity == VARIANCE, present[len(sums) :]
     for node in range(len(spans)):
@@ -146,7 +147,7 @@ def best_cuts(
         for column in range(spans.shape[1]):
             run, out = words[spans[node, column, 0] : spans[node, column, 1]], scores[node, column]
             out[IMPROVEMENT] = -np.inf
-            if len(run) < 2 or (run[0] ^ run[-1]) <= CELL:
+            if len(run) < 2 or (run[0] ^ run[-1]) <= SAME:
                 continue
             known, cases, mean = len(run), 0.0, stats[node, MEAN] if regression else 0.0
             while run[known - 1] >> 32 == MISSING:
@@ -177,7 +178,7 @@ def best_cuts(
                     gain, at, left, cuts = scan_gini(run, first, last, yw, sums, base, whole, tie[node])
                 else:
                     a, b, c, d = (1.0, 0.0, -mean, 1.0) if regression else two_classes(sums, present, whole)
-                    gain, at, left, cuts = scan_mean(run, first, last, yw, a, b, c, d, whole, tie[node])
+                    gain, at, left, cuts = scan_mean(run, first, last, yw, a, b, c, d, whole, tie[node], tagged)
                 if at >= 0 and gain > out[IMPROVEMENT] + tie[node] and run[at] >> 32 != MISSING:
                     out[IMPROVEMENT], out[CHOICES], out[WAYS] = max(gain, 0.0), cuts, 2
                     out[LOW], out[HIGH] = run[at] >> 32, run[at + 1] >> 32
@@ -211,14 +212,16 @@ def two_classes(sums: np.ndarray, present: np.ndarray, whole: float) -> tuple[fl
     b, d = (sums[k, SCALE] - sums[j, SCALE]) / (k - j), (high - low) / (k - j)
     return sums[j, SCALE] - b * j, b, low - d * j, d
 
-# %% ../../nbs/1_splits/04_continuous.ipynb #b9d34935
-def score_cuts(cells: Cells, stats: np.ndarray, tie: np.ndarray, terms: Terms, scale: np.ndarray) -> np.ndarray:
-    """[node, column, score] of the best thresholds. `scale` weights the classes."""
+# %% ../../nbs/1_splits/04_continuous.ipynb #fa3fb5bd
+def score_cuts(
+    cells: Cells, stats: np.ndarray, tie: np.ndarray, terms: Terms, scale: np.ndarray, tagged: bool = False
+) -> np.ndarray:
+    """[node, column, score] of the best thresholds. `scale` weights the classes. `tagged` words need no `yw`."""
     sums, present = np.zeros((len(scale), 5)), np.empty(2 * len(scale) + 1, dtype=np.int64)
     sums[:, SCALE] = scale
     spare = np.empty(len(cells.yw) if terms.place_missing else 0, dtype=np.int64)
     scores = np.zeros((*cells.spans.shape[:2], N_SCORES))
-    best_cuts(*cells, stats, tie, terms, sums, present, spare, scores)
+    best_cuts(*cells, stats, tie, terms, tagged, sums, present, spare, scores)
     return scores
 
 # %% ../../nbs/1_splits/04_continuous.ipynb #b72b45b4

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/1_splits/05_value_subsets.ipynb #01c8a30d
+# %% ../../nbs/1_splits/05_value_subsets.ipynb #5a96dc22
 import math
 from functools import cache
 
@@ -22,6 +22,7 @@ from dtlearn.splits.cells import (
     IMPROVEMENT,
     MISSING,
     N_SCORES,
+    SAME,
     SPLIT_INFO,
     VARIANCE,
     WAYS,
@@ -191,7 +192,7 @@ def one_each(table: np.ndarray, n: int, has_gaps: bool, terms: Terms, tie: float
             for value in range(n):
                 group[value] = int(value == gaps)
 
-# %% ../../nbs/1_splits/05_value_subsets.ipynb #17e053c4
+# %% ../../nbs/1_splits/05_value_subsets.ipynb #5af5d77a
 MULTIWAY, BINARY, GROUPED = 0, 1, 2
 
 
@@ -214,11 +215,11 @@ def best_groupings(
             out[IMPROVEMENT] = -np.inf
             while stop > start and words[stop - 1] >> 32 == MISSING and not terms.place_missing:
                 stop -= 1
-            if stop - start < 2 or (words[start] ^ words[stop - 1]) <= CELL:
+            if stop - start < 2 or (words[start] ^ words[stop - 1]) <= SAME:
                 continue
             n, has_gaps, bits = 0, words[stop - 1] >> 32 == MISSING, 0.0
             for i in range(start, stop):
-                if i == start or (words[i] ^ words[i - 1]) > CELL:
+                if i == start or (words[i] ^ words[i - 1]) > SAME:
                     mix(table, n, 0.0, 0.0, ALL)
                     group[n], n = 0, n + 1
                 y, w = yw[words[i] & CELL, 0], yw[words[i] & CELL, 1]

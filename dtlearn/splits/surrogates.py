@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/1_splits/07_surrogates.ipynb #feed5b2f
+# %% ../../nbs/1_splits/07_surrogates.ipynb #81d4ac44
 import numpy as np
 
 from dtlearn.model.kernel import helper, kernel
-from dtlearn.splits.cells import CELL, MISSING, TIE, Cells
+from dtlearn.splits.cells import CELL, MISSING, SAME, TIE, Cells
 
 # %% ../../nbs/1_splits/07_surrogates.ipynb #1277644c
 def rank_surrogates(agreement: np.ndarray, majority: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
@@ -19,7 +19,7 @@ def rank_surrogates(agreement: np.ndarray, majority: np.ndarray, limit: int) -> 
     node, rank = np.nonzero(np.take_along_axis(adjusted, best, axis=1) > 1e-10)
     return node, best[node, rank], adjusted[node, best[node, rank]]
 
-# %% ../../nbs/1_splits/07_surrogates.ipynb #95ae9fb8
+# %% ../../nbs/1_splits/07_surrogates.ipynb #be98b80c
 AGREEING, BELOW, ABOVE, LOWER, UPPER = range(5)  # a surrogate's scores: a weight, two branches and two keys
 
 
@@ -36,7 +36,7 @@ def mimic_by_cut(run: np.ndarray, yw: np.ndarray, ways: int, sides: np.ndarray, 
         b, w = int(yw[run[i] & CELL, 0]), yw[run[i] & CELL, 1]
         sides[0, b] += w
         left += w * (b > 0)
-        if (run[i] ^ run[i + 1]) > CELL and min(left, whole - left) >= 2 - 1e-9:
+        if (run[i] ^ run[i + 1]) > SAME and min(left, whole - left) >= 2 - 1e-9:
             most_left, most_right = 0.0, 0.0
             for b in range(1, ways + 1):
                 most_left, most_right = (
@@ -49,7 +49,7 @@ def mimic_by_cut(run: np.ndarray, yw: np.ndarray, ways: int, sides: np.ndarray, 
                     out[BELOW] = b - 1 if sides[0, b] >= most_left - tie else out[BELOW]
                     out[ABOVE] = b - 1 if sides[1, b] - sides[0, b] >= most_right - tie else out[ABOVE]
 
-# %% ../../nbs/1_splits/07_surrogates.ipynb #3b7d907d
+# %% ../../nbs/1_splits/07_surrogates.ipynb #16c78c89
 @helper
 def mimic_by_value(
     run: np.ndarray,
@@ -65,7 +65,7 @@ def mimic_by_value(
         for b in range(ways + 1 if i == first else 0):
             tally[b] = 0.0
         tally[int(yw[run[i] & CELL, 0])] += yw[run[i] & CELL, 1]
-        if i + 1 == len(run) or (run[i] ^ run[i + 1]) > CELL:
+        if i + 1 == len(run) or (run[i] ^ run[i + 1]) > SAME:
             top = majority + 1
             for b in range(1, ways + 1):
                 top = b if tally[b] > tally[top] + tie else top
@@ -74,7 +74,7 @@ def mimic_by_value(
             agreeing, first = agreeing + tally[top], i + 1
     return agreeing
 
-# %% ../../nbs/1_splits/07_surrogates.ipynb #3f85cfb3
+# %% ../../nbs/1_splits/07_surrogates.ipynb #5d4005f0
 @kernel
 def best_surrogates(
     words: np.ndarray, spans: np.ndarray, yw: np.ndarray, categorical: bool, nodes: np.ndarray, known: np.ndarray,
@@ -86,7 +86,7 @@ def best_surrogates(
             start, stop, out = spans[node, column, 0], spans[node, column, 1], scores[node, column]
             while stop > start and words[stop - 1] >> 32 == MISSING:  # these rows count as disagreeing
                 stop -= 1
-            if stop - start < 2 or (words[start] ^ words[stop - 1]) <= CELL:
+            if stop - start < 2 or (words[start] ^ words[stop - 1]) <= SAME:
                 continue
             if categorical:
                 run, mine = words[start:stop], branches[start:stop]

@@ -72,7 +72,7 @@ def class_scale(outcome: Outcome) -> np.ndarray:
     scale = outcome.loss.sum(axis=1)
     return np.maximum(scale, 1e-6 * scale.max()) if scale.any() else np.ones(len(scale))
 
-# %% ../../nbs/library/12_candidates.ipynb #62c79d3b
+# %% ../../nbs/library/12_candidates.ipynb #07cc8dab
 class Found(NamedTuple):
     """What a search found in one block. The words and their branches are kept for categories only."""
 
@@ -105,7 +105,9 @@ class Candidates:
 
         def search(block: Block, cells: Cells) -> Found:
             if not block.categorical:
-                return Found(block, score_cuts(cells, stats, self.tie, terms, scale))
+                return Found(
+                    block, score_cuts(cells, stats, self.tie, terms, scale, frontier.tagged and block.codes is None)
+                )
             most = int(block.n_values.max())
             scores, branches = score_groupings(cells, stats, self.tie, terms, scale, recipe.style, most)
             return Found(block, scores, cells, branches)

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/11_frontier.ipynb #96119806
+# %% ../../nbs/library/11_frontier.ipynb #ef8743bb
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from dtlearn.model.kernel import kernel
+from dtlearn.model.kernel import helper, kernel
 from dtlearn.model.tree import CATEGORY, LINEAR, MEAN, SHARED, SSE, WEIGHT, Outcome, Tree, offsets
 from dtlearn.splits.cells import CELL, MISSING, Cells
 from dtlearn.trees.prediction import branch_of, flat
@@ -144,7 +144,7 @@ def count(
                 stats[to, SSE] += w * before * (y - stats[to, MEAN])
             sizes[to] += 1
 
-# %% ../../nbs/library/11_frontier.ipynb #badedb96
+# %% ../../nbs/library/11_frontier.ipynb #6225f897
 @kernel
 def move(
     branch: np.ndarray, bounds: np.ndarray, rows: np.ndarray, yw: np.ndarray, nodes: np.ndarray, plan: np.ndarray,
@@ -177,20 +177,52 @@ def move(
 START, OPEN, OWN = range(3)  # a plan's columns. For a parent: unused, any child is open, its shared cases.
 
 
+HUGE_NODE = 1 << 18  # cases, beyond which `to` overflows the processor's cache and a packed form is quicker
+
+
+@helper
+def pack_sides(branch: np.ndarray, sides: np.ndarray) -> None:
+    """For each 32 cases: how many earlier cases go right << 32 | a bit for each of these that does."""
+    rights = 0
+    for group in range((len(branch) + 31) // 32):
+        packed, some = rights << 32, branch[32 * group : 32 * group + 32]
+        for i in range(len(some)):
+            packed, rights = packed | int(np.int64(some[i])) << i, rights + int(np.int64(some[i]))
+        sides[group] = packed
+
+
+@helper
+def unpack_side(sides: np.ndarray, i: int, first_left: int, first_right: int) -> int:
+    """What `to` holds for a node's case number i."""
+    packed = sides[np.uint64(i >> 5)]
+    side, bits = packed >> (i & 31) & 1, packed & ((1 << (i & 31)) - 1)
+    bits -= bits >> 1 & 0x55555555  # count the bits, in pairs, then fours, then bytes
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333)
+    rights = (packed >> 32) + (((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24 & 0xFF)
+    as_left = first_left + i - rights
+    return 2 * (as_left + side * (first_right + rights - as_left)) + side
+
+
 @kernel
 def partition(
     lists: np.ndarray, bounds: np.ndarray, branch: np.ndarray, to: np.ndarray, nodes: np.ndarray, plan: np.ndarray,
-    cursor: np.ndarray, new_lists: np.ndarray,
+    cursor: np.ndarray, sides: np.ndarray, new_lists: np.ndarray,
 ) -> None:  # fmt: skip
     for k in range(len(bounds) - 1):
         first, ways = nodes[k]["first_child"], nodes[k]["n_children"]
+        two_way, base = ways == 2 and plan[k, OWN] == 0, bounds[k]
+        huge = two_way and bounds[k + 1] - base > HUGE_NODE
+        if huge:
+            pack_sides(branch[base : bounds[k + 1]], sides)
         for column in range(len(lists) if plan[k, OPEN] else 0):
             run, out = lists[column, bounds[k] : bounds[k + 1]], new_lists[column]
-            if ways == 2 and plan[k, OWN] == 0:
+            if two_way:
                 left, right = plan[first, START], plan[first + 1, START]
                 left_step, right_step = plan[first, OPEN], plan[first + 1, OPEN]
+                first_left, first_right = left, right
                 for i in range(len(run)):
-                    note = np.int64(to[run[i] & CELL])
+                    case = run[i] & CELL
+                    note = unpack_side(sides, case - base, first_left, first_right) if huge else np.int64(to[case])
                     mask = -(note & 1)
                     out[np.uint64(left ^ ((left ^ right) & mask))] = (run[i] & ~CELL) | note >> 1
                     left, right = left + (left_step & ~mask), right + (right_step & mask)
@@ -214,7 +246,7 @@ def select(lists: np.ndarray, case_of: np.ndarray, start: int, new_lists: np.nda
             out[np.uint64(at)] = (run[i] & ~CELL) | case
             at += case >= 0
 
-# %% ../../nbs/library/11_frontier.ipynb #d0d4b3a8
+# %% ../../nbs/library/11_frontier.ipynb #75976c99
 CASES_PER_ROW, LEAST_ALLOWANCE = 4, 200_000
 Search = Callable[[Block, Cells], Any]
 
@@ -230,6 +262,7 @@ class Frontier:
     allowance: np.ndarray
     branch: np.ndarray  # of each case, under the splits last counted
     sizes: np.ndarray  # cases by node of the level last counted
+    tagged: bool  # two classes and unit weights, so a word's tag tells all
     mapper: Mapper = map
 
     @classmethod
@@ -251,8 +284,11 @@ class Frontier:
         for block in table.blocks if consume else ():
             block.words = None
         allowance = np.maximum(CASES_PER_ROW * np.diff(bounds), LEAST_ALLOWANCE).astype(float)
+        tagged = outcome.n_classes == 2 and bool((yw[:, 1] == 1).all())
         branch = np.full(len(rows), -1, dtype=np.int32)
-        return cls(table, outcome, rows.astype(np.uint32), yw, bounds, lists, allowance, branch, np.diff(bounds))
+        return cls(
+            table, outcome, rows.astype(np.uint32), yw, bounds, lists, allowance, branch, np.diff(bounds), tagged
+        )
 
     def totals(self, first_child: np.ndarray | None = None) -> np.ndarray:
         """Statistics by node of a level: its children's, and under each parent those of its unplaced cases."""
@@ -333,8 +369,8 @@ class Frontier:
             words, self.lists[b] = self.lists[b], None
             if words is None:
                 return None
-            divided = np.empty((len(words), total + 1), dtype=np.int64)
-            partition(words, self.bounds, self.branch, to, level.nodes, plan, np.empty_like(cursor), divided)
+            divided, sides = np.empty((len(words), total + 1), np.int64), np.empty(len(to) // 32 + 1, np.int64)
+            partition(words, self.bounds, self.branch, to, level.nodes, plan, np.empty_like(cursor), sides, divided)
             return divided
 
         sizes, parent = sizes[keep], parent[keep]
@@ -343,7 +379,8 @@ class Frontier:
         return Frontier(
             self.table, self.outcome, rows, yw, bounds, list(self.mapper(divide, range(len(self.lists)))),
             self.allowance[parent] * sizes / np.maximum(family[parent], 1),
-            np.empty(total + 1, np.int32), sizes, self.mapper,
+            np.empty(total + 1, np.int32), sizes,
+            self.tagged and not self.sizes[parent].any(), self.mapper,
         )  # fmt: skip
 
     def only(self, roots: np.ndarray) -> "Frontier":

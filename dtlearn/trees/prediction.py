@@ -114,9 +114,9 @@ def weights_at(tree: Tree, X: np.ndarray, node: int) -> np.ndarray:
         weights[batch.row[here]] = batch.weight[here]
     return weights
 
-# %% ../../nbs/2_trees/02_prediction.ipynb #1aef196e
+# %% ../../nbs/2_trees/02_prediction.ipynb #d5b33034
 STEP = np.dtype([("threshold", np.float64), ("feature", np.int32), ("next", np.uint32)])
-LANES = 16
+LANES = 256
 
 
 def steps_of(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
@@ -139,29 +139,33 @@ def steps_of(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def run_lanes(
-    cells: np.ndarray, row_step: int, step: int, steps: np.ndarray, jumps: np.ndarray, reached: np.ndarray
-) -> None:
-    for first in range(0, len(reached), LANES):
-        lanes, moved = reached[first : first + LANES], True
-        while moved:
-            moved = False
-            for lane in range(len(lanes)):
-                at = lanes[lane]
+    cells: np.ndarray, row_step: int, step: int,
+    steps: np.ndarray, jumps: np.ndarray, moving: np.ndarray, reached: np.ndarray,
+) -> None:  # fmt: skip
+    for first in range(0, len(reached), len(moving)):
+        n_moving = min(len(moving), len(reached) - first)
+        for lane in range(n_moving):
+            moving[lane] = first + lane
+        while n_moving:
+            lanes, n_moving = n_moving, 0
+            for lane in range(lanes):
+                row = moving[lane]
+                at = reached[row]
                 feature, threshold = np.int64(steps[at]["feature"]), steps[at]["threshold"]
-                value = cells[np.uint64((first + lane) * row_step + step * (feature ^ feature >> 63))]
+                value = cells[np.uint64(np.int64(row) * row_step + step * (feature ^ feature >> 63))]
                 known, jump = value == value, np.int64(value > threshold)
                 if len(jumps) > 2:  # arithmetic, because a choice between the two kinds would often be mispredicted
                     place = np.int64(threshold + value if (feature < 0) & known else 0.0)
                     jump = np.int64(jumps[np.uint64(place | (jump & ~(feature >> 63)))])
                 to = np.int64(steps[at]["next"]) + jump if known & (jump >= 0) else np.int64(at)
-                moved |= to != at
-                lanes[lane] = to
+                reached[row], moving[np.uint64(n_moving)] = to, row
+                n_moving += to != at
 
 
 def descend(tree: Tree, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The node where each row leaves the fast lane, and the rows for which that is not a leaf."""
     reached = np.zeros(len(X), dtype=np.uint32)
-    run_lanes(*flat(X), *steps_of(tree), reached)
+    run_lanes(*flat(X), *steps_of(tree), np.empty(LANES, dtype=np.uint32), reached)
     reached = reached.astype(np.intp)
     return reached, (~tree.is_leaf.take(reached)).nonzero()[0]
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/10_ranked_table.ipynb #9edd226c
+# %% ../../nbs/library/10_ranked_table.ipynb #9bfabd0d
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,7 +32,7 @@ class Block:
     categorical: bool
     n_values: np.ndarray  # distinct known values of each column
     codes: np.ndarray | None = None  # [row, column]: the column's first bin + the rank, which is n_values for a gap
-    words: np.ndarray | None = None  # [column, position]: rank << 32 | row, ascending
+    words: np.ndarray | None = None  # [column, position]: rank << 32 | tag << 31 | row, by rank
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -55,7 +55,7 @@ def binned_block(columns: np.ndarray, categorical: bool, n_values: np.ndarray, r
     np.add(np.array(ranks, dtype=np.uint16).T, block.starts[:-1].astype(np.uint16), out=block.codes)
     return block
 
-# %% ../../nbs/library/10_ranked_table.ipynb #59050e1a
+# %% ../../nbs/library/10_ranked_table.ipynb #1d01f4bf
 @kernel
 def number_distinct(
     bits: np.ndarray, start: int, step: int, slots: np.ndarray, seen: np.ndarray, ids: np.ndarray
@@ -87,34 +87,56 @@ def bin_column(X: np.ndarray, j: int) -> tuple[np.ndarray, np.ndarray] | None:
     values, first, rank = np.unique(X[seen[:count, 1], j], return_index=True, return_inverse=True)
     return seen[first[~np.isnan(values)], 1], rank.astype(np.uint16).take(ids)
 
-
-def sort_column(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A row for each distinct value, in order, and the column as sorted words."""
-    values = np.ascontiguousarray(values)
-    gaps = np.isnan(values)
-    known = len(values) - np.count_nonzero(gaps)
-    if known == len(values):
-        order = values.argsort()
-    else:  # NaN would put NumPy's sort on its slow path
-        rows = np.flatnonzero(~gaps)
-        order = np.concatenate([rows[values[rows].argsort()], np.flatnonzero(gaps)])
-    examples = np.empty(known, dtype=np.int32)
-    return examples[: add_ranks(order, values, examples)], order
+# %% ../../nbs/library/10_ranked_table.ipynb #f4123f44
+LARGEST, INFINITY = 0x7FFFFFFFFFFFFFFF, 0x7FF0000000000000
 
 
 @kernel
-def add_ranks(order: np.ndarray, values: np.ndarray, examples: np.ndarray) -> int:
-    rank, previous = -1, np.nan
-    for i in range(len(examples)):
-        value = values[order[i] & CELL]
-        rank, previous = rank + int(value != previous), value
-        examples[rank] = order[i]
-        order[i] |= rank << 32
-    for i in range(len(examples), len(order)):
-        order[i] |= MISSING << 32
+def pack_rows(bits: np.ndarray, row_mask: int, tags: np.ndarray, words: np.ndarray) -> int:
+    """Make integers that sort as the floats with these bits do, gaps last. Returns how many are not gaps."""
+    known = 0
+    for row in range(len(bits)):
+        size = bits[row] & LARGEST
+        gap = size > INFINITY
+        key = LARGEST if gap else -size if bits[row] < 0 else size
+        words[row], known = key & ~row_mask | row << 1 | np.int64(tags[row]), known + (not gap)
+    return known
+
+
+@kernel
+def add_ranks(words: np.ndarray, row_mask: int, values: np.ndarray, examples: np.ndarray) -> int:
+    """Turn sorted packed rows into words, and count the distinct values; -1 if many rows are out of order."""
+    effort = 4 * len(words)
+    for i in range(1, len(examples)):
+        word, j = words[i], i
+        while j and (words[j - 1] ^ word) & ~row_mask == 0:
+            if values[(words[j - 1] & row_mask) >> 1] <= values[(word & row_mask) >> 1]:
+                break
+            words[j], words[j - 1], j, effort = words[j - 1], word, j - 1, effort - 1
+        if effort < 0:
+            return -1
+    rank, before = -1, 0
+    for i in range(len(words)):
+        word, row, known = words[i], (words[i] & row_mask) >> 1, i < len(examples)
+        if known and (i == 0 or (word ^ before) & ~row_mask != 0 or values[row] != values[(before & row_mask) >> 1]):
+            rank += 1
+            examples[rank] = row
+        words[i], before = (rank if known else MISSING) << 32 | (word & 1) << 31 | row, word
     return rank + 1
 
-# %% ../../nbs/library/10_ranked_table.ipynb #3aba1938
+
+def sort_column(values: np.ndarray, tags: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each distinct value, in order, and the column as sorted words."""
+    values, words, row_mask = np.array(values), np.empty(len(values), np.int64), (2 << len(values).bit_length()) - 1
+    tags = np.zeros(len(values), dtype=np.int8) if tags is None else tags
+    examples = np.empty(pack_rows(values.view(np.int64), row_mask, tags, words), dtype=np.int32)
+    words.sort()
+    if (count := add_ranks(words, row_mask, values, examples)) < 0:
+        words = words[values[(words & row_mask) >> 1].argsort(kind="stable")]
+        count = add_ranks(words, row_mask, values, examples)
+    return examples[:count], words
+
+# %% ../../nbs/library/10_ranked_table.ipynb #847ee85b
 class Ranked:
     """Training data made ready to grow any number of trees. Only the `usable` columns are ranked."""
 
@@ -139,8 +161,8 @@ class Ranked:
         self._starts = np.zeros(n_columns, dtype=np.int64)
         X = data.X if data.X.flags.forc else np.asfortranarray(data.X)
         waiting: dict[tuple[bool, bool], dict[int, np.ndarray]] = {}
-        columns = np.flatnonzero(self.usable).tolist()
-        results = mapper(lambda j: bin_column(X, j) or sort_column(X[:, j]), columns)
+        columns, tags = np.flatnonzero(self.usable).tolist(), (data.y == 1).view(np.int8)
+        results = mapper(lambda j: bin_column(X, j) or sort_column(X[:, j], tags), columns)
         for j, (examples, ranked) in zip(columns, results, strict=True):
             self.n_values[j], self._starts[j] = len(examples), used if len(examples) else 0
             self._examples[used : used + len(examples)] = examples

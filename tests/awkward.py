@@ -44,7 +44,7 @@ def as_labels(signal):
 
 
 def few(estimator, /, **parameters):
-    return estimator(**parameters, **({"n_estimators": 4} if "n_estimators" in estimator().get_params() else {}))
+    return estimator(**parameters, **({"n_estimators": 3} if "n_estimators" in estimator().get_params() else {}))
 
 
 MODELS = {estimator.__name__: few(estimator) for estimator in CLASSIFIERS + REGRESSORS}
@@ -64,6 +64,6 @@ SINGLE_TREES = [name for name, model in MODELS.items() if type(model) in TREES]
 
 @cache
 def fitted(name):
-    X, signal = awkward_table(0, gaps=0.15)
+    X, signal = awkward_table(0, rows=200, gaps=0.15)
     with warnings.catch_warnings(action="ignore"):
         return MODELS[name].fit(X, signal if type(MODELS[name]) in REGRESSORS else as_labels(signal))

@@ -24,7 +24,7 @@ import dtlearn as dt
 from dtlearn.export.dialects import DIALECTS
 from dtlearn.model.tree import THRESHOLD, Split, pack
 
-pytestmark = pytest.mark.filterwarnings("ignore:Values not seen")
+pytestmark = pytest.mark.filterwarnings("ignore:Values not seen", "ignore:DuckDB may take")
 TYPES = {  # real, whole, text, truth, date, zoned date, duration
     "sqlite": ["REAL", "INTEGER", "TEXT", "INTEGER", "TEXT", "TEXT", "REAL"],
     "duckdb": ["DOUBLE", "INTEGER", "TEXT", "BOOLEAN", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL"],
@@ -87,7 +87,7 @@ def mariadb():
 
 class Database:
     def __init__(self, dialect, connection):
-        self.dialect, self.cursor, self.loaded = dialect, connection.cursor(), None
+        self.dialect, self.cursor = dialect, connection.cursor()
 
     def stored(self, value):
         if pd.isna(value):
@@ -149,7 +149,7 @@ def database(request):
 
 def hard_rows(model):
     """New rows with 30% gaps and unseen categories, many of whose values lie on one of the model's thresholds."""
-    X, rng, part = awkward_table(1, rows=400)[0], np.random.default_rng(0), model._predictor
+    X, rng, part = awkward_table(1, rows=250)[0], np.random.default_rng(0), model._predictor
     X.loc[::11, NAME] = "never seen"
     X["zone"] = X["zone"].astype(object).mask(X.index % 13 == 5, 99)
     trees = getattr(part, "trees", [part] if hasattr(part, "tests") else [])

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/52_sql_dialects.ipynb #3cc7652e
+# %% ../../nbs/library/52_sql_dialects.ipynb #80e5c0e4
 import datetime
 import math
 import sqlite3
 import sys
+import warnings
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,7 +25,7 @@ from dtlearn.model.conditions import Condition
 
 NEVER, ALWAYS = "1 = 0", "1 = 1"
 
-# %% ../../nbs/library/52_sql_dialects.ipynb #678818cc
+# %% ../../nbs/library/52_sql_dialects.ipynb #a20343c8
 def plain_text(value: Any) -> str:
     if "\0" in str(value):
         raise ValueError(f"SQL cannot hold the NUL character in {value!r}.")
@@ -63,6 +64,11 @@ class Dialect:
         """A double that must be right to the last bit."""
         return self.real(value)
 
+    def listed(self, subject: str, values: list[str], negated: bool) -> str:
+        if len(values) == 1:
+            return f"{subject} {'<>' if negated else '='} {values[0]}"
+        return f"{subject} {'NOT IN' if negated else 'IN'} ({', '.join(values)})"
+
     def date(self, column: str, microseconds: int, zoned: bool) -> tuple[str, str]:
         """A date column and a moment, as two things that compare."""
         moment = str(np.datetime64(microseconds, "us")).replace("T", " ").removesuffix(".000000")
@@ -78,10 +84,22 @@ class Dialect:
             "max_leaf_nodes, n_estimators), or one whose `missing` is not 'fractional', which nests less."
         )
 
-# %% ../../nbs/library/52_sql_dialects.ipynb #004f4cdf
+# %% ../../nbs/library/52_sql_dialects.ipynb #3efc6041
 class DuckDB(Dialect):
     title = "DuckDB"
     date_as_microseconds = duration_as_microseconds = "epoch_us({0})"
+    slow_bytes = 500_000
+
+    def listed(self, subject: str, values: list[str], negated: bool) -> str:
+        if len(values) <= 4:  # DuckDB turns each longer IN into a join
+            return super().listed(subject, values, negated)
+        return f"COALESCE(list_position([{', '.join(values)}], {subject}), 0) {'=' if negated else '>'} 0"
+
+    def check(self, query: str, table: str, schema: Schema, depth: int) -> None:
+        super().check(query, table, schema, depth)
+        if len(query) > self.slow_bytes:
+            message = "DuckDB may take minutes to optimise so long a query. Run PRAGMA disable_optimizer before it."
+            warnings.warn(message, stacklevel=4)
 
 
 class PostgreSQL(Dialect):
@@ -164,7 +182,7 @@ DIALECTS = {
     "mariadb": MySQL(),
 }
 
-# %% ../../nbs/library/52_sql_dialects.ipynb #ccd0fb91
+# %% ../../nbs/library/52_sql_dialects.ipynb #0ce189f1
 def stored_kind(values: Any) -> str:
     """How a database holds these categories or labels."""
     kinds = {"truth": bool, "number": Real, "date": datetime.date, "duration": datetime.timedelta}
@@ -215,9 +233,8 @@ class Speller:
         subject, values = self.categories(feature, others)
         if not values:
             return ALWAYS if missing else NEVER
-        if missing:
-            return f"({subject} NOT IN ({', '.join(values)}) OR {subject} IS NULL)"
-        return f"{subject} = {values[0]}" if len(values) == 1 else f"{subject} IN ({', '.join(values)})"
+        test = self.dialect.listed(subject, values, negated=missing)
+        return f"({test} OR {subject} IS NULL)" if missing else test
 
     def bound(self, condition: Condition, subject: str, sign: str, bound: float) -> str:
         column = None if condition.terms else self.schema.columns[condition.feature]

@@ -21,7 +21,7 @@ from dtlearn.trees.prediction import predict_labels
 
 Change = dict[int, float]  # {column: new code}
 
-# %% ../../nbs/library/55_smallest_change.ipynb #a71b0904
+# %% ../../nbs/library/55_smallest_change.ipynb #9ac444b6
 def just_above(column: Column, threshold: float, value: float) -> float:
     known = [number for number in (threshold, value) if math.isfinite(number)]
     if threshold == -math.inf:
@@ -52,8 +52,9 @@ def stops(tree: Tree, column: Column, feature: int, value: float) -> np.ndarray:
 
 def distances(column: Column, value: float, options: np.ndarray) -> np.ndarray:
     """From 0 to 1, except that blanking a value is the last resort."""
+    landmarks = [*options, value, 0.0 if column.kind == "number" else math.nan]
     with np.errstate(all="ignore"):
-        moves = np.abs(options - value) / (np.nanmax([*options, value]) - np.nanmin([*options, value]))
+        moves = np.abs(options - value) / (np.nanmax(landmarks) - np.nanmin(landmarks))
     moves = np.ones(len(options)) if column.kind == "category" else np.nan_to_num(moves, nan=1.0, posinf=1.0)
     return np.where(np.isnan(options), 2.0, moves)
 

@@ -34,4 +34,4 @@ export: $(VENV)/installed
 
 bench: $(VENV)/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
-	$(BIN)/jupyter execute --inplace --timeout=-1 $(BENCHMARKS)
+	DTLEARN_BENCHMARKS="$(abspath $(DATA))" $(BIN)/jupyter execute --inplace --timeout=-1 $(BENCHMARKS)

@@ -12,7 +12,6 @@ settings = parser["DEFAULT"]
 setup(
     version=settings["version"],
     description=settings["description"],
-    license_expression=settings["license"],
     python_requires=f">={settings['min_python']}",
     install_requires=settings["requirements"].split(),
     extras_require={extra: settings[f"{extra}_requirements"].split() for extra in ("dask", "book", "dev", "bench")},

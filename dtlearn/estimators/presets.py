@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ID3Classifier', 'C45Classifier', 'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'ObliqueClassifier']
 
-# %% ../../nbs/library/17_presets.ipynb #f5c67beb
+# %% ../../nbs/library/17_presets.ipynb #59a85b15
 from dataclasses import dataclass, replace
 from typing import ClassVar, TypeVar
 
@@ -51,7 +51,7 @@ prune_ties : bool
 categorical_features : names, positions or a mask
     Columns of numbers to treat as categories.
 n_jobs : int or None
-    Threads. The tree is the same for any number.
+    Threads, used on large tables. The tree is the same for any number.
 random_state : int, RandomState or None
     Seeds folds, hold-outs and `max_features`.
 """

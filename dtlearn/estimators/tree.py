@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #52c829e7
+# %% ../../nbs/library/16_tree_estimator.ipynb #7be171cc
 import math
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
@@ -42,13 +42,13 @@ from dtlearn.pruning.holdout import VERDICTS
 from dtlearn.pruning.learner import Learned, Learner
 from dtlearn.trees.candidates import Recipe
 from dtlearn.trees.costs import make_outcome
-from dtlearn.trees.grower import thread_pool
+from dtlearn.trees.grower import WORTH_THREADS, thread_pool
 from dtlearn.trees.importance import importances
 from dtlearn.trees.prediction import all_visits, heaviest_leaves, predict_labels, predict_values
 from dtlearn.views.rules import RulesMixin
 from dtlearn.views.text import tree_text
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #99d8a3e1
+# %% ../../nbs/library/16_tree_estimator.ipynb #f6936916
 def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
     if isinstance(max_features, str):
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
@@ -110,7 +110,7 @@ class TreeEstimator(RulesMixin, DeliveryMixin, WorkingMixin, DrawingMixin, Estim
             from dtlearn.cluster.learner import learn_on_cluster
 
             return self._adopt(data.schema, data.classes, learn_on_cluster(learner, data, outcome, seeds, held_out))
-        with thread_pool(self.n_jobs) as pool:
+        with thread_pool(self.n_jobs if data.X.size >= WORTH_THREADS else 1) as pool:
             table = learner.rank(data, outcome, pool)
             [learned] = learner.learn(table, outcome, seeds=seeds, held_out=held_out, pool=pool, consume=True)
         return self._adopt(data.schema, data.classes, learned)

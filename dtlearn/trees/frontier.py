@@ -246,7 +246,7 @@ def select(lists: np.ndarray, case_of: np.ndarray, start: int, new_lists: np.nda
             out[np.uint64(at)] = (run[i] & ~CELL) | case
             at += case >= 0
 
-# %% ../../nbs/library/11_frontier.ipynb #75976c99
+# %% ../../nbs/library/11_frontier.ipynb #b5b417fa
 CASES_PER_ROW, LEAST_ALLOWANCE = 4, 200_000
 Search = Callable[[Block, Cells], Any]
 
@@ -268,14 +268,17 @@ class Frontier:
     @classmethod
     def of(cls, table: Ranked, outcome: Outcome, weights: np.ndarray, consume: bool = False) -> "Frontier":
         """A root for each row of `weights`. With `consume`, the table gives up its lists to save memory."""
-        roots, rows = weights.nonzero()
+        chosen = [np.flatnonzero(weight > 0) for weight in weights]
+        rows, bounds = np.concatenate(chosen, dtype=np.uint32, casting="unsafe"), np.cumsum([0, *map(len, chosen)])
         yw = np.empty((len(rows), 2))
-        yw[:, 0], yw[:, 1] = table.data.y.take(rows), weights[roots, rows]
-        bounds = np.searchsorted(roots, np.arange(len(weights) + 1))
+        for root, mine in enumerate(chosen):
+            every = slice(None) if len(mine) == weights.shape[1] else mine
+            cases = yw[bounds[root] : bounds[root + 1]]
+            cases[:, 0], cases[:, 1] = table.data.y[every], weights[root, every]
         lists: list[Any] = [block.words for block in table.blocks]
         if weights.shape != (1, len(rows)) and any(words is not None for words in lists):
             case_of = np.full(weights.shape, -1, dtype=np.int32)
-            case_of[roots, rows] = np.arange(len(rows))
+            case_of[weights > 0] = np.arange(len(rows))
             for b, words in enumerate(lists):
                 if words is not None:
                     lists[b] = np.empty((len(words), len(rows) + 1), dtype=np.int64)
@@ -286,9 +289,7 @@ class Frontier:
         allowance = np.maximum(CASES_PER_ROW * np.diff(bounds), LEAST_ALLOWANCE).astype(float)
         tagged = outcome.n_classes == 2 and bool((yw[:, 1] == 1).all())
         branch = np.full(len(rows), -1, dtype=np.int32)
-        return cls(
-            table, outcome, rows.astype(np.uint32), yw, bounds, lists, allowance, branch, np.diff(bounds), tagged
-        )
+        return cls(table, outcome, rows, yw, bounds, lists, allowance, branch, np.diff(bounds), tagged)
 
     def totals(self, first_child: np.ndarray | None = None) -> np.ndarray:
         """Statistics by node of a level: its children's, and under each parent those of its unplaced cases."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/13_grower.ipynb #70d7335f
+# %% ../../nbs/library/13_grower.ipynb #f8df1adb
 import queue
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -56,7 +56,8 @@ def step(task: Task, recipe: Recipe, scale: np.ndarray) -> tuple[Piece, Task | N
     frontier = task.frontier.advance(tree, level.parent, keep)
     return piece, Task(frontier, tree.stats.take(slots, axis=0), seeds, task.depth + 1, level, slots)
 
-# %% ../../nbs/library/13_grower.ipynb #16264dce
+# %% ../../nbs/library/13_grower.ipynb #32f3d2a2
+WORTH_THREADS = 500_000  # cells; on a smaller table, threads would mostly wait for the interpreter
 WORTH_SHARING = 8192  # cases
 
 
@@ -95,7 +96,7 @@ def run_in_threads(task: Task, recipe: Recipe, scale: np.ndarray, pool: ThreadPo
         waiting, running = [following] if following else [], running - 1
     return pieces
 
-# %% ../../nbs/library/13_grower.ipynb #befbd565
+# %% ../../nbs/library/13_grower.ipynb #e837f6e6
 def assemble(roots: Level, pieces: list[Piece], table: Any, recipe: Recipe) -> list[Tree]:
     levels = [roots, *(level for level, _, _ in pieces)]
     whole = join([level.tree for level in levels])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/10_ranked_table.ipynb #9bfabd0d
+# %% ../../nbs/library/10_ranked_table.ipynb #ab50d119
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,7 +52,8 @@ class Block:
 def binned_block(columns: np.ndarray, categorical: bool, n_values: np.ndarray, ranks: list[np.ndarray]) -> Block:
     block = Block(columns, categorical, n_values)
     block.codes = np.empty((len(ranks[0]), len(ranks)), dtype=np.uint16)
-    np.add(np.array(ranks, dtype=np.uint16).T, block.starts[:-1].astype(np.uint16), out=block.codes)
+    for slot, column in enumerate(ranks):
+        np.add(column, np.uint16(block.starts[slot]), out=block.codes[:, slot])
     return block
 
 # %% ../../nbs/library/10_ranked_table.ipynb #1d01f4bf

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/15_base_estimator.ipynb #5b4fb9ff
+# %% ../../nbs/library/15_base_estimator.ipynb #f2fe930a
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
@@ -54,7 +55,7 @@ def draw_seeds(random_state: Any, n: int) -> np.ndarray:
         random_state = check_random_state(random_state).randint(2**31)
     return np.random.SeedSequence(int(random_state)).generate_state(n).astype(np.uint64)
 
-# %% ../../nbs/library/15_base_estimator.ipynb #8e02ce5a
+# %% ../../nbs/library/15_base_estimator.ipynb #a715d80d
 class Estimator(BaseEstimator):
     _allowed: ClassVar[dict[str, Allowed]] = {}
     schema_: Schema
@@ -90,3 +91,21 @@ class Estimator(BaseEstimator):
     def _classes(self) -> np.ndarray | None:
         """None for a regressor."""
         return vars(self).get("classes_")
+
+
+class ImportanceMixin(Estimator):
+    """For a tree, or for a committee, which averages over its members."""
+
+    def _importances(self, method: str) -> np.ndarray:
+        raise NotImplementedError
+
+    def get_importance(self, method: str = "improvement") -> pd.Series:
+        """Each column's importance, largest first: by "improvement" as in rpart, or by "squared_error"."""
+        values = pd.Series(self._importances(method), index=self.schema_.names, name=method)
+        return values.sort_values(ascending=False, kind="stable")
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Importance by improvement, in column order and summing to 1 (all 0 if nothing is split)."""
+        values = self._importances("improvement")
+        return values / (values.sum() or 1.0)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier']
 
-# %% ../../nbs/library/46_committee_estimators.ipynb #bbad2964
+# %% ../../nbs/library/46_committee_estimators.ipynb #c23d6bad
 import copy
 import inspect
 import warnings
@@ -22,7 +22,7 @@ from dtlearn.data.training import Training, prepare, prepare_held_out
 from dtlearn.ensembles.bagging import bag, out_of_bag, shuffle_losses
 from dtlearn.ensembles.boosting import Round, boost
 from dtlearn.ensembles.committee import Committee, loss_name, mean_loss, with_progress
-from dtlearn.estimators.base import FLAG, JOBS, SEED, Allowed, draw_seeds, one_of, whole
+from dtlearn.estimators.base import FLAG, JOBS, SEED, Allowed, ImportanceMixin, draw_seeds, one_of, whole
 from dtlearn.estimators.delivery import DeliveryMixin
 from dtlearn.estimators.drawing import PlotsMixin
 from dtlearn.estimators.presets import C50Classifier, CARTClassifier, CARTRegressor, Documented
@@ -36,9 +36,9 @@ from dtlearn.views.style import BLUE, ORANGE, styled_axes
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../../nbs/library/46_committee_estimators.ipynb #aa062d2b
+# %% ../../nbs/library/46_committee_estimators.ipynb #3d2eb323
 @dataclass(eq=False, repr=False)
-class CommitteeEstimator(DeliveryMixin, PlotsMixin):
+class CommitteeEstimator(ImportanceMixin, DeliveryMixin, PlotsMixin):
     estimator: Any = None
     _: KW_ONLY
     n_estimators: int = 100
@@ -106,17 +106,6 @@ class CommitteeEstimator(DeliveryMixin, PlotsMixin):
         in_bits = self._member().criterion in ("entropy", "gain_ratio")
         each = [importances(tree, self.n_features_in_, method, in_bits) for tree in self.committee_.trees]
         return np.average(each, axis=0, weights=self.committee_.weights)
-
-    def get_importance(self, method: str = "improvement") -> pd.Series:
-        """The members' mean importance of each column, largest first: by "improvement" or by "squared_error"."""
-        values = pd.Series(self._importances(method), index=self.schema_.names, name=method)
-        return values.sort_values(ascending=False, kind="stable")
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """Importance by improvement, in column order and summing to 1 (all 0 if no member has a split)."""
-        values = self._importances("improvement")
-        return values / (values.sum() or 1.0)
 
     def _values(self, X: Any) -> np.ndarray:
         coded = self._encode(X)

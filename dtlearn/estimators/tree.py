@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #7be171cc
+# %% ../../nbs/library/16_tree_estimator.ipynb #bf3ac707
 import math
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
@@ -28,6 +28,7 @@ from dtlearn.estimators.base import (
     SHARE,
     Allowed,
     Estimator,
+    ImportanceMixin,
     draw_seeds,
     one_of,
     whole,
@@ -48,7 +49,7 @@ from dtlearn.trees.prediction import all_visits, heaviest_leaves, predict_labels
 from dtlearn.views.rules import RulesMixin
 from dtlearn.views.text import tree_text
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #f6936916
+# %% ../../nbs/library/16_tree_estimator.ipynb #12156ed7
 def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
     if isinstance(max_features, str):
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
@@ -56,7 +57,7 @@ def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TreeEstimator(RulesMixin, DeliveryMixin, WorkingMixin, DrawingMixin, Estimator):
+class TreeEstimator(ImportanceMixin, RulesMixin, DeliveryMixin, WorkingMixin, DrawingMixin, Estimator):
     criterion: str = "gini"
     categorical_split: str = "binary"
     missing: str = "fractional"
@@ -189,17 +190,6 @@ class TreeEstimator(RulesMixin, DeliveryMixin, WorkingMixin, DrawingMixin, Estim
     def _importances(self, method: str) -> np.ndarray:
         self._require_fit()
         return importances(self.tree_, self.n_features_in_, method, self.criterion in ("entropy", "gain_ratio"))
-
-    def get_importance(self, method: str = "improvement") -> pd.Series:
-        """Each column's importance, largest first: by "improvement" as in rpart, or by "squared_error"."""
-        values = pd.Series(self._importances(method), index=self.schema_.names, name=method)
-        return values.sort_values(ascending=False, kind="stable")
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """Importance by improvement, in column order and summing to 1 (all 0 for a single leaf)."""
-        values = self._importances("improvement")
-        return values / (values.sum() or 1.0)
 
     def get_pruning_decisions(self) -> pd.DataFrame:
         """What pruning decided, in order: the node of `unpruned_tree_`, the score before and after, the verdict."""

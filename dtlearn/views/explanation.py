@@ -25,21 +25,21 @@ from dtlearn.views.text import format_cases
 
 SHOWN = 6  # reasons in the text; `reasons` has them all
 
-# %% ../../nbs/library/56_explanations.ipynb #9c7e2e50
+# %% ../../nbs/library/56_explanations.ipynb #169b5545
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """Why a row got its prediction. It prints as text, and its fields hold the same facts as data."""
 
     prediction: Any
     probabilities: pd.Series | None  # by class; None for regression
-    reasons: pd.DataFrame  # conditions, weight, prediction, support and, for classes, confidence
+    reasons: pd.DataFrame  # conditions, weight, prediction, cases and, for classes, confidence
     text: str
     changes: dict[Any, Any] = field(default_factory=dict)  # {column: new value} that flips a single tree's decision
 
     def __repr__(self) -> str:
         return self.text
 
-# %% ../../nbs/library/56_explanations.ipynb #f2e81958
+# %% ../../nbs/library/56_explanations.ipynb #ea69ffa3
 def answer(split: Split, row: np.ndarray) -> int:
     """The branch that a test names, or -1."""
     value = Condition(split.feature, terms=split.terms).values(row)[0]
@@ -93,13 +93,13 @@ class Narrator:
         return [step if isinstance(step, str) else self.met(merge_conditions(step)[0]) for step in steps.values()]
 
     def reason(self, conditions: list[str], weight: float, values: np.ndarray, label: int, cases: float) -> dict:
-        found = {"conditions": conditions, "weight": weight, "prediction": float(values[0]), "support": float(cases)}
+        found = {"conditions": conditions, "weight": weight, "prediction": float(values[0]), "cases": float(cases)}
         if self.classes is None:
             return found
         return found | {"prediction": plain(self.classes[label]), "confidence": float(values[label])}
 
     def reason_lines(self, title: str, reason: Any) -> list[str]:
-        facts = f"support {format_cases(reason.support)} cases"
+        facts = f"support {format_cases(reason.cases)} cases"
         facts += "" if self.classes is None else f", confidence {reason.confidence:.1%}"
         return ["", f"{title}: {self.show(reason.prediction)} ({facts})", *(f"  {line}" for line in reason.conditions)]
 
@@ -162,7 +162,7 @@ def describe_change(tree: Tree, narrator: Narrator) -> tuple[dict[Any, Any], lis
     lines += [f"  {columns[j].name} from {narrator.value(j)} to {columns[j].format(code)}" for j, code in codes.items()]
     return {columns[j].name: columns[j].decode(code) for j, code in codes.items()}, lines
 
-# %% ../../nbs/library/56_explanations.ipynb #969f1325
+# %% ../../nbs/library/56_explanations.ipynb #4a0809f7
 def explain_rules(ruleset: Ruleset, narrator: Narrator) -> Explanation:
     fired = [k for k, rows in enumerate(ruleset.matching(narrator.row)) if len(rows)]
     found: dict[Any, dict] = {}
@@ -201,7 +201,7 @@ def explain_committee(committee: Committee, narrator: Narrator) -> Explanation:
             for k in np.argsort(-values, kind="stable")[:SHOWN]
         ]
         agreeing = favoured == committee.outcome.decide(values[None])[0]
-        typical = reasons[agreeing].nlargest(1, "support")
+        typical = reasons[agreeing].nlargest(1, "cases")
     for reason in typical.itertuples():
         lines += narrator.reason_lines(f"For example, tree {reason.Index}", reason)
     return narrator.conclude(values, committee.outcome, reasons, lines)

@@ -131,7 +131,7 @@ def cover_class(table: Values, label: int, least: float) -> Iterator[Step]:
         yield step._replace(rule=replace(rule, counts=table.class_counts(rule.matching(X))), kept=kept)
         remaining = np.setdiff1d(remaining, hits, assume_unique=True)
 
-# %% ../../nbs/4_rules/03_prism.ipynb #ccf0e346
+# %% ../../nbs/4_rules/03_prism.ipynb #ace8da47
 def learn_prism(data: Training, outcome: Outcome, least: float) -> Ruleset:
     table = Values(data)
     steps = (step for label in range(outcome.n_classes) for step in cover_class(table, label, least))
@@ -140,9 +140,13 @@ def learn_prism(data: Training, outcome: Outcome, least: float) -> Ruleset:
 
 def describe_step(table: Values, step: Step, most: int) -> pd.DataFrame:
     """A step's best candidates. A number offers only its best threshold in each direction."""
-    ranked, schema = step.options.take(step.options.ranking()), table.data.schema
-    group = np.where(ranked.relation == EQUAL, ranked.value, -2 * table.column[ranked.value] - ranked.relation)
-    shown = ranked.take(np.sort(np.unique(group, return_index=True)[1])[:most])
+    options, schema = step.options, table.data.schema
+    group = np.where(options.relation == EQUAL, options.value, -2 * table.column[options.value] - options.relation)
+    best = np.zeros(3 * len(table.values))
+    np.maximum.at(best, group, options.accuracy)
+    leaders = np.flatnonzero(options.accuracy == best[group])
+    ranked = leaders[options.take(leaders).ranking()]
+    shown = options.take(ranked[np.sort(np.unique(group[ranked], return_index=True)[1])[:most]])
     verdict = (
         "go on" if step.rule is None else "discarded" if not step.kept else "inexact" if step.rule.errors else "exact"
     )

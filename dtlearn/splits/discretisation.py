@@ -96,14 +96,19 @@ def merges(counts: np.ndarray) -> Iterator[tuple[float, int]]:
                 current[end] = round(chi_squared(bins[before[end]], bins[end]), 9)
                 heapq.heappush(heap, (current[end], end))
 
-# %% ../../nbs/1_splits/08_discretisation.ipynb #460c88cf
+# %% ../../nbs/1_splits/08_discretisation.ipynb #3600ea71
 def critical_value(alpha: float, n_classes: int) -> float:
     return float(chdtri(max(n_classes - 1, 1), alpha))
 
 
-def chimerge_boundaries(counts: np.ndarray, alpha: float, max_bins: int | None) -> list[int]:
+def run_starts(counts: np.ndarray) -> np.ndarray:
+    """Where the bins start once each run of a single class has merged, as it would first, at a chi-squared of 0."""
     only = np.where(np.count_nonzero(counts, axis=1) == 1, counts.argmax(axis=1), np.nan)
-    starts = np.flatnonzero(np.diff(only, prepend=np.nan) != 0)  # a run of one class would merge first, at 0
+    return np.flatnonzero(np.diff(only, prepend=np.nan) != 0)
+
+
+def chimerge_boundaries(counts: np.ndarray, alpha: float, max_bins: int | None) -> list[int]:
+    starts = run_starts(counts)
     boundaries, critical = set(starts[1:].tolist()), critical_value(alpha, counts.shape[1])
     for chi, boundary in merges(np.add.reduceat(counts, starts)):
         if chi > critical and (max_bins is None or len(boundaries) < max_bins):

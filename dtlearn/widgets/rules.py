@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['rule_quality', 'rule_votes', 'prism_steps', 'bin_merging']
 
-# %% ../../nbs/library/44_rule_widgets.ipynb #4812b315
+# %% ../../nbs/library/44_rule_widgets.ipynb #f458bf26
 from functools import cache
 from itertools import islice, pairwise
 from typing import Any
@@ -20,7 +20,7 @@ from dtlearn.estimators.discretizers import ChiMergeDiscretizer, intervals, nume
 from dtlearn.estimators.rules import PRISMClassifier, RuleClassifier
 from dtlearn.rules.from_trees import accuracy_of
 from dtlearn.rules.prism import Values, cover_class, describe_step
-from dtlearn.splits.discretisation import chi_squared, critical_value, cut_points, mdlp_boundaries, merges
+from dtlearn.splits.discretisation import chi_squared, critical_value, cut_points, mdlp_boundaries, merges, run_starts
 from dtlearn.views.rules import evidence
 from dtlearn.widgets.base import Widget, menu, slider
 from dtlearn.widgets.charts import GREY, GRID, Chart, bars, clipped, colour
@@ -79,7 +79,7 @@ def rule_votes(model: Any, X: Any) -> Widget:
 
     return Widget(view, matches=menu("matches", groups), example=which)
 
-# %% ../../nbs/library/44_rule_widgets.ipynb #75e711dd
+# %% ../../nbs/library/44_rule_widgets.ipynb #0e0c23e2
 def prism_steps(X: Any, y: Any, *, min_cases: int = 1, max_steps: int = 100) -> Widget:
     """PRISM's first `max_steps` steps for each class: the rule so far, the best candidates, and the finished rules."""
     model, position = PRISMClassifier(min_cases=min_cases), slider("step", 1, 1, max_steps)
@@ -87,9 +87,10 @@ def prism_steps(X: Any, y: Any, *, min_cases: int = 1, max_steps: int = 100) -> 
     table, classes = Values(data), np.asarray(data.classes).tolist()
     runs = [islice(cover_class(table, k, model._least), max_steps) for k in range(len(classes))]
     taken: list[list[pd.DataFrame]] = [[] for _ in classes]
+    ahead = 10 if data.X.size < 20_000 else 1
 
     def view(label: Any, step: int) -> list[Any]:
-        steps, wanted = taken[classes.index(label)], step + 10
+        steps, wanted = taken[classes.index(label)], step + ahead
         more = islice(runs[classes.index(label)], max(wanted - len(steps), 0))
         steps += [describe_step(table, found, most=10) for found in more]
         position.max = max(len(steps), 1) if len(steps) < wanted else max_steps
@@ -120,7 +121,7 @@ def prism_steps(X: Any, y: Any, *, min_cases: int = 1, max_steps: int = 100) -> 
 
     return Widget(view, label=menu("class", classes), step=position)
 
-# %% ../../nbs/library/44_rule_widgets.ipynb #38fd4ca7
+# %% ../../nbs/library/44_rule_widgets.ipynb #83d96c3c
 def bin_merging(X: Any, y: Any, *, alpha: float = 0.05) -> Widget:
     """ChiMerge on each numeric column, from 25 bins down to one: the bins' classes, and which pair merges next."""
     ChiMergeDiscretizer(alpha=alpha)._check_parameters()
@@ -135,9 +136,10 @@ def bin_merging(X: Any, y: Any, *, alpha: float = 0.05) -> Widget:
     def history(column: Any) -> tuple[list[int], str]:
         values, counts = columns[column]
         cuts = ", ".join(map(format_number, cut_points(values, mdlp_boundaries(counts))))
-        return [boundary for _, boundary in merges(counts)][
-            ::-1
-        ], f"MDLP cuts at {cuts}." if cuts else "MDLP makes no cut."
+        starts = run_starts(counts)
+        starts = starts if len(starts) > 25 else np.arange(len(counts))
+        order = [int(starts[boundary]) for _, boundary in merges(np.add.reduceat(counts, starts))]
+        return order[::-1], f"MDLP cuts at {cuts}." if cuts else "MDLP makes no cut."
 
     def view(column: Any, bins: int) -> list[Any]:
         (values, counts), (order, mdlp) = columns[column], history(column)

@@ -1407,6 +1407,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                   'dtlearn/splits/discretisation.py'),
                                                'dtlearn.splits.discretisation.merges': ( '1_splits/discretisation.html#merges',
                                                                                          'dtlearn/splits/discretisation.py'),
+                                               'dtlearn.splits.discretisation.run_starts': ( '1_splits/discretisation.html#run_starts',
+                                                                                             'dtlearn/splits/discretisation.py'),
                                                'dtlearn.splits.discretisation.total_bits': ( '1_splits/discretisation.html#total_bits',
                                                                                              'dtlearn/splits/discretisation.py')},
             'dtlearn.splits.entropy': { 'dtlearn.splits.entropy.as_series': ( '1_splits/entropy.html#as_series',

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/03_schema.ipynb #94131167
+# %% ../../nbs/library/03_schema.ipynb #7e7f2524
 import difflib
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -142,9 +142,10 @@ class Schema:
         if counts:
             warnings.warn(f"Values not seen in training are treated as missing: {', '.join(counts)}.", stacklevel=4)
 
-# %% ../../nbs/library/03_schema.ipynb #6ed5dba0
+# %% ../../nbs/library/03_schema.ipynb #6a745fc6
 MAX_COLUMNS = 100_000
 MAX_CATEGORIES = 1_000_000
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or a thread pool's
 
 
 def chosen_columns(choice: Any, names: list[Hashable]) -> set[int]:
@@ -162,7 +163,9 @@ def chosen_columns(choice: Any, names: list[Hashable]) -> set[int]:
     return {names.index(item) if item in names else item for item in items}
 
 
-def learn_schema(X: Any, categorical_features: Any = None, named: bool = True) -> tuple[Schema, np.ndarray]:
+def learn_schema(
+    X: Any, categorical_features: Any = None, named: bool = True, mapper: Mapper = map
+) -> tuple[Schema, np.ndarray]:
     """The schema of a training table, and the table coded by it."""
     table, has_names = as_table(X)
     named = named and has_names
@@ -179,10 +182,13 @@ def learn_schema(X: Any, categorical_features: Any = None, named: bool = True) -
     if not forced and all_numbers(table):
         schema = Schema(tuple(Column(name, "number") for name in names), named)
         return schema, schema.encode(table)
-    columns, coded = [], np.empty(table.shape, order="F")
-    for j, (_, values) in enumerate(pd.DataFrame(table).items()):
+    coded = np.empty(table.shape, order="F")
+
+    def learn(item: tuple[int, tuple[Hashable, pd.Series]]) -> Column:
+        j, (_, values) = item
         column, coded[:, j] = learn_column(names[j], values, j in forced)
         if len(column.categories) > MAX_CATEGORIES:
             raise ValueError(f"Column {column.name!r} has more than {MAX_CATEGORIES:,} categories; drop it.")
-        columns.append(column)
-    return Schema(tuple(columns), named), coded
+        return column
+
+    return Schema(tuple(mapper(learn, enumerate(pd.DataFrame(table).items()))), named), coded

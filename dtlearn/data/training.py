@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/04_training_data.ipynb #a401b1d4
+# %% ../../nbs/library/04_training_data.ipynb #5311221e
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from dtlearn.data.columns import in_order
-from dtlearn.data.schema import Schema, as_table, learn_schema
+from dtlearn.data.schema import Mapper, Schema, as_table, learn_schema
 
 # %% ../../nbs/library/04_training_data.ipynb #d089299b
 @dataclass(frozen=True)
@@ -138,9 +138,15 @@ def as_numbers(y: pd.Series) -> np.ndarray:
         raise ValueError("y holds infinity or a value too large to square (1e100 or more).")
     return numbers
 
-# %% ../../nbs/library/04_training_data.ipynb #1f5a26bc
+# %% ../../nbs/library/04_training_data.ipynb #b3470e3b
 def prepare(
-    X: Any, y: Any, sample_weight: Any = None, *, regression: bool = False, categorical_features: Any = None
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    regression: bool = False,
+    categorical_features: Any = None,
+    mapper: Mapper = map,
 ) -> Training:
     table, named = as_table(X)
     if len(table) == 0:
@@ -154,7 +160,7 @@ def prepare(
         warnings.warn(f"Ignored {unlabelled.sum()} rows whose target is missing.", stacklevel=3)
     if not keep.all():
         table, target, weight = table[keep], target[keep], weight[keep]
-    schema, coded = learn_schema(table, categorical_features, named)
+    schema, coded = learn_schema(table, categorical_features, named, mapper)
     classes, numbers = (None, as_numbers(target)) if regression else learn_classes(target)
     widest = max(schema.columns, key=lambda column: len(column.categories))
     if classes is not None and len(widest.categories) * len(classes) > MAX_COUNTS:

@@ -49,7 +49,7 @@ from dtlearn.trees.prediction import all_visits, heaviest_leaves, predict_labels
 from dtlearn.views.rules import RulesMixin
 from dtlearn.views.text import tree_text
 
-# %% ../../nbs/library/16_tree_estimator.ipynb #12156ed7
+# %% ../../nbs/library/16_tree_estimator.ipynb #b0d49455
 def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
     if isinstance(max_features, str):
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
@@ -101,19 +101,24 @@ class TreeEstimator(ImportanceMixin, RulesMixin, DeliveryMixin, WorkingMixin, Dr
             raise ValueError("Pass both X_val and y_val, or neither.")
         if X_val is not None and self.pruning not in ("pre", "reduced_error"):
             raise ValueError(f"X_val is used by pruning='pre' or 'reduced_error', not by pruning={self.pruning!r}.")
-        read, regression = prepare, is_regressor(self)
-        if is_distributed(X):
-            from dtlearn.cluster.data import prepare_partitions as read  # type: ignore[assignment]
-        data = read(X, y, sample_weight, regression=regression, categorical_features=self.categorical_features)
-        held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
-        learner, outcome, seeds = self._learner(data), self._outcome(data), draw_seeds(self.random_state, 1)
-        if is_distributed(X):
-            from dtlearn.cluster.learner import learn_on_cluster
+        options = {"regression": is_regressor(self), "categorical_features": self.categorical_features}
+        with thread_pool(self.n_jobs) as pool:
+            if is_distributed(X):
+                from dtlearn.cluster.data import prepare_partitions
 
-            return self._adopt(data.schema, data.classes, learn_on_cluster(learner, data, outcome, seeds, held_out))
-        with thread_pool(self.n_jobs if data.X.size >= WORTH_THREADS else 1) as pool:
-            table = learner.rank(data, outcome, pool)
-            [learned] = learner.learn(table, outcome, seeds=seeds, held_out=held_out, pool=pool, consume=True)
+                data: Any = prepare_partitions(X, y, sample_weight, **options)
+            else:
+                data = prepare(X, y, sample_weight, **options, mapper=pool.map if pool else map)
+            held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
+            learner, outcome, seeds = self._learner(data), self._outcome(data), draw_seeds(self.random_state, 1)
+            if is_distributed(X):
+                from dtlearn.cluster.learner import learn_on_cluster
+
+                learned = learn_on_cluster(learner, data, outcome, seeds, held_out)
+            else:
+                threads = pool if data.X.size >= WORTH_THREADS else None
+                table = learner.rank(data, outcome, threads)
+                [learned] = learner.learn(table, outcome, seeds=seeds, held_out=held_out, pool=threads, consume=True)
         return self._adopt(data.schema, data.classes, learned)
 
     def _by_partition(self, method: str, X: Any) -> Any:

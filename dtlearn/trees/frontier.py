@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/11_frontier.ipynb #ef8743bb
+# %% ../../nbs/library/11_frontier.ipynb #c65cfee9
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from dtlearn.data.schema import Mapper
 from dtlearn.model.kernel import helper, kernel
 from dtlearn.model.tree import CATEGORY, LINEAR, MEAN, SHARED, SSE, WEIGHT, Outcome, Tree, offsets
 from dtlearn.splits.cells import CELL, MISSING, Cells
 from dtlearn.trees.prediction import branch_of, flat
-from dtlearn.trees.ranking import Block, Mapper, Ranked
+from dtlearn.trees.ranking import Block, Ranked
 
 # %% ../../nbs/library/11_frontier.ipynb #ced2a67c
 DE_BRUIJN = 0x077CB531  # times a single bit, its top five bits name that bit

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/13_grower.ipynb #f8df1adb
-import queue
+# %% ../../nbs/library/13_grower.ipynb #25ff75f9
+import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -56,9 +56,9 @@ def step(task: Task, recipe: Recipe, scale: np.ndarray) -> tuple[Piece, Task | N
     frontier = task.frontier.advance(tree, level.parent, keep)
     return piece, Task(frontier, tree.stats.take(slots, axis=0), seeds, task.depth + 1, level, slots)
 
-# %% ../../nbs/library/13_grower.ipynb #32f3d2a2
+# %% ../../nbs/library/13_grower.ipynb #24ea75d4
 WORTH_THREADS = 500_000  # cells; on a smaller table, threads would mostly wait for the interpreter
-WORTH_SHARING = 8192  # cases
+WORTH_SHARING = 16_384  # cases
 
 
 @contextmanager
@@ -76,24 +76,29 @@ def thread_pool(n_jobs: int | None) -> Iterator[ThreadPoolExecutor | None]:
 def run_in_threads(task: Task, recipe: Recipe, scale: np.ndarray, pool: ThreadPoolExecutor) -> list[Piece]:
     task.frontier.mapper = pool.map
     piece, following = step(task, recipe, scale)
-    pieces, waiting, running = [piece], [following] if following else [], 0
-    finished: queue.SimpleQueue = queue.SimpleQueue()
-    del task, following
-    while waiting or running:
-        while waiting:
-            task = waiting.pop()
-            bounds, task.frontier.mapper = task.frontier.bounds, map
-            idle = running + len(waiting) + 1 < pool._max_workers
+    pieces, stopping = [piece], threading.Event()
+    jobs: list[Future[None]] = []
+
+    def carry_on(handed: list[Task | None]) -> None:
+        """The task comes in a list and is taken out, or the pool would keep its arrays alive."""
+        mine = handed.pop()
+        while mine and not stopping.is_set():
+            bounds, mine.frontier.mapper = mine.frontier.bounds, map
+            idle = sum(not job.done() for job in jobs) < pool._max_workers
             if idle and len(bounds) > 2 and bounds[-1] - bounds[0] > WORTH_SHARING:
                 middle = 1 + int(np.abs(bounds[1:-1] - (bounds[0] + bounds[-1]) / 2).argmin())
-                waiting += [task.part(0, middle), task.part(middle, len(bounds) - 1)]
-            else:
-                pool.submit(step, task, recipe, scale).add_done_callback(finished.put)
-                running += 1
-            del task
-        piece, following = finished.get().result()
-        pieces.append(piece)
-        waiting, running = [following] if following else [], running - 1
+                jobs.append(pool.submit(carry_on, [mine.part(middle, len(bounds) - 1)]))
+                mine = mine.part(0, middle)
+            piece, mine = step(mine, recipe, scale)
+            pieces.append(piece)
+
+    try:
+        jobs.append(pool.submit(carry_on, [following]))
+        del task, following
+        for job in jobs:  # a job adds its offshoots before it ends, so none is missed
+            job.result()
+    finally:
+        stopping.set()
     return pieces
 
 # %% ../../nbs/library/13_grower.ipynb #e837f6e6

@@ -5,22 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/10_ranked_table.ipynb #ab50d119
-from collections.abc import Callable, Iterable
+# %% ../../nbs/library/10_ranked_table.ipynb #a1757524
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from dtlearn.data.schema import Schema
+from dtlearn.data.schema import Mapper, Schema
 from dtlearn.data.training import Training, class_cases
 from dtlearn.model.kernel import kernel
 from dtlearn.model.tree import offsets
 from dtlearn.splits.cells import CELL, MISSING
 from dtlearn.trees.prediction import flat
 
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or a thread pool's
 BLOCK_WORDS = 1 << 19  # small blocks keep the peak memory of partitioning low, and give threads work to share
 BLOCK_BINS = 1 << 13  # a block's histogram should stay in the processor's cache
 ALIGN = 32  # each column's bins start at a multiple of this

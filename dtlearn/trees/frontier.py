@@ -22,24 +22,23 @@ from dtlearn.trees.ranking import Block, Ranked
 # %% ../../nbs/library/11_frontier.ipynb #ced2a67c
 DE_BRUIJN = 0x077CB531  # times a single bit, its top five bits name that bit
 BIT_NAMED = np.argsort([(DE_BRUIJN << bit & 0xFFFFFFFF) >> 27 for bit in range(32)])
+CHUNK = 256  # cases
 
 
 @kernel
 def tally(
     codes: np.ndarray, rows: np.ndarray, yw: np.ndarray, bounds: np.ndarray, wanted: np.ndarray,
-    starts: np.ndarray, n_values: np.ndarray, classes: np.ndarray, active: np.ndarray, marks: np.ndarray,
-    counts: np.ndarray, words: np.ndarray, spans: np.ndarray, cell_yw: np.ndarray,
+    starts: np.ndarray, n_values: np.ndarray, classes: np.ndarray, active: np.ndarray, places: np.ndarray,
+    marks: np.ndarray, counts: np.ndarray, words: np.ndarray, spans: np.ndarray, cell_yw: np.ndarray,
 ) -> int:  # fmt: skip
-    """`classes` is scratch with a column for each class, none for regression. The scratch is zero before and after."""
+    """`classes` is scratch with a column for each class, none for regression. Histograms are zero before and after."""
     slot, label, regression, n_cells = classes[0], classes[1], classes.shape[1] == 0, 0
     sums = counts[len(counts) // 2 :]  # of deviations, for regression
     for node in range(len(spans)):
         first, stop, n_active, width, shift = max(bounds[node], 0), bounds[node + 1], 0, 0, 0
-        fetched = 0
-        for i in range(first, stop if stop - first < 8192 else first):
-            fetched |= codes[rows[i], 0]  # a tight loop asks memory for many scattered rows at once
-        active[0] = fetched
-        for i in range(first, first if regression else stop):
+        for k in range(2 if len(slot) == 2 else 0):  # an open node has both
+            slot[k] = 1
+        for i in range(first, first if regression or len(slot) == 2 else stop):
             slot[np.uint64(np.int64(yw[i, 0]))] = 1
         for k in range(len(slot)):
             label[width] = k
@@ -52,16 +51,28 @@ def tally(
             n_active += wanted[node, column]
         centre, shift = yw[first, 0] if stop > first else 0.0, shift & 15
         sparse = 2 * (stop - first) * codes.shape[1] < starts[-1] << shift
-        for i in range(first, stop if n_active else first):
-            row, y, w = codes[rows[i]], yw[i, 0], yw[i, 1]
-            mine = 0 if regression else slot[np.uint64(np.int64(y))] & 0xFFFF
-            for j in range(n_active):
-                counts[(np.int64(row[active[j]]) << shift) + mine] += w
+        for chunk in range(first, stop if n_active else first, CHUNK):
+            some, cases, fetched = rows[chunk : min(chunk + CHUNK, stop)], yw[chunk:], 0
+            for i in range(len(some)):
+                places[i] = 0 if regression else slot[np.uint64(np.int64(cases[i, 0]))]
+                fetched |= codes[some[i], 0]  # a tight loop asks memory for many scattered rows at once
+            places[CHUNK] = fetched
+            for j in range(0, n_active, 2):
+                one, other, pair = active[j], active[min(j + 1, n_active - 1)], j + 1 < n_active
+                for i in range(len(some)):
+                    row, w, place = some[i], cases[i, 1], places[i]
+                    at = (np.int64(codes[row, one]) << shift) + place
+                    also = (np.int64(codes[row, other]) << shift) + place
+                    counts[at] += w
+                    if pair:
+                        counts[also] += w
+                    if sparse:
+                        marks[at >> 5] |= 1 << (at & 31)
+                        marks[also >> 5] |= 1 << (also & 31)
             for j in range(n_active if regression else 0):
-                sums[row[active[j]]] += w * (y - centre)
-            for j in range(n_active if sparse else 0):
-                at = (np.int64(row[active[j]]) << shift) + mine
-                marks[at >> 5] |= 1 << (at & 31)
+                one = active[j]
+                for i in range(len(some)):
+                    sums[codes[some[i], one]] += cases[i, 1] * (cases[i, 0] - centre)
         for j in range(n_active):
             column = int(np.int64(active[j]))
             spans[node, column, 0], start = n_cells, starts[column]
@@ -95,7 +106,7 @@ def binned_cells(
     size = np.minimum((bounds[1:] - bounds[:-1]) * n_columns, slots).sum() + 1
     cells = Cells(np.empty(size, np.int64), np.empty((*wanted.shape, 2), np.int64), np.empty((size, 2)))
     scratch = np.zeros((2, width if n_classes else 0), np.int64), np.empty(n_columns, np.uint64)
-    histogram = np.zeros(slots // 32, np.int64), np.zeros(slots)
+    histogram = np.empty(CHUNK + 1, np.uint16), np.zeros(slots // 32, np.int64), np.zeros(slots)
     used = tally(block.codes, rows, yw, bounds, wanted, block.starts, block.n_values, *scratch, *histogram, *cells)
     return Cells(cells.words[:used], cells.spans, cells.yw[:used])
 

@@ -24,8 +24,9 @@ test: lint
 	MPLBACKEND=Agg $(BIN)/nbdev-test --n-workers 2
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
+# In a container the user is often root, whom Jupyter refuses by default. It still listens on localhost, with a token.
 lab: $(VENV)/installed
-	$(BIN)/jupyter lab nbs/index.ipynb
+	$(BIN)/jupyter lab --allow-root nbs/index.ipynb
 
 # numba does not notice a change to a helper in another module, so its cache goes too.
 export: $(VENV)/installed

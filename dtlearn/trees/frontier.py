@@ -56,7 +56,7 @@ def tally(
             for i in range(len(some)):
                 places[i] = 0 if regression else slot[np.uint64(np.int64(cases[i, 0]))]
                 fetched |= codes[some[i], 0]  # a tight loop asks memory for many scattered rows at once
-            places[CHUNK] = fetched
+            places[CHUNK] = fetched  # never read, but without it the compiler drops those loads
             for j in range(0, n_active, 2):
                 one, other, pair = active[j], active[min(j + 1, n_active - 1)], j + 1 < n_active
                 for i in range(len(some)):

@@ -8,6 +8,7 @@ import zoneinfo
 import dateutil.parser
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 import sklearn
@@ -164,6 +165,51 @@ def test_arrow_columns(estimator, kind, a, b):
     X = pa.table({"x": pa.array([a] * 20 + [b] * 20 + [None], kind)}).to_pandas(types_mapper=pd.ArrowDtype)
     model = fit(estimator, X[:40].set_axis(range(100, 140)))
     assert separates(model, X[:40]) and len(model.predict(X)) == 41 and len(model.predict(X[39:])) == 2
+
+
+NOON = pd.Timestamp("2024-01-01 12:00")
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        pair(2**53, 2**53 + 1),
+        pair(-(2**53), -(2**53) - 1).to_numpy(),
+        pair(2**63, 2**63 + 1).assign(word="a"),
+        pair(2**53, 2**53 + 1).astype("Int64"),
+        pair(2**70, 2**70 + 1),
+        pair(NOON, NOON + pd.Timedelta(1)),
+        pair(NOON, NOON + pd.Timedelta(1)).astype(object),
+        pair(pd.Timedelta(1), pd.Timedelta(2)),
+        pair(np.datetime64("9999-01-01T00:00:00.000001"), np.datetime64("9999-01-01T00:00:00.000002")),
+    ],
+)
+def test_values_that_float64_would_merge_are_refused(X):
+    with pytest.raises(ValueError, match=r"Column 'x0?' holds \w+ too close together"):
+        dt.CARTClassifier().fit(X, LABELS)
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        pair(2**53 - 1, 2**53),
+        pair(2**60, 2**61),
+        pair(NOON + pd.Timedelta(1), NOON + pd.Timedelta(1001)),
+        pair("a", "b").apply(lambda x: pd.arrays.ArrowExtensionArray(pa.array(x.tolist(), pa.string_view()))),
+        pl.DataFrame({"x": pl.Series([1] * 20 + [2**100] * 20, dtype=pl.Int128), "word": ["a"] * 40}),
+    ],
+)
+def test_values_of_unusual_types_are_kept_apart(X):
+    model = dt.CARTClassifier().fit(X, LABELS)
+    assert model.predict(X).tolist() == LABELS and model.predict(X[39:]).tolist() == LABELS[39:]
+    assert dt.evaluate(model, X, LABELS).scores.loc["accuracy", "held out"] == 1
+
+
+@pytest.mark.parametrize("value", [1, 1.5, "a", True, np.datetime64("2024-01-01")])
+def test_a_masked_value_is_missing(value):
+    X = np.ma.array(np.full((40, 1), value), mask=np.arange(40) < 20)
+    model = dt.CARTClassifier(missing="branch").fit(X, LABELS)
+    assert "missing" in model.to_text() and model.predict(X).tolist() == LABELS
 
 
 @every_classifier

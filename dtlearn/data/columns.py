@@ -20,9 +20,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike
 from pandas.api import types
 
 DAY = 86_400e6
+EXACT = 2**53  # float64 holds every whole number up to here
 UNSEEN = -1.0  # the code of a category that training never saw; the schema turns it into NaN
 
 # %% ../../nbs/reference/data/columns.ipynb #c68c2a5c
@@ -78,6 +81,23 @@ def without_arrow(values: pd.Series) -> pd.Series:
     if isinstance(values.dtype, pd.ArrowDtype) and (values.dtype.kind in "mM" or "dictionary" in str(values.dtype)):
         return values.array.__arrow_array__().to_pandas(date_as_object=False).rename(values.name)
     return values
+
+
+def is_arrow_view(dtype: object) -> bool:
+    """Whether this is a layout of Arrow's text from which pandas cannot even take rows."""
+    return isinstance(dtype, pd.ArrowDtype) and dtype.pyarrow_dtype in (pa.string_view(), pa.binary_view())
+
+
+def as_array(values: ArrayLike) -> np.ndarray:
+    """As `np.asarray`, but masked values are missing, and types that NumPy lacks become Python's."""
+    dtype = getattr(values, "dtype", None)
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        if values.dtype.kind in "fmM":
+            return values.filled(np.array("nan" if values.dtype.kind == "f" else "NaT", dtype)[()])
+        return np.where(values.mask, np.array(None), values.data.astype(object))
+    if is_arrow_view(dtype) or str(dtype) in ("Int128", "UInt128"):
+        return np.array(list(values), dtype=object)  # type: ignore[arg-type]
+    return np.array(values, dtype=object) if isinstance(values, list | tuple) else np.asarray(values)
 
 
 def microseconds(values: pd.Series) -> np.ndarray:
@@ -150,8 +170,9 @@ class Column:
             raise TypeError
         if self.kind == "duration":
             return pd.Timedelta(value) / pd.Timedelta(microseconds=1)
-        # Text must be ISO 8601: 01/02/2024 could be either of two days.
-        moment = pd.to_datetime(value, format="ISO8601") if isinstance(value, str) else pd.Timestamp(value)
+        if isinstance(value, str) and not re.match(r"\s*\d{4}|(?i:na[tn])?$", value):
+            raise ValueError  # the year must come first: 01/02/2024 could be either of two days
+        moment = pd.Timestamp(value)
         if moment is pd.NaT:
             return math.nan
         if moment.tz is None and self.timezone:
@@ -238,6 +259,18 @@ def kind_of(values: pd.Series) -> str:
     return {"date": "date", "datetime": "date", "timedelta": "duration"}.get(held, "category")
 
 
+def refuse_merged(column: Column, values: pd.Series, codes: np.ndarray) -> None:
+    """Values that differ must have codes that differ, or a tree could not part them."""
+    if column.kind == "number":
+        at_risk = (np.abs(codes) >= EXACT) & (values.dtype.kind != "f")
+        advice = "Subtract its smallest value or, if it is an identifier, drop it."
+    else:
+        at_risk = ~np.isnan(codes) & (values.dtype == object or values.dt.unit == "ns" or (np.abs(codes) >= EXACT))
+        advice = "Round it, as with .dt.floor('ms'), or give it as a number counted from its earliest value."
+    if at_risk.any() and values[at_risk].nunique() > len(pd.unique(codes[at_risk])):
+        raise ValueError(f"Column {column.name!r} holds {column.kind}s too close together to be told apart. {advice}")
+
+
 def learn_column(name: Hashable, values: pd.Series, categorical: bool = False) -> tuple[Column, np.ndarray]:
     """Describe a training column, and encode it."""
     values = without_arrow(values)
@@ -245,7 +278,9 @@ def learn_column(name: Hashable, values: pd.Series, categorical: bool = False) -
     if kind not in ("category", "ordered"):
         zone = values.dt.tz if types.is_datetime64_any_dtype(values) else None
         column = Column(name, kind, timezone=zone and zone_name(zone))
-        return column, column.encode(values)
+        codes = column.encode(values)
+        refuse_merged(column, values, codes)
+        return column, codes
     positions, seen = distinct(values)
     if isinstance(values.dtype, pd.CategoricalDtype):
         present = set(seen)

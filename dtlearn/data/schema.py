@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dtlearn.data.columns import UNSEEN, Column, learn_column, plain, spell
+from dtlearn.data.columns import EXACT, UNSEEN, Column, as_array, is_arrow_view, learn_column, plain, spell
 
 # %% ../../nbs/reference/data/schema.ipynb #f8affd64
 def is_distributed(X: Any) -> bool:
@@ -27,7 +27,11 @@ def is_distributed(X: Any) -> bool:
 def as_table(X: Any) -> tuple[pd.DataFrame | np.ndarray, bool]:
     """The table, and whether its columns have names."""
     if isinstance(X, pd.DataFrame):
-        return X, True
+        views = [j for j, dtype in enumerate(X.dtypes.tolist()) if is_arrow_view(dtype)]
+        table = X.copy(deep=False) if views else X
+        for j in views:
+            table.isetitem(j, as_array(X.iloc[:, j]))
+        return table, True
     if is_distributed(X):
         raise TypeError(
             "Only fit, predict and predict_proba of a single tree take a Dask DataFrame, and a compact tree is "
@@ -35,13 +39,15 @@ def as_table(X: Any) -> tuple[pd.DataFrame | np.ndarray, bool]:
         )
     if sparse.issparse(X):
         raise TypeError("Sparse input is not supported; pass a dense array or a DataFrame.")
-    if hasattr(X, "to_pandas"):
+    if hasattr(X, "iter_columns"):  # polars, whose 128-bit integers Arrow lacks
+        X = {c.name: as_array(c) if "Int128" in str(c.dtype) else c.to_pandas() for c in X.iter_columns()}
+    elif hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, Mapping) and X and not any(map(pd.api.types.is_list_like, X.values())):
         X = [X]  # one row
     if isinstance(X, pd.DataFrame | Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
         return pd.DataFrame(X), True
-    array = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+    array = as_array(X)
     if array.ndim != 2:
         raise ValueError(
             f"X must be a table of rows and columns, but has shape {array.shape}. Reshape your data: "
@@ -70,6 +76,11 @@ def all_numbers(table: pd.DataFrame | np.ndarray) -> bool:
     if isinstance(table, np.ndarray):
         return True
     return all(map(is_plain_number, table.dtypes.tolist()))
+
+
+def has_huge_integers(table: pd.DataFrame | np.ndarray) -> bool:
+    whole = pd.DataFrame(table, copy=False).select_dtypes("integer")
+    return bool((whole.max() >= EXACT).any() or (whole.min() <= -EXACT).any())
 
 # %% ../../nbs/reference/data/schema.ipynb #1455f327
 FEW_ROWS = 8  # up to here, coding value by value beats taking the frame apart
@@ -213,7 +224,7 @@ def learn_schema(
         refuse_duplicates(table.columns)
         names = table.columns.tolist()
     forced = chosen_columns(categorical_features, names)
-    if not forced and all_numbers(table):
+    if not forced and all_numbers(table) and not has_huge_integers(table):
         schema = Schema(tuple(Column(name, "number") for name in names), named)
         return schema, schema.encode(table)
     coded = np.empty(table.shape, order="F")

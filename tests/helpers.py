@@ -5,6 +5,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 import dtlearn as dt
+from dtlearn.data.target import ClassTarget, NumberTarget
 
 PUBLIC = [getattr(dt, name) for name in dt.__all__]
 ESTIMATORS = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, BaseEstimator)]
@@ -12,6 +13,10 @@ CLASSIFIERS = [estimator for estimator in ESTIMATORS if is_classifier(estimator(
 REGRESSORS = [estimator for estimator in ESTIMATORS if is_regressor(estimator())]
 TREES = [estimator for estimator in CLASSIFIERS if hasattr(estimator, "explain_node")]  # those grown greedily
 POLICIES = ["fractional", "surrogate", "branch", "most_common"]
+
+
+def target_for(regression):
+    return NumberTarget() if regression else ClassTarget()
 
 
 def small(estimator, **parameters):

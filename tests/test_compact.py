@@ -8,7 +8,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import random_table
+from helpers import random_table, target_for
 from scipy.special import expit
 from sklearn.tree import DecisionTreeClassifier
 
@@ -57,7 +57,12 @@ def test_three_leaves_against_every_tree_of_three_leaves():
 @pytest.mark.parametrize("name, classes", [("entropy", 2), ("squared_error", 0), ("poisson", 0)])
 def test_the_binned_search_finds_the_plain_search_s_gains(name, classes):
     X, y = random_table(0, 900, classes=classes)
-    data = prepare(X.round(1), y.abs(), np.random.default_rng(0).uniform(1, 3, 900), regression=not classes)
+    data = prepare(
+        X.round(1),
+        y.abs(),
+        np.random.default_rng(0).uniform(1, 3, 900),
+        target=target_for(not classes),
+    )
     criterion, recipe = CRITERIA[name](classes), Recipe(missing="branch", least_leaf=20)
     problem = Problem(data, Bins(data, np.ones(5, dtype=bool), 128, 0), criterion, 20, {}, unit=1e-12)  # no charge
     options = options_of(np.arange(900), criterion.total(data.y, data.weight), problem, with_middles=False)

@@ -9,7 +9,7 @@ from types import FunctionType
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import POLICIES, random_table
+from helpers import POLICIES, random_table, target_for
 
 import dtlearn as dt
 from dtlearn.data.training import prepare
@@ -72,7 +72,12 @@ def table_for(name, seed, rows, classes=3, weighted=True, missing=0.12):
     X["grade"] = pd.Categorical(level(5), ordered=True)
     X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(level(90), unit="D")
     y = rng.poisson(np.exp(y / 2 - 1)) if name == "poisson" else y
-    return prepare(X, y, rng.uniform(0.5, 3, rows) if weighted else None, regression=name in NUMERIC)
+    return prepare(
+        X,
+        y,
+        rng.uniform(0.5, 3, rows) if weighted else None,
+        target=target_for(name in NUMERIC),
+    )
 
 
 def essence(split):
@@ -206,7 +211,11 @@ def grow_on_wide_categories(name):
     y = np.digitize(score, [-0.5, 0.5]) if name != "squared_error" else score
     for n in 5, FULL_SEARCH + 2, MAX_GROUPS + 3, 70:
         town = (score + rng.normal(scale=0.4, size=rows)).argsort().argsort() * n // rows
-        data = prepare(pd.DataFrame({"town": rng.permutation(n)[town].astype(str)}), y, regression=name in NUMERIC)
+        data = prepare(
+            pd.DataFrame({"town": rng.permutation(n)[town].astype(str)}),
+            y,
+            target=target_for(name in NUMERIC),
+        )
         criterion = CRITERIA[name](data.n_classes)
         assert (Ranked(data, criterion, Recipe()).blocks[0].codes is None) == (n == 70)
         grown_both_ways(data, criterion, Recipe("grouped" if criterion.in_bits else "binary", max_depth=2))

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import random_table
+from helpers import random_table, target_for
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor, RandomForestClassifier
@@ -34,7 +34,7 @@ def test_the_engine_grows_the_plain_trees(loss, seed):
     X, y = random_table(seed, rows=600, gaps=0.15 * seed, classes=0)
     y = {SquaredLoss: y, LogLoss: y > 2, PoissonLoss: np.exp(y / 2).round()}[type(loss)]
     weight = np.random.default_rng(seed).uniform(0.5, 2, len(y))
-    data = prepare(X.round(1), y, weight, regression=not isinstance(loss, LogLoss))
+    data = prepare(X.round(1), y, weight, target=target_for(not isinstance(loss, LogLoss)))
     bins, baseline = Bins(data, np.ones(5, dtype=bool), 254, 0), loss.baseline(data.y, data.weight)
     task = Task(binned_columns(bins, {}), bins.width, data.y, baseline, loss.derivatives, Search(1.0, LEAST_CURVATURE))
     fast = rounds(Booster(task, data.weight, 7, 0), loss, 0.3)

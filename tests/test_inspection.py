@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import POLICIES, random_table
+from helpers import POLICIES, random_table, target_for
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtlearn as dt
@@ -51,7 +51,7 @@ def test_every_node_finds_the_split_that_was_grown(model, missing):
     regression = isinstance(model, dt.CARTRegressor)
     X, y = random_table(2, classes=0 if regression else 3)
     tree = model.set_params(missing=missing, pruning=None, max_depth=3).fit(X, y).tree_
-    data = prepare(X, y, regression=regression)
+    data = prepare(X, y, target=target_for(regression))
     learner = model._learner(data)
     table = learner.rank(data, tree.criterion)
     for node in np.flatnonzero(~tree.is_leaf):
@@ -69,7 +69,7 @@ def test_every_node_finds_the_split_that_was_grown(model, missing):
 def test_the_gain_curve_matches_one_division_a_cut(impurity):
     regression = impurity == "squared_error"
     X, y = random_table(3, classes=0 if regression else 3)
-    data = prepare(X, y, np.arange(len(y)) % 3 + 1, regression=regression)
+    data = prepare(X, y, np.arange(len(y)) % 3 + 1, target=target_for(regression))
     found, gains = threshold_gains(data, data.X[:, 1], criterion := usual_criterion(data, impurity))
     assert gains.tolist() == pytest.approx([division_of(data, criterion, Split(1, value)).gain for value in found[:-1]])
 

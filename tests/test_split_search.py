@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import POLICIES, random_table
+from helpers import POLICIES, random_table, target_for
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtlearn as dt
@@ -66,7 +66,11 @@ def naive_best(x, y, w, scale, categorical, criterion, recipe):
 @pytest.mark.parametrize("seed, rows", [(0, 25), (1, 60), (2, 340)])  # the last has presorted columns
 def test_every_columns_best_gain(seed, rows, criterion, classes, style, missing):
     rng = np.random.default_rng(seed)
-    data = prepare(*random_table(seed, rows, classes=classes), rng.uniform(1, 3, rows), regression=not classes)
+    data = prepare(
+        *random_table(seed, rows, classes=classes),
+        rng.uniform(1, 3, rows),
+        target=target_for(not classes),
+    )
     judged_by = CRITERIA[criterion](classes, rng.uniform(0.5, 2, classes) if classes else None)
     scale, table = judged_by.scale, Ranked(data, judged_by, Recipe())
     frontier = Frontier.of(table, judged_by, data.weight[None])

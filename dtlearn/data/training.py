@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/reference/data/training.ipynb #28ab22fa
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
-from dtlearn.data.columns import distinct, in_order
 from dtlearn.data.schema import Mapper, Schema, as_table, learn_schema
+from dtlearn.data.target import ClassTarget, Target, likely_target
 
 # %% ../../nbs/reference/data/training.ipynb #d089299b
 @dataclass(frozen=True)
@@ -26,7 +26,11 @@ class Training:
     X: np.ndarray  # coded by the schema
     y: np.ndarray  # float64: the class's position in `classes`, or the number to predict
     weight: np.ndarray  # positive; a weight of 2 means two cases
-    classes: np.ndarray | None  # None for regression
+    target: Target
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        return self.target.classes
 
     def take(self, rows: np.ndarray) -> "Training":
         return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])
@@ -147,55 +151,6 @@ def as_target(y: Any, n_rows: int) -> pd.Series:
         raise ValueError(f"X has {n_rows} rows, but y has {len(y)} labels.")
     return y
 
-# %% ../../nbs/reference/data/training.ipynb #7707e99a
-MAX_CLASSES = 1000
-MAX_COUNTS = 50_000_000  # one column's categories times the classes: the table that a split search fills
-
-
-def has_fractions(labels: Iterable[Any]) -> bool:
-    return any(isinstance(label, float) and not label.is_integer() for label in labels)
-
-
-def learn_classes(y: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted labels, and each row's position among them."""
-    positions, seen = y.array.factorize()
-    labels = in_order(seen.tolist())
-    if has_fractions(labels):
-        raise ValueError(
-            "Unknown label type: y is continuous. Use CARTRegressor or BaggedTreesRegressor to predict a number, "
-            "or give the classes as text."
-        )
-    if len(labels) > MAX_CLASSES:
-        raise ValueError(
-            f"y has {len(labels):,} classes, and at most {MAX_CLASSES:,} are supported. "
-            "To predict a number, use CARTRegressor."
-        )
-    classes = pd.Series(labels).to_numpy(copy=True)
-    return classes, class_positions(pd.Series(seen), classes)[positions]
-
-
-def class_positions(y: pd.Series, classes: np.ndarray) -> np.ndarray:
-    """Each label's position in `classes`, as a float; -1 for any other label."""
-    place = {label: float(position) for position, label in enumerate(classes.tolist())}
-    positions, seen = y.array.factorize()
-    return np.array([*(place.get(label, -1.0) for label in seen.tolist()), -1.0])[positions]
-
-
-def as_numbers(y: pd.Series) -> np.ndarray:
-    try:
-        numbers = y.to_numpy(dtype=np.float64, copy=True) if y.dtype.kind not in "cmM" else None
-    except (TypeError, ValueError):
-        numbers = None
-    if numbers is None:
-        raise ValueError("A regressor needs real numbers in y. To predict a class, use a classifier.")
-    if not (np.abs(numbers) < 1e100).all():
-        raise ValueError("y holds infinity or a value too large to square (1e100 or more).")
-    return numbers
-
-
-def code_target(y: pd.Series, classes: np.ndarray | None) -> np.ndarray:
-    return as_numbers(y) if classes is None else class_positions(y, classes)
-
 # %% ../../nbs/reference/data/training.ipynb #e866e222
 class Rows(NamedTuple):
     """Rows as the user gave them, not yet coded."""
@@ -235,35 +190,38 @@ def labelled_rows(X: Any, y: Any, sample_weight: Any = None, *, warn_at: int = 0
     return rows
 
 # %% ../../nbs/reference/data/training.ipynb #502462d1
+MAX_COUNTS = 50_000_000  # one column's categories times the classes: the table that a split search fills
+CLASSES = ClassTarget()
+
+
 def prepare(
-    X: Any, y: Any, sample_weight: Any = None, *, regression: bool | None = False, categorical_features: Any = None,
+    X: Any, y: Any, sample_weight: Any = None, *, target: Target | None = CLASSES, categorical_features: Any = None,
     mapper: Mapper = map,
 ) -> Training:  # fmt: skip
-    """With `regression=None`, y is a number to predict if it has a fractional value, and classes otherwise."""
+    """With `target=None`, the kind of target is guessed from y."""
     table, named = as_table(X)
     rows = labelled_rows(table, y, sample_weight, warn_at=4)
     schema, coded = learn_schema(rows.X, categorical_features, named, mapper)
-    if has_fractions(distinct(rows.y)[1]) if regression is None else regression:
-        return Training(schema, coded, as_numbers(rows.y), rows.weight, None)
-    classes, positions = learn_classes(rows.y)
+    target, codes = (target or likely_target(rows.y)).learn(rows.y)
+    data = Training(schema, coded, codes, rows.weight, target)
     widest = max(schema.columns, key=lambda column: len(column.categories))
-    if len(widest.categories) * len(classes) > MAX_COUNTS:
+    if len(widest.categories) * data.n_classes > MAX_COUNTS:
         raise ValueError(
-            f"Column {widest.name!r} has {len(widest.categories):,} categories and y has {len(classes):,} classes. "
+            f"Column {widest.name!r} has {len(widest.categories):,} categories and y has {data.n_classes:,} classes. "
             f"Their product may be at most {MAX_COUNTS:,}; drop the column or merge its values."
         )
-    return Training(schema, coded, positions, rows.weight, classes)
+    return data
 
 
-def prepare_like(schema: Schema, classes: np.ndarray | None, X: Any, y: Any, sample_weight: Any = None) -> Training:
+def prepare_like(schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any = None) -> Training:
     """A class that training never saw is coded -1."""
     rows = labelled_rows(schema.select(X), y, sample_weight)
     coded = replace(schema, named=False).encode(rows.X)  # `select` has put the columns in order
-    target = code_target(rows.y, classes)
-    if classes is not None and (target < 0).all():
-        raise ValueError(f"No label of y is among the model's classes {classes.tolist()}.")
-    return Training(schema, coded, target, rows.weight, classes)
+    codes = target.code(rows.y)
+    if target.classes is not None and (codes < 0).all():
+        raise ValueError(f"No label of y is among the model's classes {target.classes.tolist()}.")
+    return Training(schema, coded, codes, rows.weight, target)
 
 
 def prepare_held_out(data: Training, X: Any, y: Any) -> Training:
-    return prepare_like(data.schema, data.classes, X, y)
+    return prepare_like(data.schema, data.target, X, y)

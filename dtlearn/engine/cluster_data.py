@@ -22,7 +22,8 @@ import pandas as pd
 import pyarrow as pa
 
 from dtlearn.data.schema import Schema, chosen_columns, is_distributed, learn_schema
-from dtlearn.data.training import Rows, Training, code_target, keep_labelled, learn_classes, read_weights
+from dtlearn.data.target import Target
+from dtlearn.data.training import Rows, Training, keep_labelled, read_weights
 from dtlearn.model.bins import bin_edges
 from dtlearn.splits.missing_values import commonest
 
@@ -140,7 +141,7 @@ class Coding:
     """What a worker needs to code a partition, and to read it back as training data."""
 
     schema: Schema
-    classes: np.ndarray | None
+    target: Target
     bottoms: list[np.ndarray]
     tops: list[np.ndarray]
     unit: float  # the weight that counts as one case
@@ -148,7 +149,7 @@ class Coding:
     def encode(self, rows: Rows) -> Coded:
         columns = zip(self.tops, self.schema.encode(rows.X).T, strict=True)
         ranks = np.array([tops.searchsorted(values) for tops, values in columns], dtype=np.uint16)
-        y = code_target(rows.y, self.classes)
+        y = self.target.code(rows.y)
         return Coded(ranks, y, rows.weight / self.unit)
 
     def decode(self, part: Coded) -> Training:
@@ -156,7 +157,7 @@ class Coding:
         X = np.empty(part.ranks.shape)
         for j, tops in enumerate(self.tops):
             np.append(tops, np.nan).take(part.ranks[j], out=X[j])
-        return Training(self.schema, X.T, np.array(part.y), np.array(part.weight), self.classes)
+        return Training(self.schema, X.T, np.array(part.y), np.array(part.weight), self.target)
 
 
 def measure_decoded(measure: Callable[[Training], np.ndarray], coding: Coding, part: Coded) -> np.ndarray:
@@ -186,8 +187,12 @@ class Partitions:
         return self.coding.schema
 
     @property
+    def target(self) -> Target:
+        return self.coding.target
+
+    @property
     def classes(self) -> np.ndarray | None:
-        return self.coding.classes
+        return self.target.classes
 
     @property
     def n_classes(self) -> int:
@@ -214,9 +219,7 @@ def fill_missing(part: Coded, bins: np.ndarray) -> Coded:
     return part._replace(ranks=np.where(part.ranks == bins[:, :1], bins[:, 1:].astype(np.uint16), part.ranks))
 
 # %% ../../nbs/8_engine/20_cluster_data.ipynb #b356274b
-def prepare_partitions(
-    X: Any, y: Any, sample_weight: Any, *, regression: bool, categorical_features: Any
-) -> Partitions:
+def prepare_partitions(X: Any, y: Any, sample_weight: Any, *, target: Target, categorical_features: Any) -> Partitions:
     for name, column in ("y", y), ("sample_weight", X if sample_weight is None else sample_weight):
         if not is_distributed(column) or column.npartitions != X.npartitions:
             raise ValueError(f"With a Dask DataFrame, {name} must be a Dask Series with the same partitions as X.")
@@ -224,17 +227,20 @@ def prepare_partitions(
     split = [None if item is None else item.to_delayed(optimize_graph=False) for item in (X, y, sample_weight)]
     pieces = (item or [None] * X.npartitions for item in split)
     parts = [dask.delayed(usable_rows)(*piece) for piece in zip(*pieces, strict=True)]
-    forced = chosen_columns(categorical_features, list(X.columns)) | (set() if regression else {len(X.columns)})
+    forced = chosen_columns(categorical_features, list(X.columns)) | (
+        set() if target.classes is None else {len(X.columns)}
+    )
     survey = map_reduce(partial(Survey.of, forced=forced), Survey.__add__, parts)
     rows, weight, unlabelled = survey.totals.tolist()
     if not rows:
         raise ValueError("X has no rows with a label and a weight above zero, so there is nothing to learn from.")
     if unlabelled:
         warnings.warn(f"Ignored {unlabelled:.0f} rows whose target is missing.", stacklevel=3)
-    schema, classes = survey.schema(categorical_features), None if regression else learn_classes(survey.values[-1])[0]
+    schema = survey.schema(categorical_features)
+    target = target.learn(survey.values[-1])[0]
     sketches = map_reduce(partial(sketch_columns, schema), merge_sketches, parts)
     bottoms, tops = zip(*(bin_limits(schema, j, column) for j, column in enumerate(sketches)), strict=True)
-    coding = Coding(schema, classes, list(bottoms), list(tops), min(1.0, weight / rows))
+    coding = Coding(schema, target, list(bottoms), list(tops), min(1.0, weight / rows))
     encode, seen = dask.delayed([coding.encode], traverse=False), survey.weights / coding.unit
     return Partitions(
         coding,

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dtlearn.data.target import NumberTarget
 from dtlearn.data.training import Training
 from dtlearn.model.criterion import MEAN, TOTAL, WEIGHT
 from dtlearn.model.links import Link
@@ -117,7 +118,7 @@ def boost(data: Training, loss: Loss, rate: float, n_leaves: int, smoothing: flo
     scores = np.tile(loss.baseline(data.y, data.weight), (len(data.y), 1))
     while True:
         g, h = loss.derivatives(data.y, scores)
-        rows = replace(data, y=(-g / h)[:, 0], weight=data.weight * h[:, 0], classes=None)
+        rows = replace(data, y=(-g / h)[:, 0], weight=data.weight * h[:, 0], target=NumberTarget())
         tree = best_first(rows, Newton(smoothing=smoothing), n_leaves)
         tree = replace(tree, own_values=rate * tree.value)
         scores += predict(tree, data.X)

@@ -18,6 +18,7 @@ import pandas as pd
 from joblib import effective_n_jobs
 
 from dtlearn.data.screening import screen_columns
+from dtlearn.data.target import QuantileTarget, Target
 from dtlearn.data.training import Training
 from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import read_signs
@@ -225,8 +226,9 @@ class GradientBoostedTreesRegressor(Regressor, GradientBoosting):
         return Poisson if self.loss == "poisson" else SquaredError
 
     @property
-    def _quantile(self) -> float | None:
-        return 0.5 if self._as_fitted.loss == "absolute_error" else self._as_fitted.quantile
+    def _target_kind(self) -> Target:
+        q = 0.5 if self.loss == "absolute_error" else self.quantile
+        return QuantileTarget(q) if q else super()._target_kind
 
     def _loss(self, data: Training) -> Loss:
         if (self.loss == "quantile") != (self.quantile is not None):

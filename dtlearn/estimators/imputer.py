@@ -19,7 +19,8 @@ from sklearn.utils import Tags
 from dtlearn.data.columns import DAY, Column
 from dtlearn.data.schema import as_table
 from dtlearn.data.screening import find_identifiers
-from dtlearn.data.training import MAX_CLASSES, Training, prepare
+from dtlearn.data.target import MAX_CLASSES, ClassTarget, NumberTarget
+from dtlearn.data.training import Training, prepare
 from dtlearn.estimators.base import FLAG, Allowed, Estimator, draw_seeds
 from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.presets import CARTClassifier, CARTRegressor
@@ -41,7 +42,7 @@ def column_as_target(data: Training, j: int) -> Training | None:
         classes = pd.Series([column.decode(code) for code in codes], dtype=object).to_numpy()
     if not len(target) or (classes is not None and len(classes) > MAX_CLASSES):
         return None
-    return replace(rows, y=target.astype(float), classes=classes)
+    return replace(rows, y=target.astype(float), target=NumberTarget() if classes is None else ClassTarget(classes))
 
 
 def grain_of(column: Column, values: np.ndarray) -> float:
@@ -113,7 +114,7 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """Learn a tree for each column. `y` is ignored, so no target can leak into the filling."""
         self._check_parameters()
         unused = np.zeros(len(as_table(X)[0]))
-        data = prepare(X, unused, sample_weight, regression=True, categorical_features=self.categorical_features)
+        data = prepare(X, unused, sample_weight, target=NumberTarget(), categorical_features=self.categorical_features)
         data = replace(data, X=np.where(find_identifiers(data), np.nan, data.X))
         names: Any = data.schema.names if self.columns is None else self.columns
         self.estimators_: dict[Hashable, Any] = {}

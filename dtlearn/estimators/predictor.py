@@ -15,12 +15,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn import get_config
-from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from dtlearn.data.columns import plain
 from dtlearn.data.leaks import warn_of_leaks
 from dtlearn.data.schema import Mapper, Schema, is_distributed
-from dtlearn.data.training import Training, as_target, class_positions, labelled_rows, prepare, prepare_like
+from dtlearn.data.target import ClassTarget, NumberTarget, RateTarget, Target, class_positions
+from dtlearn.data.training import Training, as_target, labelled_rows, prepare, prepare_like
 from dtlearn.decisions.costs import position_of
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
@@ -32,6 +33,7 @@ from dtlearn.model.profile import SAMPLE, SCORED, Profile, summarise_scores, tak
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import Tree
 from dtlearn.model.usage import column_usage, leading_columns
+from dtlearn.splits.own_criterion import Poisson
 from dtlearn.views.tables import Table
 from dtlearn.views.text import describe_cut_off, describe_surrogates
 
@@ -44,9 +46,14 @@ class Predictor(Estimator):
     _profile: Profile | None = None
 
     @property
-    def _quantile(self) -> float | None:
-        """The quantile that it predicts, unless it predicts a mean or a class."""
-        return None
+    def _target_kind(self) -> Target:
+        """What its parameters say that y is."""
+        raise NotImplementedError
+
+    @property
+    def _target(self) -> Target:
+        """What it was fitted to predict."""
+        return self._as_fitted._target_kind
 
     @property
     def _predictor(self) -> Any:
@@ -102,14 +109,12 @@ class Predictor(Estimator):
 
     def _prepare_rows(self, X: Any, y: Any, sample_weight: Any, categorical: Any, mapper: Mapper = map) -> Training:
         """Rows to fit to."""
-        return prepare(
-            X, y, sample_weight, regression=is_regressor(self), categorical_features=categorical, mapper=mapper
-        )
+        return prepare(X, y, sample_weight, target=self._target_kind, categorical_features=categorical, mapper=mapper)
 
     def _prepare_like(self, X: Any, y: Any, sample_weight: Any = None) -> Training:
         """Labelled rows in the fitted model's codes."""
         self._require_fit()
-        return prepare_like(self.schema_, self._classes, X, y, sample_weight)
+        return prepare_like(self.schema_, self._target, X, y, sample_weight)
 
     def _score_rules(
         self, rules: Callable[[Training | None], pd.DataFrame], X: Any, y: Any, sample_weight: Any
@@ -121,8 +126,10 @@ class Predictor(Estimator):
         if X is None or y is not None:
             table = rules(None if X is None else self._prepare_like(X, y, sample_weight))
         else:
-            unlabelled = prepare_like(self.schema_, None, X, np.zeros(len(self.schema_.select(X))), sample_weight)
-            table = rules(replace(unlabelled, classes=self._classes))[["conditions", "prediction", "cases", "support"]]
+            unlabelled = prepare_like(
+                self.schema_, NumberTarget(), X, np.zeros(len(self.schema_.select(X))), sample_weight
+            )
+            table = rules(replace(unlabelled, target=self._target))[["conditions", "prediction", "cases", "support"]]
         notes = describe_cut_off(self._predictor.criterion, self._class_names)
         return Table(table)._noting(notes + describe_surrogates(self._predictor, self.schema_))
 
@@ -233,6 +240,10 @@ PROBABILITY = Allowed(lambda p: AMOUNT.test(p) and p <= 1 and not isinstance(p, 
 class Classifier(ClassifierMixin, Predictor):
     _threshold: tuple[Any, float] | None = None
 
+    @property
+    def _target_kind(self) -> Target:
+        return ClassTarget(self._classes)
+
     def with_threshold(self, label: Any, p: float) -> Self:
         """A copy that predicts `label` wherever its probability is at least `p`. Nothing is fitted again.
 
@@ -309,6 +320,10 @@ class Classifier(ClassifierMixin, Predictor):
 
 
 class Regressor(RegressorMixin, Predictor):
+    @property
+    def _target_kind(self) -> Target:
+        return RateTarget() if self._criterion_kind is Poisson else NumberTarget()
+
     def predict(self, X: Any) -> np.ndarray:
         """The value of each row's leaf, usually its mean target. A committee averages over its members."""
         if self._takes_dask and is_distributed(X):

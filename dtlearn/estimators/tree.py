@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from dtlearn.data.schema import Schema, is_distributed
@@ -104,7 +104,7 @@ class TreeEstimator(SingleTree):
             if is_distributed(X):
                 from dtlearn.engine.cluster_data import prepare_partitions
 
-                options = {"regression": is_regressor(self), "categorical_features": self.categorical_features}
+                options = {"target": self._target_kind, "categorical_features": self.categorical_features}
                 data: Any = prepare_partitions(X, y, sample_weight, **options)
             else:
                 data = self._prepare_rows(X, y, sample_weight, self.categorical_features, pool.map if pool else map)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import format_amount
-from dtlearn.data.training import code_target, labelled_rows
+from dtlearn.data.training import labelled_rows
 from dtlearn.ensembles.losses import quantiles
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.evaluation.monitoring import (
@@ -252,7 +252,7 @@ def judge_quantile(q: float, errors: np.ndarray, shares: np.ndarray, luck: float
 
 def check_outcomes(model: Predictor, before: Snapshot, now: Batch, y: Any) -> Check:
     rows, classes, findings = labelled_rows(now.scores.values, y, now.scores.shares), model._classes, []
-    target, shares, values = code_target(rows.y, classes), rows.weight / rows.weight.sum(), rows.X
+    target, shares, values = model._target.code(rows.y), rows.weight / rows.weight.sum(), rows.X
     observed = target[:, None] if classes is None else 1.0 * (target[:, None] == np.arange(len(classes)))
     if classes is not None and (new := target < 0).any():
         if new.all():
@@ -267,7 +267,7 @@ def check_outcomes(model: Predictor, before: Snapshot, now: Batch, y: Any) -> Ch
     for name, amounts in {"expected": values, "observed": observed}.items():
         table[name] = bands.totals(band, shares * amounts[shown]) / np.where(totals > 0, totals, np.nan)
     table = table[totals > 0]
-    if q := model._quantile:
+    if q := getattr(model._target, "q", None):
         found = quantiles(target, shares, np.unique(band, return_inverse=True)[1], q)
         finding = judge_quantile(q, target - values[:, 0], shares, by_luck(spread))
         return Check(table.assign(observed=found).rename_axis("quantile"), [finding])

@@ -15,12 +15,8 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from dtlearn.data.training import (
-    Rows,
-    as_numbers,
-    class_positions,
-    learn_classes,
-)
+from dtlearn.data.target import as_numbers, class_positions, learn_classes
+from dtlearn.data.training import Rows
 from dtlearn.decisions.costs import cost_matrix, describe_costs, position_of
 from dtlearn.ensembles.losses import QuantileLoss
 from dtlearn.estimators.base import Estimator
@@ -94,7 +90,7 @@ class QuantileQuestion(Question):
 
 
 def number_question(models: list[Any], weighted: bool) -> Question:
-    q, *others = {getattr(inner_model(model), "_quantile", None) for model in models}
+    q, *others = {getattr(getattr(inner_model(model), "_target", None), "q", None) for model in models}
     return QuantileQuestion(weighted, QuantileLoss(q)) if q and not others else Question(weighted)
 
 

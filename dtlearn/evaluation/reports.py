@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import format_amount
-from dtlearn.data.training import class_positions
+from dtlearn.data.target import class_positions
 from dtlearn.decisions.cut_offs import cut_off_table
 from dtlearn.evaluation.measures import hits_in_top
 from dtlearn.model.criterion import Classes

@@ -30,7 +30,7 @@ def listed(items: Iterable[Any], last: str = "and", most: int = 6) -> str:
 # %% ../../nbs/reference/evaluation/summary.ipynb #366dc288
 def what_it_does(model: Any, target: str) -> Iterator[str]:
     kind = "committee" if hasattr(model, "committee_") else "tree" if hasattr(model, "tree_") else "list"
-    number = f"its {model._quantile:g} quantile" if model._quantile else "a number"
+    number = f"its {q:g} quantile" if (q := getattr(model._target, "q", None)) else "a number"
     answer = number if model._classes is None else listed(model._class_names, "or")
     yield f"This model predicts {target} ({answer}). It is a {kind} of {model_size(model)}."
     if leading := importance_table(model)["column"].tolist()[:3]:

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.schema import Schema
+from dtlearn.data.target import ClassTarget, NumberTarget
 from dtlearn.data.training import Training, prepare
 from dtlearn.model.conditions import Condition, split_condition
 from dtlearn.model.criterion import Criterion
@@ -188,8 +189,8 @@ def split_table(
         raise ValueError(f"criterion must be one of {criteria}, not {criterion!r}.")
     if categorical_split not in styles:
         raise ValueError(f"categorical_split must be one of {styles}, not {categorical_split!r}.")
-    regression = None if criterion is None else criterion == "squared_error"
-    data = prepare(X, y, sample_weight, regression=regression, categorical_features=categorical_features)
+    target = None if criterion is None else NumberTarget() if criterion == "squared_error" else ClassTarget()
+    data = prepare(X, y, sample_weight, target=target, categorical_features=categorical_features)
     if categorical_split == "grouped" and (data.classes is None or criterion == "gini"):
         raise ValueError("categorical_split='grouped' is measured in bits: it needs 'entropy' or 'gain_ratio'.")
     return textbook_search(data, criterion, categorical_split).to_frame().drop(columns="score")

@@ -19,7 +19,7 @@ import pandas as pd
 
 from dtlearn.data.columns import Column, plain, readable_zone, zone_name
 from dtlearn.data.schema import MAX_CATEGORIES, MAX_COLUMNS, Schema
-from dtlearn.data.training import MAX_CLASSES
+from dtlearn.data.target import MAX_CLASSES
 from dtlearn.ensembles.committee import Committee
 from dtlearn.model.conditions import Condition
 from dtlearn.model.criterion import Criterion

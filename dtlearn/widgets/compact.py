@@ -76,7 +76,7 @@ def shrinkage(X: Any, y: Any, *, model: Any = None) -> Widget:
 def compact_sizes(X: Any, y: Any, *, model: Any = None) -> Widget:
     """Move a compact tree's limit on leaves, and see the tree beside what each further leaf buys."""
     if model is None:
-        model = CompactTreeClassifier() if prepare(X, y, regression=None).n_classes else CompactTreeRegressor()
+        model = CompactTreeClassifier() if prepare(X, y, target=None).n_classes else CompactTreeRegressor()
     if not isinstance(model, CompactTree):
         raise TypeError(f"model must be a CompactTreeClassifier or a CompactTreeRegressor, not {model!r}.")
     fitted = cache(lambda limit: clone(model).set_params(max_leaf_nodes=limit).fit(X, y))

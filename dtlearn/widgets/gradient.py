@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.schema import as_table
+from dtlearn.data.target import NumberTarget
 from dtlearn.data.training import Training, prepare
 from dtlearn.engine.prediction import predict_values
 from dtlearn.ensembles.gradient_boosting import SquaredLoss, boost
@@ -28,14 +29,16 @@ MOST_ROWS, MOST_TREES = 600, 60
 
 def one_column(X: Any, y: Any, column: Hashable | None) -> Training:
     """Some rows that have a value in the column asked for, or in the column of numbers that a tree relies on most."""
-    schema = prepare(X, y, regression=True).schema
+    schema = prepare(X, y, target=NumberTarget()).schema
     choices = range(len(schema.names)) if column is None else [schema.index(column)]
     numbers = [j for j in choices if schema.columns[j].kind == "number"]
     if not numbers:
         raise ValueError("The picture needs a column of numbers.")
     importance = CARTRegressor(pruning=None, max_depth=3).fit(X, y).feature_importances_
     j = max(numbers, key=importance.__getitem__)
-    data = prepare(pd.DataFrame(as_table(X)[0]).iloc[:, [j]].set_axis([schema.names[j]], axis=1), y, regression=True)
+    data = prepare(
+        pd.DataFrame(as_table(X)[0]).iloc[:, [j]].set_axis([schema.names[j]], axis=1), y, target=NumberTarget()
+    )
     rows = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(data.X[:, 0])))[:MOST_ROWS]
     if len(rows) < 3:
         raise ValueError(f"Column {schema.names[j]!r} has too few values to hold any out.")

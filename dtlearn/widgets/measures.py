@@ -40,7 +40,7 @@ def class_mix() -> Widget:
 # %% ../../nbs/reference/widgets/measures.ipynb #26126ced
 def attribute_ranking(X: Any, y: Any) -> Widget:
     """The columns ranked under each criterion, with or without a column of row numbers among them."""
-    data = prepare(X, y, regression=None)
+    data = prepare(X, y, target=None)
     rows = Column("(row number)", "category", tuple(range(1, len(data.y) + 1)))
     schema, coded = Schema((*data.schema.columns, rows)), np.column_stack([data.X, np.arange(len(data.y))])
     tables = {False: data, True: replace(data, schema=schema, X=coded)}

@@ -91,7 +91,7 @@ def threshold_slider(X: Any, y: Any, *, column: Hashable = None) -> Widget:
 
     The box shows the threshold, and takes one. From Python, `set(cut=3)` goes to the third cut from the left.
     """
-    data = prepare(X, y, regression=None)
+    data = prepare(X, y, target=None)
     names = columns_of(data, ["number", "date", "duration", "ordered"], [column], "numbers or dates")
 
     @cache
@@ -132,7 +132,7 @@ def threshold_slider(X: Any, y: Any, *, column: Hashable = None) -> Widget:
 # %% ../../nbs/reference/widgets/splits.ipynb #ddac2325
 def value_grouping(X: Any, y: Any, *, column: Hashable = None) -> Widget:
     """Put some of a category's values on one side, and compare that with the groupings of ID3, CART and C5.0."""
-    data = prepare(X, y, regression=None)
+    data = prepare(X, y, target=None)
     names = columns_of(data, ["category"], [column], "categories")
 
     @cache
@@ -181,7 +181,7 @@ def scatter(data: Training, i: int, j: int) -> Chart:
 # %% ../../nbs/reference/widgets/splits.ipynb #751a69f9
 def oblique_line(X: Any, y: Any, *, columns: Sequence[Hashable] | None = None) -> Widget:
     """Turn and shift a line through two columns of numbers, by default the first two."""
-    data = prepare(X, y, regression=None)
+    data = prepare(X, y, target=None)
     if columns is not None and (isinstance(columns, str) or len(columns) != 2 or columns[0] == columns[1]):
         raise ValueError(f"columns must name two different columns, not {columns!r}.")
     names = columns_of(data, ["number"], [None, None] if columns is None else columns, "two columns of numbers")
@@ -217,7 +217,7 @@ def oblique_line(X: Any, y: Any, *, columns: Sequence[Hashable] | None = None) -
 # %% ../../nbs/reference/widgets/splits.ipynb #a6e79599
 def fractional_weights(X: Any, y: Any, *, column: Hashable = None) -> Widget:
     """Make more and more of a column's values missing, and watch their rows flow down every branch of its split."""
-    data = prepare(X, y, regression=None)
+    data = prepare(X, y, target=None)
     names = columns_of(data, ["category", "number", "date", "duration", "ordered"], [column], "values")
     order, impurity = np.random.default_rng(0).permutation(len(data.y)), impurities(data)[0]
 

@@ -47,7 +47,7 @@ MANY_CLASSES = 20
 
 def default_model(classifier: Any, X: Any, y: Any) -> Any:
     """The classifier, or CART if y has fractional values."""
-    if (classes := prepare(X, y, regression=None).classes) is None:
+    if (classes := prepare(X, y, target=None).classes) is None:
         return CARTRegressor()
     if classes.dtype.kind in "iuf" and len(classes) > MANY_CLASSES:
         warnings.warn(

@@ -29,12 +29,14 @@ from dtlearn.estimators.presets import (
     ObliqueClassifier,
 )
 from .estimators.rules import PRISMClassifier, RulesetClassifier
+from .estimators.saving import PUBLIC as _PUBLIC
 from .estimators.saving import load
 from .evaluation.monitor import monitor
 from .evaluation.page import write_report
 from .evaluation.validation import compare, evaluate
 from .explain.measures import entropy, gain_ratio, gini, gini_index, information_gain
 from .explain.split_table import split_table
+from .io.migrations import keep_old_names as _keep_old_names
 from .io.reading import read_table
 
 # %% ../nbs/reference/public_names.ipynb #37284ae5
@@ -73,6 +75,9 @@ _all_ = [
     "datasets",
     "widgets",
 ]
+
+# %% ../nbs/reference/public_names.ipynb #4258ec2d
+_keep_old_names(_PUBLIC)
 
 # %% ../nbs/reference/public_names.ipynb #d793607a
 def __getattr__(name: str) -> object:

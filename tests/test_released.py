@@ -1,7 +1,11 @@
-"""What the first release promised still holds. The files in released/ were written by it: never write them again."""
+"""What the releases promised still holds. The files in released/ were written by them: never write them again."""
 
 import json
+import io
 import pickle
+import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +15,7 @@ from surface import surface
 from test_saving import as_words, outputs
 
 import dtlearn as dt
+from dtlearn.io.migrations import OLD_NAMES, stand_in
 
 RELEASED = Path(__file__).with_name("released")
 ROWS = Path(__file__).with_name("saved_models") / "rows.parquet"
@@ -76,3 +81,56 @@ def test_a_model_saved_with_an_unreadable_zone_opens(name, offset, suffix):
     model = open_faulty(name + suffix)
     assert model.to_text().splitlines()[0].endswith(f"{offset}: no (20)")
     assert model.predict({"when": ["2024-01-20", "2024-01-21"]}).tolist() == ["no", "yes"]
+
+
+FORMAT_2 = zipfile.ZipFile(io.BytesIO((RELEASED / "format2.zip").read_bytes()))
+EXPECTED = json.loads(FORMAT_2.read("expected.json"))
+
+
+class WithoutInnerClasses(pickle.Unpickler):
+    """Opens a pickle as a release would in which every inner class had been renamed."""
+
+    def find_class(self, module, name):
+        if not module.startswith("dtlearn."):
+            return super().find_class(module, name)
+        assert name in OLD_NAMES[module.removeprefix("dtlearn.")].split()
+        return getattr(dt, name, None) or stand_in(name)
+
+
+def assert_as_recorded(model, expected):
+    X = pd.read_parquet(ROWS)[:12].assign(name="person 3")
+    for method, recorded in expected["outputs"].items():
+        result = getattr(model, method)(X)
+        if isinstance(result, np.ndarray) and result.dtype.kind == "f":
+            np.testing.assert_allclose(result, recorded, rtol=0, atol=1e-13)
+        else:
+            assert as_words(result) == recorded
+    assert "text" not in expected or model.to_text() == expected["text"]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", EXPECTED)
+def test_models_of_format_2_open_whole(name, tmp_path):
+    content, expected = FORMAT_2.read(f"{name}.pickle"), EXPECTED[name]
+    opened = [pickle.loads(content), WithoutInnerClasses(io.BytesIO(content)).load()]
+    if name != "pipeline":
+        opened.append(dt.load(FORMAT_2.extract(f"{name}.json", tmp_path)))
+    for model in opened:
+        assert_as_recorded(model, expected)
+        assert set(expected["attributes"]) <= set(dir(model))
+        for attribute, numbers in expected["numbers"].items():
+            np.testing.assert_allclose(getattr(model, attribute), numbers, atol=1e-13)
+    assert_as_recorded(pickle.loads(pickle.dumps(opened[0])), expected)
+
+
+def test_an_unfitted_pickle_keeps_its_settings():
+    model = pickle.loads(FORMAT_2.read("unfitted.pickle"))
+    assert model.threshold == ("no", 0.2) and model.estimator.max_depth == 1
+    assert model.get_metadata_routing().fit.requests["sample_weight"] is True
+    assert model.fit(*dt.datasets.load_buys_pc()).n_estimators_ == 3
+
+
+def test_an_old_pickle_may_be_the_first_to_import_the_library():
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).get_n_leaves())"
+    content = (RELEASED / "faulty" / "shares.pickle").read_bytes()
+    assert int(subprocess.run([sys.executable, "-c", code], input=content, capture_output=True, check=True).stdout) == 47

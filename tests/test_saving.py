@@ -1,9 +1,11 @@
 """Saved models come back whole, damaged files are refused, and files of every format version keep loading."""
 
+import copy
 import datetime
 import decimal
 import json
 import os
+import io
 import pickle
 import random
 import warnings
@@ -11,6 +13,9 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
 
+import enum
+import joblib
+import sklearn
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,6 +74,56 @@ def test_a_loaded_model_is_the_same_model(name, tmp_path):
     assert type(loaded) is type(model)
     assert_same(model, loaded)
     assert_same(outputs(model, X), outputs(loaded, X))
+
+
+class OnlyPublicNames(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert not module.startswith("dtlearn."), f"{module}.{name}"
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize("name", [*MODELS, *TRANSFORMERS])
+def test_a_pickle_is_the_same_model_and_names_nothing_inner(name):
+    model, X = model_named(name), awkward_table(1, rows=60)[0]
+    opened = OnlyPublicNames(io.BytesIO(pickle.dumps(model))).load()
+    assert_same(model, opened)
+    assert_same(outputs(model, X), outputs(opened, X))
+    assert_same(model, copy.deepcopy(model))
+
+
+class Colour(enum.Enum):
+    RED, BLUE = 1, 2
+
+
+class Audited(dt.CARTClassifier):
+    def __init__(self, auditor, max_depth=2):
+        super().__init__(criterion=np.std, max_depth=max_depth, pruning=None)
+        self.auditor = auditor
+
+
+def test_a_pickle_holds_what_a_file_cannot():
+    X = pd.DataFrame({Colour.RED: [Colour.RED, Colour.BLUE, 1j, frozenset("a")] * 5})
+    y = np.array(["a", "b", "b", "a"] * 5)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = Audited(Colour.BLUE).fit(X, y).set_score_request(sample_weight=True)
+    model.notes_ = {"seen by": Colour.RED}
+    opened = pickle.loads(pickle.dumps(model.set_params(max_depth="nonsense")))
+    assert type(opened) is Audited and opened.auditor is Colour.BLUE and opened.criterion is np.std
+    assert opened.notes_ == model.notes_ and opened.max_depth == "nonsense" and opened.schema_ == model.schema_
+    assert opened.get_metadata_routing().score.requests["sample_weight"] is True
+    assert_same(outputs(model, X), outputs(opened, X))
+
+
+def test_a_model_that_joblib_maps_from_disk(tmp_path):
+    X = awkward_table(1, rows=60)[0]
+    joblib.dump(model := fitted("hard-votes"), tmp_path / "model")
+    assert_same(outputs(model, X), outputs(joblib.load(tmp_path / "model", mmap_mode="r"), X))
+
+
+def test_a_pickle_of_a_later_format_is_refused():
+    state = fitted("costs").__getstate__()
+    with pytest.raises(ValueError, match="Upgrade dtlearn"):
+        dt.C50Classifier().__setstate__(state | {"_stored": state["_stored"] | {"version": saving.VERSION + 1}})
 
 
 def round_trip(model, folder):
@@ -153,7 +208,7 @@ def load_changed(tmp_path):
 @pytest.mark.parametrize(
     "place, value, message",
     [
-        ("version", 3, "Upgrade dtlearn"),
+        ("version", 4, "Upgrade dtlearn"),
         ("format", "other", "not a saved dtlearn model"),
         ("model", "read_table", "has no model 'read_table'"),
         ("parameters.cf", 25, "cf must be"),

@@ -23,10 +23,9 @@ from sklearn.utils import Tags, check_random_state
 from dtlearn.data.columns import spell
 from dtlearn.data.schema import Schema
 from dtlearn.engine.compiling import compiling_everything
-from dtlearn.estimators.saving import PUBLIC, save_model
+from dtlearn.estimators.saving import PUBLIC, read_state, save_model, write_state
 from dtlearn.io.saving import Part
 from dtlearn.model.criterion import Classes, Criterion
-from dtlearn.model.tree import mend_shares
 
 # %% ../../nbs/reference/estimators/base.ipynb #dd02c574
 class Allowed(NamedTuple):
@@ -83,6 +82,7 @@ class Estimator(BaseEstimator):
         super().__init_subclass__(**options)
         if cls.__module__.startswith("dtlearn.") and cls.__name__ in sys.modules[cls.__module__].__all__:
             PUBLIC[cls.__name__] = cls
+            cls.__module__ = "dtlearn"  # so that a pickle names no inner module
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -114,18 +114,22 @@ class Estimator(BaseEstimator):
         model.__dict__ = self.__dict__ | self.__dict__.get("_fitted_with", {})
         return model
 
+    def __getstate__(self) -> dict[str, Any]:
+        return write_state(self)
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle of release 0.1.0 lacks `_fitted_with`, and its trees may need mending."""
-        super().__setstate__(state)
-        if "schema_" in state and "_fitted_with" not in state:
-            self._fitted_with = copy.deepcopy(self.get_params(deep=False))
-            single = {state[name] for name in ("tree_", "unpruned_tree_") if name in state}
-            for tree in state["committee_"].trees if "committee_" in state else single:
-                mend_shares(tree)
-                old = tree.criterion  # it knew nothing of impurity
-                vars(tree)["criterion"] = self._criterion_kind(
-                    old.n_classes, old.class_weight, old.costs, old.smoothing
-                )
+        read_state(self, state)
+
+    def __copy__(self) -> Self:
+        """A copy stays in this process, so it need not go through the saved format as a pickle does."""
+        model = object.__new__(type(self))
+        vars(model).update(vars(self))
+        return model
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        model = memo[id(self)] = object.__new__(type(self))
+        vars(model).update(copy.deepcopy(vars(self), memo))
+        return model
 
     @property
     def _criterion_kind(self) -> Callable[..., Criterion]:

@@ -65,7 +65,7 @@ def filled(values: pd.Series, missing: np.ndarray, new: list[Any]) -> pd.Series:
 
 MEMBERS = Part(  # pairs of a column's name and its tree, which shares the imputer's schema
     lambda trees: [[write_value(name), write_model(tree, with_schema=False)] for name, tree in trees.items()],
-    lambda reader, pairs: {read_value(name): read_model(tree, reader.schema) for name, tree in pairs},
+    lambda reader, pairs: {read_value(name): read_model(tree, reader.schema, reader.trusted) for name, tree in pairs},
 )
 
 # %% ../../nbs/reference/estimators/imputer.ipynb #bb0cb930

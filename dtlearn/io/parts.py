@@ -25,7 +25,7 @@ from dtlearn.model.conditions import Condition
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.links import Calibration, Link, n_scores
 from dtlearn.model.ruleset import Rule, Ruleset
-from dtlearn.model.tree import CATEGORY, LINEAR, NODE, SHARED, TERM, TEST, THRESHOLD, Tree, mend_shares, offsets
+from dtlearn.model.tree import CATEGORY, LINEAR, NODE, SHARED, TERM, TEST, THRESHOLD, Tree, offsets
 from dtlearn.splits.gini_and_variance import SquaredError
 from dtlearn.splits.own_criterion import LostFunction
 
@@ -43,7 +43,9 @@ def write_list(values: Any) -> list[Any]:
 
 
 def write_array(array: np.ndarray) -> list[Any]:
-    return ["object" if array.dtype.kind in "US" else str(array.dtype), list(array.shape), write_list(array.ravel())]
+    ordinary = array.dtype.kind in "biuf" and np.isfinite(array).all()
+    values = array.ravel().tolist() if ordinary else write_list(array.ravel())
+    return ["object" if array.dtype.kind in "US" else str(array.dtype), list(array.shape), values]
 
 
 def write_value(value: Any) -> Any:
@@ -55,9 +57,7 @@ def write_value(value: Any) -> Any:
     for kind, key, write in WRITERS:
         if isinstance(value, kind):
             return {key: write(value)}
-    raise TypeError(
-        f"Cannot save {value!r}: a saved model holds text, numbers and dates, but no {type(value).__name__}."
-    )
+    return value
 
 
 WRITERS: list[tuple[Any, str, Callable[[Any], Any]]] = [
@@ -71,7 +71,8 @@ WRITERS: list[tuple[Any, str, Callable[[Any], Any]]] = [
     (pd.Interval, "interval", lambda interval: write_list([interval.left, interval.right, interval.closed])),
     (pd.Period, "period", lambda period: [str(period), period.freqstr]),
     (tuple, "tuple", write_list),
-    (set | frozenset, "set", write_list),
+    (set, "set", write_list),
+    (frozenset, "frozenset", write_list),
     (Mapping, "dict", lambda mapping: [write_list(pair) for pair in mapping.items()]),
     (np.ndarray | pd.Index, "array", lambda array: write_array(np.asarray(array))),
     (pd.Series, "series", lambda s: write_list([s.to_numpy(), list(s.index), s.index.name, s.name])),
@@ -128,6 +129,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "period": lambda parts: pd.Period(*parts),
     "tuple": tuple,
     "set": set,
+    "frozenset": frozenset,
     "dict": dict,
     "array": lambda parts: read_array(*parts),
     "series": lambda parts: pd.Series(parts[0], pd.Index(parts[1], name=parts[2]), name=parts[3]),
@@ -173,10 +175,16 @@ def read_schema(saved: dict[str, Any]) -> Schema:
     return schema
 
 # %% ../../nbs/reference/io/parts.ipynb #6c39a47a
-def write_numbers(array: np.ndarray | None) -> Any:
-    if array is None or np.isfinite(array).all():
-        return None if array is None else array.tolist()
-    return np.where(np.isfinite(array), array.astype(object), array.astype(str)).tolist()
+def for_json(value: Any) -> Any:
+    """What JSON has in the place of an array of numbers or of records."""
+    if not isinstance(value, np.ndarray):
+        raise TypeError(
+            f"Cannot save {value!r}: a saved model holds text, numbers and dates, but no {type(value).__name__}."
+        )
+    if value.dtype.names:
+        return {name: value[name] for name in value.dtype.names}
+    finite = np.isfinite(value)
+    return (value if finite.all() else np.where(finite, value.astype(object), value.astype(str))).tolist()
 
 
 def read_numbers(saved: Any, dtype: Any, what: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -194,11 +202,9 @@ def read_amounts(saved: Any, what: str, shape: tuple[int, ...]) -> np.ndarray:
     return amounts
 
 
-def write_records(records: np.ndarray) -> dict[str, Any]:
-    return {name: write_numbers(records[name]) for name in records.dtype.names or ()}
-
-
-def read_records(saved: dict[str, Any], dtype: np.dtype) -> np.ndarray:
+def read_records(saved: Any, dtype: np.dtype) -> np.ndarray:
+    if isinstance(saved, np.ndarray) and saved.dtype == dtype:
+        return saved
     names = dtype.names or ()
     records = np.zeros(len(saved[names[0]]), dtype)
     for name in names:
@@ -207,19 +213,18 @@ def read_records(saved: dict[str, Any], dtype: np.dtype) -> np.ndarray:
 
 
 def write_criterion(criterion: Criterion) -> dict[str, Any]:
-    weights, costs = write_numbers(criterion.class_weight), write_numbers(criterion.costs)
-    return {"class_weight": weights, "costs": costs, "smoothing": criterion.smoothing}
+    return {"class_weight": criterion.class_weight, "costs": criterion.costs, "smoothing": criterion.smoothing}
 
 
 def write_tree(tree: Tree) -> dict[str, Any]:
     return {
-        "nodes": write_records(tree.nodes),
-        "tests": write_records(tree.tests),
-        "routes": tree.routes.tolist(),
-        "terms": write_records(tree.terms),
-        "stats": write_numbers(tree.stats),
+        "nodes": tree.nodes,
+        "tests": tree.tests,
+        "routes": tree.routes,
+        "terms": tree.terms,
+        "stats": tree.stats,
         "outcome": write_criterion(tree.criterion),
-    } | ({} if tree.own_values is None else {"values": write_numbers(tree.own_values)})
+    } | ({} if tree.own_values is None else {"values": tree.own_values})
 
 # %% ../../nbs/reference/io/parts.ipynb #92e8a064
 def require_runs(starts: np.ndarray, sizes: np.ndarray, total: int, what: str, first: int = 0) -> None:
@@ -238,7 +243,6 @@ def check_shape(tree: Tree) -> None:
     require((nodes["first_child"] >= 0) & (nodes["first_child"] <= len(nodes)), "a leaf points outside its tree")
     require((nodes["first_test"] >= 0) & (nodes["first_test"] <= len(tree.tests)), "a leaf points outside its tree")
     require((nodes["default"] >= SHARED) & (nodes["default"] < nodes["n_children"]), "a default branch is out of range")
-    mend_shares(tree)
     require((nodes["share"] >= 0) & (nodes["share"] <= 1 + 1e-9), "a share is not between 0 and 1")
     totals = np.bincount(tree.parent[1:], nodes["share"][1:], len(nodes))[inner]
     require(np.abs(totals - 1)[nodes["default"][inner] == SHARED] < 1e-9, "the shares of a node do not sum to 1")
@@ -296,6 +300,7 @@ class PartReader:
     schema: Schema
     n_classes: int  # 0 for regression
     kind: Callable[..., Any]  # makes a criterion
+    trusted: bool = False  # skip the costly checks
 
     def __post_init__(self) -> None:
         self.levels = np.array([len(column.categories) for column in self.schema.columns])
@@ -318,14 +323,19 @@ class PartReader:
             if saved[name] is not None:
                 found[name] = read_amounts(saved[name], name, shape)
                 require(found[name].any(), f"{name} is all 0")
-        smoothing = float(read_amounts(saved["smoothing"], "smoothing", ()))
+        smoothing = float(saved["smoothing"])
+        if not 0 <= smoothing < HUGE:
+            raise ValueError("smoothing must be finite and not negative")
         return self.kind(k, found.get("class_weight"), found.get("costs"), smoothing)
 
     def tree(self, saved: dict[str, Any], n_scores: int = 0) -> Tree:
         nodes, tests, terms = (
             read_records(saved[k], t) for k, t in [("nodes", NODE), ("tests", TEST), ("terms", TERM)]
         )
-        criterion, routes = self.criterion(saved["outcome"]), read_numbers(saved["routes"], np.int32, "routes")
+        criterion = self.criterion(saved["outcome"])
+        if self.trusted:
+            return Tree(nodes, tests, saved["routes"], terms, saved["stats"], criterion, saved.get("values"))
+        routes = read_numbers(saved["routes"], np.int32, "routes")
         stats = read_numbers(saved["stats"], float, "stats", (len(nodes), criterion.width))
         shape = (len(nodes), n_scores) if n_scores else criterion.values(stats).shape
         values = read_numbers(saved["values"], float, "values", shape) if "values" in saved else None
@@ -344,17 +354,21 @@ class PartReader:
 
     def condition(self, saved: dict[str, Any]) -> Condition:
         low, high = (None if saved[name] is None else float(read_value(saved[name])) for name in ("low", "high"))
-        feature, bounds = read_numbers([saved["feature"]], int, "feature"), [b for b in (low, high) if b is not None]
-        terms = np.array([(int(j), weight) for j, weight in saved["terms"]], dtype=TERM)
-        self.check_terms(terms, bounds)
-        if not len(terms):
-            self.check_columns(feature, np.array(bounds))
         codes = None if saved["codes"] is None else frozenset(read_numbers(saved["codes"], int, "codes").tolist())
-        levels = 0 if len(terms) else self.levels[feature[0]]
+        terms = tuple((int(j), float(weight)) for j, weight in saved["terms"])
+        feature = int(saved["feature"])
+        condition = Condition(feature, low, high, codes, terms, bool(saved["missing"]), bool(saved["known"]))
+        if not self.trusted:
+            self.check_condition(condition)
+        return condition
+
+    def check_condition(self, condition: Condition) -> None:
+        bounds = [bound for bound in (condition.low, condition.high) if bound is not None]
+        self.check_terms(np.array(list(condition.terms), dtype=TERM), bounds)
+        if not condition.terms:
+            self.check_columns(read_numbers([condition.feature], int, "feature"), np.array(bounds))
+        levels, codes = 0 if condition.terms else self.levels[condition.feature], condition.codes
         require(codes is None or (levels and all(0 <= code < levels for code in codes)), "a category is out of range")
-        return Condition(
-            int(feature[0]), low, high, codes, tuple(terms.tolist()), bool(saved["missing"]), bool(saved["known"])
-        )
 
     def ruleset(self, saved: dict[str, Any]) -> Ruleset:
         shape, rules = (self.n_classes,), []

@@ -12,15 +12,16 @@ import re
 import shutil
 import uuid
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtlearn.io import parts
-from dtlearn.io.parts import PartReader, read_value, require, write_value
+from dtlearn.io.parts import PartReader, for_json, read_value, require, write_value
 
-VERSION = 2
+VERSION = 3
 MAX_MODEL_BYTES = 10**9
 
 # %% ../../nbs/reference/io/saving.ipynb #bf577faf
@@ -43,7 +44,7 @@ def value_part(kind: Any, optional: bool = False) -> Part:
 
 
 def records_part(dtype: np.dtype) -> Part:
-    return Part(parts.write_records, lambda _, saved: parts.read_records(saved, dtype))
+    return Part(np.asarray, lambda _, saved: parts.read_records(saved, dtype))
 
 
 TREE = Part(parts.write_tree, PartReader.tree)
@@ -82,13 +83,19 @@ def write_atomically(path: str | Path, content: bytes) -> None:
 def file_content(model: dict[str, Any]) -> bytes:
     """A line for each key."""
     saved = {"format": "dtlearn", "version": VERSION} | model
-    lines = [
-        f'"{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))}'
-        for key, value in saved.items()
-    ]
+    dump = partial(json.dumps, default=for_json, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    lines = [f'"{key}": {dump(value)}' for key, value in saved.items()]
     content = ("{\n" + ",\n".join(lines) + "\n}\n").encode(errors="backslashreplace")
     check_size(len(content), content)
     return content
+
+
+def check_version(version: int, what: str) -> None:
+    if not 1 <= version <= VERSION:
+        raise ValueError(
+            f"{what} has format version {version}, and this release reads 1 to {VERSION}. "
+            "Upgrade dtlearn to load a newer file."
+        )
 
 
 def read_file(path: Path) -> dict[str, Any]:
@@ -101,9 +108,5 @@ def read_file(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is not a saved dtlearn model, or has been cut short ({error}).") from None
     if not isinstance(saved, dict) or saved.get("format") != "dtlearn" or not isinstance(saved.get("version"), int):
         raise ValueError(f"{path} is not a saved dtlearn model.")
-    if not 1 <= saved["version"] <= VERSION:
-        raise ValueError(
-            f"{path} has format version {saved['version']}, and this release reads 1 to {VERSION}. "
-            "Upgrade dtlearn to load a newer file."
-        )
+    check_version(saved["version"], str(path))
     return saved

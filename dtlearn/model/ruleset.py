@@ -66,9 +66,6 @@ class Ruleset:
     uncovered: np.ndarray  # those that match no rule
     criterion: Criterion
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"criterion" if name == "outcome" else name: value for name, value in state.items()})  # 0.1.0
-
     def __repr__(self) -> str:
         return f"<Ruleset: {len(self.rules)} rules>"
 

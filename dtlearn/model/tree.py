@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from dtlearn.model.criterion import Classes, Criterion, Numbers
+from dtlearn.model.criterion import Classes, Criterion
 
 # %% ../../nbs/reference/model/tree.ipynb #1b5ad7bb
 THRESHOLD, CATEGORY, LINEAR = 0, 1, 2
@@ -313,14 +313,6 @@ def join(parts: Sequence[Tree]) -> Tree:
     return Tree(nodes, tests, routes, terms, np.concatenate([p.stats for p in parts]), parts[0].criterion, values)
 
 
-def mend_shares(tree: Tree) -> None:
-    """Make the shares sum to 1 in a tree just read from release 0.1.0, whose subtree raising could lose cases."""
-    share, parent = tree.nodes["share"][1:], tree.parent[1:]
-    total = np.bincount(parent, share)[parent]
-    if np.allclose(share * tree.cases[parent], tree.cases[1:]):  # otherwise they are wrong for some other reason
-        np.divide(share, total, out=share, where=(np.abs(total - 1) > 1e-10) & (total > 0))
-
-
 def keep_best(tree: Tree, merit: np.ndarray, max_leaves: int) -> Tree:
     """The top of a tree, opened best split first for as long as the leaves stay within `max_leaves`."""
     closed, queue, leaves = np.ones(tree.node_count, dtype=bool), [(0.0, 0)], 1
@@ -352,9 +344,3 @@ def build_tree(root: Node, criterion: Criterion) -> Tree:
     nodes["share"] = [1.0, *(share for fork in forks for share in fork.shares)]
     tests, stats = pack([test for fork in forks for test in fork.tests]), np.array([node.stats for node in found])
     return Tree(nodes, *tests, stats, criterion, None if root.value is None else np.array([n.value for n in found]))
-
-# %% ../../nbs/reference/model/tree.ipynb #c22b8b33
-class Outcome(Classes):
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        object.__setattr__(self, "__class__", Classes if state["n_classes"] else Numbers)
-        vars(self).update(state)

@@ -123,12 +123,12 @@ class Estimator(BaseEstimator):
     def __copy__(self) -> Self:
         """A copy stays in this process, so it need not go through the saved format as a pickle does."""
         model = object.__new__(type(self))
-        vars(model).update(vars(self))
+        model.__dict__ = dict(self.__dict__)
         return model
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         model = memo[id(self)] = object.__new__(type(self))
-        vars(model).update(copy.deepcopy(vars(self), memo))
+        model.__dict__ = copy.deepcopy(self.__dict__, memo)
         return model
 
     @property

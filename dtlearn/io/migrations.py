@@ -135,7 +135,7 @@ def is_inner(value: Any) -> bool:
 def as_saved(value: Any) -> Any:
     """An inner object as the format holds it. Arrays and plain values need no change."""
     if is_inner(value):
-        fields = value._asdict() if isinstance(value, tuple) else vars(value)
+        fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
         saved = {KEY_OF_FIELD.get(name, name): as_saved(field) for name, field in fields.items()}
         return {key: field for key, field in saved.items() if key != "values" or field is not None}
     if isinstance(value, tuple) and value and is_inner(value[0]):

@@ -1,7 +1,7 @@
 """What the releases promised still holds. The files in released/ were written by them: never write them again."""
 
-import json
 import io
+import json
 import pickle
 import subprocess
 import sys
@@ -133,4 +133,5 @@ def test_an_unfitted_pickle_keeps_its_settings():
 def test_an_old_pickle_may_be_the_first_to_import_the_library():
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).get_n_leaves())"
     content = (RELEASED / "faulty" / "shares.pickle").read_bytes()
-    assert int(subprocess.run([sys.executable, "-c", code], input=content, capture_output=True, check=True).stdout) == 47
+    done = subprocess.run([sys.executable, "-c", code], input=content, capture_output=True, check=True)
+    assert int(done.stdout) == 47

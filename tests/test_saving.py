@@ -3,9 +3,10 @@
 import copy
 import datetime
 import decimal
+import enum
+import io
 import json
 import os
-import io
 import pickle
 import random
 import warnings
@@ -13,12 +14,11 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
 
-import enum
 import joblib
-import sklearn
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from awkward import MODELS, as_labels, awkward_table, fitted
 from helpers import ESTIMATORS
 from sklearn.exceptions import NotFittedError

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from dtlearn.model.criterion import Classes, Criterion
+from dtlearn.model.criterion import Criterion
 
 # %% ../../nbs/reference/model/tree.ipynb #1b5ad7bb
 THRESHOLD, CATEGORY, LINEAR = 0, 1, 2

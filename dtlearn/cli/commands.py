@@ -10,7 +10,6 @@ import argparse
 import ast
 import io
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -24,25 +23,20 @@ import dtlearn as dt
 from . import documents
 from .inputs import listed_columns, prepare_target, read_column, read_rows, read_training_table
 from .options import ALGORITHMS, make_parser
+from .outputs import check_paths, deliver, harmless
 from ..data.messages import Message
 from ..data.schema import did_you_mean
 from ..estimators.predictor import PROBABILITY
 from ..evaluation.page import report_page, whole_page
 from ..evaluation.reports import flat_header
-from ..io.saving import write_atomically
 
-# %% ../../nbs/reference/cli/commands.ipynb #9dfc89ac
+# %% ../../nbs/reference/cli/commands.ipynb #34ad6d44
 def literal(text: str) -> Any:
     """A Python value if the text spells one, and otherwise the text."""
     try:
         return ast.literal_eval({"none": "None", "true": "True", "false": "False"}.get(text, text))
     except (ValueError, SyntaxError, TypeError):
         return text
-
-
-def harmless(text: str) -> str:
-    """With control characters spelt out, so that a file's text cannot steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
 def say(text: str) -> None:
@@ -55,30 +49,6 @@ def complain(kind: str, problem: Exception | str) -> str:
     line = harmless(" ".join(text.splitlines()))
     print(f"dtlearn: {kind}: {line}", file=sys.stderr, flush=True)
     return line
-
-
-def deliver(text: str, path: str | None, encoding: str = "utf-8") -> None:
-    if path:
-        write_atomically(path, text.encode(encoding))
-        return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
-    print(harmless(text) if sys.stdout.isatty() else text, end="", flush=True)
-
-
-def check_paths(options: argparse.Namespace) -> None:
-    """Before any work, make sure that the results have somewhere to go, and will overwrite no input."""
-    inputs = (getattr(options, name, None) for name in ("file", "model", "reference"))
-    taken = [Path(path).expanduser().resolve() for path in inputs if path]
-    for name in "out", "report":
-        if given := getattr(options, name, None):
-            if (path := Path(given).expanduser().resolve()) in taken:
-                raise ValueError(f"--{name} would overwrite {given}, which this command also uses.")
-            if path.is_dir() or not path.parent.is_dir():
-                raise ValueError(f"--{name} must name a file in a folder that exists, not {given}.")
-            if path.suffix.lower() in (".xlsx", ".parquet", ".arff"):
-                raise ValueError(f"--{name} writes text, not a {path.suffix} file. Give it another extension.")
-            taken.append(path)
 
 # %% ../../nbs/reference/cli/commands.ipynb #e37d3488
 MOST_LINES = 150

@@ -93,7 +93,7 @@ def as_array(values: ArrayLike) -> np.ndarray:
     dtype = getattr(values, "dtype", None)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         if values.dtype.kind in "fmM":
-            return values.filled(np.array("nan" if values.dtype.kind == "f" else "NaT", dtype)[()])
+            return np.where(values.mask, np.array("nan" if values.dtype.kind == "f" else "NaT", dtype), values.data)
         return np.where(values.mask, np.array(None), values.data.astype(object))
     if is_arrow_view(dtype) or str(dtype) in ("Int128", "UInt128"):
         return np.array(list(values), dtype=object)  # type: ignore[arg-type]

@@ -130,6 +130,9 @@ def read_parquet(path: Path) -> Sheet:
     return Sheet(table.set_axis(np.arange(len(table)) + 1), ["Parquet"], ".", times, typed=True)
 
 # %% ../../nbs/reference/io/files.ipynb #3fe5929e
+C45_PARTNERS = {".names": ".data", ".data": ".names", ".test": ".names", ".cases": ".names"}
+
+
 def declared_types(names: Path, encoding: str | None, needed: bool) -> dict[str, str]:
     try:
         return read_names(read_text(names, encoding)[0])
@@ -139,6 +142,15 @@ def declared_types(names: Path, encoding: str | None, needed: bool) -> dict[str,
         raise ValueError(problem)
     warn(problem, " The rows are read without it; if they have no header, pass ", Option("header", 0), ".")
     return {}
+
+
+def source_files(path: Path) -> list[Path]:
+    """Everything that reading `path` may open."""
+    if path.is_dir():
+        return [path, *path.rglob("*")]
+    unpacked = path.parent / PACKING.sub("", path.name)
+    partner = C45_PARTNERS.get(unpacked.suffix.lower())
+    return [path, unpacked.with_suffix(partner)] if partner else [path]
 
 
 def read_sheet(

@@ -13,8 +13,8 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.metrics import r2_score
 
 import dtlearn as dt
+from dtlearn.data import folds
 from dtlearn.engine.learner import Learner
-from dtlearn.ensembles import bagging
 from dtlearn.estimators.base import draw_seeds
 
 STUMP = dt.CARTClassifier(pruning=None, max_depth=1, min_samples_leaf=1)
@@ -23,7 +23,7 @@ COSTS = {("bad", "good"): 5}
 
 
 def bags(n_rows, n_trees):
-    return np.array([bagging.bootstrap(n_rows, seed) for seed in draw_seeds(0, n_trees).tolist()])
+    return np.array([folds.bootstrap(n_rows, seed) for seed in draw_seeds(0, n_trees).tolist()])
 
 
 def test_a_member_is_the_tree_of_its_copied_rows():

@@ -12,6 +12,7 @@ import pytest
 from helpers import POLICIES, random_table, target_for
 
 import dtlearn as dt
+from dtlearn.data.folds import make_folds, sample_weights
 from dtlearn.data.training import prepare
 from dtlearn.engine import (
     candidates,
@@ -29,11 +30,11 @@ from dtlearn.engine import (
 )
 from dtlearn.engine.committees import bagged_trees
 from dtlearn.engine.grower import grow_trees
-from dtlearn.engine.learner import Learner, fold_weights, row_hashes
+from dtlearn.engine.learner import Learner, row_hashes
 from dtlearn.engine.prediction import predict_values
 from dtlearn.engine.pruning import error_based_prune, fast_links
 from dtlearn.engine.ranks import Ranked
-from dtlearn.ensembles.bagging import bag, sample_weights
+from dtlearn.ensembles.bagging import bag
 from dtlearn.estimators.base import draw_seeds
 from dtlearn.model.tree import SHARED
 from dtlearn.pruning.c45 import c45, id3
@@ -341,7 +342,7 @@ def test_the_chapters_programs_are_the_estimators(program, rows):
     data = prepare(X, y)
     if program == "cart":
         criterion, ranked = CRITERIA["gini"](2), Ranked(data, CRITERIA["gini"](2), Recipe())
-        fold = fold_weights(row_hashes(ranked, int(draw_seeds(0, 1)[0])), data.weight, 2, False).argmax(axis=0)
+        fold = make_folds(data, 2, row_hashes(ranked, int(draw_seeds(0, 1)[0])), 0).argmax(axis=0)
         assert_same_tree(dt.CARTClassifier(n_folds=2).fit(X, y).tree_, cart(data, criterion, fold))
     else:
         estimator, plain = {

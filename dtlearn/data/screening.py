@@ -22,7 +22,7 @@ def find_identifiers(data: Any) -> np.ndarray:
     found = np.zeros(len(data.schema.columns), dtype=bool)
     for j, column in enumerate(data.schema.columns):
         if column.kind == "category" and len(column.categories) >= 15:
-            found[j] = len(column.categories) >= 0.9 * data.known_rows(j) and not data.tabulated
+            found[j] = len(column.categories) >= 0.9 * data.known_rows(j) and not data.row_kind.counts
         if found[j]:
             warnings.warn(
                 f"Column {column.name!r} looks like an identifier: it has {len(column.categories)} values "
@@ -67,7 +67,7 @@ def screen_columns(data: Any, strict: bool = False, trusted: int = 200) -> Scree
     sizes = data.schema.n_unordered
     usable = ~(identifiers & (strict | (sizes > MANY)))
     for j in np.flatnonzero(usable & (sizes > MANY)).tolist():
-        if 0 < data.known_rows(j) < trusted * sizes[j] and not data.tabulated and not beats_chance(data, j):
+        if 0 < data.known_rows(j) < trusted * sizes[j] and not data.row_kind.counts and not beats_chance(data, j):
             usable[j] = False
             warnings.warn(
                 f"Column {data.schema.names[j]!r} is left out: it has {sizes[j]} categories in {data.known_rows(j)} "

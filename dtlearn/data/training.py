@@ -16,24 +16,31 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
+from dtlearn.data.rows import RowKind, decide_counts, find_originals, first_alike, group_keys, is_name, take_out_groups
 from dtlearn.data.schema import Mapper, Schema, as_table, learn_schema
 from dtlearn.data.target import ClassTarget, Target, likely_target
 
 # %% ../../nbs/reference/data/training.ipynb #d089299b
+ONE_CASE = RowKind()
+
+
 @dataclass(frozen=True)
 class Training:
     schema: Schema
     X: np.ndarray  # coded by the schema
     y: np.ndarray  # float64: the class's position in `classes`, or the number to predict
-    weight: np.ndarray  # positive; a weight of 2 means two cases
+    weight: np.ndarray  # positive, and in cases: they average 1 unless they are counts
     target: Target
+    row_kind: RowKind = ONE_CASE
+    group: np.ndarray | None = None  # a hash of each row's label, if groups were given
 
     @property
     def classes(self) -> np.ndarray | None:
         return self.target.classes
 
     def take(self, rows: np.ndarray) -> "Training":
-        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])
+        group = None if self.group is None else self.group[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows], group=group)
 
     @property
     def cases(self) -> float:
@@ -51,19 +58,27 @@ class Training:
     def lightest(self) -> float:
         return float(self.weight.min())
 
-    @cached_property
-    def tabulated(self) -> bool:
-        return is_frequency_table(self.X, self.y, self.weight)
+    @property
+    def divisible(self) -> bool:
+        """Whether a row's cases are held out and sampled one by one."""
+        return self.row_kind.counts and self.group is None
 
     @cached_property
     def originals(self) -> np.ndarray:
-        """For each row, the first of those that it is a copy of: usually itself."""
-        return np.arange(len(self.y)) if self.tabulated else find_originals(self.X, self.y)
+        """For each row, the first of those that it must stay with: its group's, its copies', or just itself."""
+        if self.group is not None:
+            return first_alike(self.group)
+        return np.arange(len(self.y)) if self.row_kind.counts else find_originals(self.X, self.y)
 
     @property
     def draws(self) -> int:
         """The size of a sample as large as the data."""
-        return round(min(self.cases / min(self.lightest, 1), 1e15)) if self.tabulated else len(self.y)
+        return round(min(self.cases, 1e15)) if self.row_kind.counts else len(self.y)
+
+    @property
+    def cases_per_row(self) -> float:
+        """The weight that is worth one observation. Rows of unequal weight say less than as many of equal weight."""
+        return 1.0 if self.row_kind.counts else float(self.weight @ self.weight / self.cases)
 
     def known_rows(self, column: int) -> int:
         return int(np.count_nonzero(~np.isnan(self.X[:, column])))
@@ -88,28 +103,6 @@ def class_cases(data: Training) -> np.ndarray:
     if data.classes is None:
         return data.weight.sum(keepdims=True)
     return np.bincount(data.y.astype(np.int64), data.weight, len(data.classes))
-
-# %% ../../nbs/reference/data/training.ipynb #3e9c8ef2
-def are_counts(weight: np.ndarray) -> bool:
-    return bool(weight.max() > 1 and (weight == weight.round()).all())
-
-
-def is_frequency_table(X: Any, y: np.ndarray, weight: np.ndarray) -> bool:
-    if (weight == 1).all() or len(y) <= 20:
-        return are_counts(weight) or (len(y) <= 20 and np.ptp(weight) > 0 and pd.DataFrame(X).duplicated().any())
-    if len(pd.unique(y)) > len(y) / 2:
-        return False
-    rows = pd.DataFrame({"X": pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy(), "y": y})
-    return not rows.duplicated().any() and bool(rows.duplicated("X", keep=False).mean() >= 0.5)
-
-
-def find_originals(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(X, copy=False), index=False).to_numpy()
-    _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
-    varied = len(first) >= max(50, len(y) / 5)
-    shares = np.unique(y, return_counts=True)[1] / len(y)
-    differing, by_chance = np.count_nonzero(y != y[first[group]]), (len(y) - len(first)) * (1 - shares @ shares)
-    return first[group] if varied and differing <= by_chance / 10 else np.arange(len(y))
 
 # %% ../../nbs/reference/data/training.ipynb #588fa27f
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
@@ -195,24 +188,51 @@ CLASSES = ClassTarget()
 
 
 def prepare(
-    X: Any, y: Any, sample_weight: Any = None, *, target: Target | None = CLASSES, categorical_features: Any = None,
-    mapper: Mapper = map,
+    X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None,
+    target: Target | None = CLASSES, categorical_features: Any = None, mapper: Mapper = map,
 ) -> Training:  # fmt: skip
     """With `target=None`, the kind of target is guessed from y."""
     table, named = as_table(X)
+    table, labels = take_out_groups(table, groups)
     rows = labelled_rows(table, y, sample_weight, warn_at=4)
     schema, coded = learn_schema(rows.X, categorical_features, named, mapper)
     target, codes = (target or likely_target(rows.y)).learn(rows.y)
-    data = Training(schema, coded, codes, rows.weight, target)
-    widest = max(schema.columns, key=lambda column: len(column.categories))
+    given = read_weights(sample_weight, len(table))[rows.position]
+    if weights_are_counts is None and (labels is not None or not target.weights_can_count):
+        weights_are_counts = False
+    counts = decide_counts(coded, codes, given, weights_are_counts)
+    weight = in_cases(given, counts)
+    kind = RowKind(counts, float(given.max() / weight.max()), labels is not None, groups if is_name(groups) else None)
+    data = Training(schema, coded, codes, weight, target, kind, read_groups(labels, len(table), rows.position))
+    check_width(data)
+    return data
+
+# %% ../../nbs/reference/data/training.ipynb #c92f7065
+def in_cases(weight: np.ndarray, counts: bool) -> np.ndarray:
+    if counts:
+        return weight
+    relative = weight / weight.max()  # so that equal weights become exactly 1
+    return relative / relative.mean()
+
+
+def read_groups(labels: Any, n_rows: int, kept: np.ndarray) -> np.ndarray | None:
+    if labels is None:
+        return None
+    keys = group_keys(labels, n_rows)[kept]
+    if len(keys) > 1 and (keys == keys[0]).all():
+        raise ValueError("groups has only one value, so no rows could be held out. It needs at least two.")
+    return keys
+
+
+def check_width(data: Training) -> None:
+    widest = max(data.schema.columns, key=lambda column: len(column.categories))
     if len(widest.categories) * data.n_classes > MAX_COUNTS:
         raise ValueError(
             f"Column {widest.name!r} has {len(widest.categories):,} categories and y has {data.n_classes:,} classes. "
             f"Their product may be at most {MAX_COUNTS:,}; drop the column or merge its values."
         )
-    return data
 
-
+# %% ../../nbs/reference/data/training.ipynb #254c432f
 def prepare_like(schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any = None) -> Training:
     """A class that training never saw is coded -1."""
     rows = labelled_rows(schema.select(X), y, sample_weight)
@@ -221,6 +241,19 @@ def prepare_like(schema: Schema, target: Target, X: Any, y: Any, sample_weight: 
     if target.classes is not None and (codes < 0).all():
         raise ValueError(f"No label of y is among the model's classes {target.classes.tolist()}.")
     return Training(schema, coded, codes, rows.weight, target)
+
+
+def prepare_again(
+    schema: Schema, target: Target, kind: RowKind, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+) -> Training:
+    """Rows in a fitted model's codes, with their weights and groups read as that model's were."""
+    table = as_table(X)[0]
+    if groups is None and kind.group_column in getattr(table, "columns", ()):
+        groups = kind.group_column
+    labels = take_out_groups(table, groups)[1]
+    group = read_groups(labels, len(table), labelled_rows(table, y, sample_weight).position)
+    data = prepare_like(schema, target, X, y, sample_weight)
+    return replace(data, weight=in_cases(data.weight, kind.counts), row_kind=kind, group=group)
 
 
 def prepare_held_out(data: Training, X: Any, y: Any) -> Training:

@@ -51,10 +51,14 @@ def wilson_interval(p: np.ndarray, n: np.ndarray, level: float) -> tuple[np.ndar
     centre, margin = n * p + z * z / 2, z * np.sqrt(n * p * (1 - p) + z * z / 4)
     return np.maximum(centre - margin, 0) / (n + z * z), np.minimum((centre + margin) / (n + z * z), 1)
 
-
-def cases_per_row(data: Training) -> float:
-    """The weight that is worth one observation. Heavy rows are not more evidence, unless they are counts."""
-    return 1.0 if data.tabulated else float(data.weight @ data.weight / data.cases)
+# %% ../../nbs/4_decisions/04_probabilities.ipynb #6c39250c
+def design_effect(data: Training, leaf: np.ndarray) -> float:
+    """How many rows of this table are worth one independent row."""
+    leaf = np.unique(leaf, return_inverse=True)[1]
+    y = data.target.strata(data.y)
+    difference = data.weight * (y - (np.bincount(leaf, data.weight * y) / np.bincount(leaf, data.weight))[leaf])
+    together = np.bincount(np.unique(leaf * len(y) + data.originals, return_inverse=True)[1], difference)
+    return max(float(together @ together / (difference @ difference or 1)), 1.0)
 
 # %% ../../nbs/4_decisions/04_probabilities.ipynb #c6fc4f08
 def spreads(tree: Tree, strength: float) -> np.ndarray:

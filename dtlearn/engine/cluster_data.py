@@ -21,6 +21,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dtlearn.data.rows import (
+    RowKind,
+    are_copies,
+    are_whole,
+    check_counts,
+    group_keys,
+    is_name,
+    row_keys,
+    take_out_groups,
+)
 from dtlearn.data.schema import Schema, chosen_columns, is_distributed, learn_schema
 from dtlearn.data.target import Target
 from dtlearn.data.training import Rows, Training, keep_labelled, read_weights
@@ -41,8 +51,8 @@ def map_reduce(measure: Callable[[Any], Any], merge: Callable[[Any, Any], Any], 
     return results[0].compute()
 
 
-def apply_first(functions: list[Callable[[Any], Any]], part: Any) -> Any:
-    return functions[0](part)
+def apply_first(functions: list[Callable[..., Any]], *pieces: Any) -> Any:
+    return functions[0](*pieces)
 
 
 def persist(parts: list[Any]) -> list[Any]:
@@ -51,8 +61,8 @@ def persist(parts: list[Any]) -> list[Any]:
     return list(dask.persist(*parts)) if hasattr(scheduler, "scheduler") else parts
 
 # %% ../../nbs/8_engine/20_cluster_data.ipynb #13bf8621
-def usable_rows(X: pd.DataFrame, y: pd.Series, sample_weight: Any) -> Rows:
-    for name, column in ("y", y), ("sample_weight", sample_weight):
+def usable_rows(X: pd.DataFrame, y: pd.Series, sample_weight: pd.Series | None, groups: pd.Series | None) -> Rows:
+    for name, column in ("y", y), ("sample_weight", sample_weight), ("groups", groups):
         if column is not None and not column.index.equals(X.index):
             raise ValueError(
                 f"X and {name} do not have the same index in the same order, so their rows cannot be paired. "
@@ -65,7 +75,7 @@ def usable_rows(X: pd.DataFrame, y: pd.Series, sample_weight: Any) -> Rows:
 class Survey:
     values: list[pd.Series]  # the distinct values of each column, then of y; a sample where they are not categories
     weights: np.ndarray  # each partition's least
-    totals: np.ndarray  # rows, weight, rows with no label
+    totals: np.ndarray  # rows, weight, rows with no label, partitions with a fractional weight
 
     @classmethod
     def of(cls, rows: Rows, forced: set[int]) -> "Survey":
@@ -73,7 +83,7 @@ class Survey:
         keep_all = [j in forced or v.dtype.kind not in "fiumM" for j, v in enumerate(columns)]
         values = [v.drop_duplicates() if whole else v[:1] for v, whole in zip(columns, keep_all, strict=True)]
         w = rows.weight
-        return cls(values, np.sort(w)[:1], np.array([len(w), w.sum(), rows.unlabelled])).checked()
+        return cls(values, np.sort(w)[:1], np.array([len(w), w.sum(), rows.unlabelled, not are_whole(w)])).checked()
 
     def __add__(self, other: "Survey") -> "Survey":
         pairs = zip(self.values, other.values, strict=True)
@@ -134,6 +144,10 @@ class Coded(NamedTuple):
     ranks: np.ndarray  # [column, row]; a missing value has the column's number of bins
     y: np.ndarray
     weight: np.ndarray
+    group: np.ndarray | None
+
+    def take(self, rows: np.ndarray) -> "Coded":
+        return Coded(*(None if field is None else field[..., rows] for field in self))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -144,20 +158,23 @@ class Coding:
     target: Target
     bottoms: list[np.ndarray]
     tops: list[np.ndarray]
-    unit: float  # the weight that counts as one case
+    row_kind: RowKind
 
-    def encode(self, rows: Rows) -> Coded:
+    def encode(self, rows: Rows, groups: pd.Series | None) -> Coded:
         columns = zip(self.tops, self.schema.encode(rows.X).T, strict=True)
         ranks = np.array([tops.searchsorted(values) for tops, values in columns], dtype=np.uint16)
         y = self.target.code(rows.y)
-        return Coded(ranks, y, rows.weight / self.unit)
+        group = None if groups is None else group_keys(groups, len(groups))[rows.position]
+        return Coded(ranks, y, rows.weight / self.row_kind.scale, group)
 
     def decode(self, part: Coded) -> Training:
         """Each value stands at the top of its bin."""
         X = np.empty(part.ranks.shape)
         for j, tops in enumerate(self.tops):
             np.append(tops, np.nan).take(part.ranks[j], out=X[j])
-        return Training(self.schema, X.T, np.array(part.y), np.array(part.weight), self.target)
+        return Training(
+            self.schema, X.T, np.array(part.y), np.array(part.weight), self.target, self.row_kind, part.group
+        )
 
 
 def measure_decoded(measure: Callable[[Training], np.ndarray], coding: Coding, part: Coded) -> np.ndarray:
@@ -166,7 +183,12 @@ def measure_decoded(measure: Callable[[Training], np.ndarray], coding: Coding, p
 
 def sample_part(share: float, part: Coded) -> list[Coded]:
     rows = np.random.default_rng(0).permutation(len(part.y))[: math.ceil(share * len(part.y))]
-    return [Coded(part.ranks[:, rows], part.y[rows], part.weight[rows])]
+    return [part.take(rows)]
+
+
+def sample_with_repeats(share: float, part: Coded) -> list[Coded]:
+    """A share of the table's different rows, chosen by their values, so that all repeats of each come too."""
+    return [part.take(row_keys(part.ranks.T) / 2.0**64 <= share)]
 
 
 @dataclass(frozen=True)
@@ -180,7 +202,10 @@ class Partitions:
     rows: int
     known: list[int]  # rows, by column
     filling: np.ndarray
-    tabulated: bool = False  # a frequency table is never so large as to need a cluster
+
+    @property
+    def row_kind(self) -> RowKind:
+        return self.coding.row_kind
 
     @property
     def schema(self) -> Schema:
@@ -205,9 +230,19 @@ class Partitions:
         return map_reduce(partial(measure_decoded, measure, self.coding), np.add, self.parts)
 
     def sample(self, most: int) -> Training:
-        """The only rows that leave the workers, as their bins, for the model's profile."""
-        parts = map_reduce(partial(sample_part, most / self.rows), operator.add, self.parts)
-        return self.coding.decode(Coded(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True))))
+        """A few rows, as their bins, for the model's profile."""
+        return self._gathered(partial(sample_part, most / self.rows))
+
+    def has_copies(self) -> bool:
+        """Judged on about 100,000 rows."""
+        share = min(100_000 / self.rows, 1.0)
+        some = self._gathered(partial(sample_with_repeats, share))
+        return not self.row_kind.counts and are_copies(some.X, some.y, row_keys(some.X), share)
+
+    def _gathered(self, choose: Callable[[Coded], list[Coded]]) -> Training:
+        fields = zip(*map_reduce(choose, operator.add, self.parts), strict=True)
+        joined = [None if field[0] is None else np.concatenate(field, axis=-1) for field in fields]
+        return self.coding.decode(Coded._make(joined))
 
     def filled(self) -> "Partitions":
         """With each missing value in the bin of its column's commonest value."""
@@ -219,19 +254,27 @@ def fill_missing(part: Coded, bins: np.ndarray) -> Coded:
     return part._replace(ranks=np.where(part.ranks == bins[:, :1], bins[:, 1:].astype(np.uint16), part.ranks))
 
 # %% ../../nbs/8_engine/20_cluster_data.ipynb #b356274b
-def prepare_partitions(X: Any, y: Any, sample_weight: Any, *, target: Target, categorical_features: Any) -> Partitions:
-    for name, column in ("y", y), ("sample_weight", X if sample_weight is None else sample_weight):
-        if not is_distributed(column) or column.npartitions != X.npartitions:
+def prepare_partitions(
+    X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None,
+    target: Target, categorical_features: Any = None,
+) -> Partitions:  # fmt: skip
+    X, labels = take_out_groups(X, groups)
+    for name, column in ("y", y), ("sample_weight", sample_weight), ("groups", labels):
+        left_out = column is None and name != "y"
+        if not (left_out or (is_distributed(column) and column.npartitions == X.npartitions)):
             raise ValueError(f"With a Dask DataFrame, {name} must be a Dask Series with the same partitions as X.")
     # Optimised separately, X and y could have their files joined into different partitions.
-    split = [None if item is None else item.to_delayed(optimize_graph=False) for item in (X, y, sample_weight)]
-    pieces = (item or [None] * X.npartitions for item in split)
+    pieces = [
+        [None] * X.npartitions if item is None else item.to_delayed(optimize_graph=False)
+        for item in (X, y, sample_weight, labels)
+    ]
     parts = [dask.delayed(usable_rows)(*piece) for piece in zip(*pieces, strict=True)]
     forced = chosen_columns(categorical_features, list(X.columns)) | (
         set() if target.classes is None else {len(X.columns)}
     )
     survey = map_reduce(partial(Survey.of, forced=forced), Survey.__add__, parts)
-    rows, weight, unlabelled = survey.totals.tolist()
+    rows, weight, unlabelled, fractional = survey.totals.tolist()
+    check_counts(weights_are_counts, not fractional)
     if not rows:
         raise ValueError("X has no rows with a label and a weight above zero, so there is nothing to learn from.")
     if unlabelled:
@@ -240,13 +283,15 @@ def prepare_partitions(X: Any, y: Any, sample_weight: Any, *, target: Target, ca
     target = target.learn(survey.values[-1])[0]
     sketches = map_reduce(partial(sketch_columns, schema), merge_sketches, parts)
     bottoms, tops = zip(*(bin_limits(schema, j, column) for j, column in enumerate(sketches)), strict=True)
-    coding = Coding(schema, target, list(bottoms), list(tops), min(1.0, weight / rows))
-    encode, seen = dask.delayed([coding.encode], traverse=False), survey.weights / coding.unit
+    scale = 1.0 if weights_are_counts else weight / rows
+    kind = RowKind(bool(weights_are_counts), scale, labels is not None, groups if is_name(groups) else None)
+    coding = Coding(schema, target, list(bottoms), list(tops), kind)
+    encode = dask.delayed([coding.encode], traverse=False)
     return Partitions(
         coding,
-        persist([dask.delayed(apply_first)(encode, part) for part in parts]),
-        cases=weight / coding.unit,
-        lightest=float(seen.min()),
+        persist([dask.delayed(apply_first)(encode, *pair) for pair in zip(parts, pieces[-1], strict=True)]),
+        cases=weight / scale,
+        lightest=float(survey.weights.min() / scale),
         rows=int(rows),
         known=[column.known for column in sketches],
         filling=np.array([commonest(column.values, column.weights) for column in sketches]),

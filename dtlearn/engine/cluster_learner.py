@@ -14,12 +14,13 @@ from typing import Any
 import dask
 import numpy as np
 
+from dtlearn.data.folds import cases_in, earlier_cases, group_folds, in_turn, lowest, scramble
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.training import Training, class_cases
 from dtlearn.engine.cluster_data import Coded, Coding, Partitions, map_reduce, persist
 from dtlearn.engine.frontier import Frontier, Result, Search
 from dtlearn.engine.grower import grow_from
-from dtlearn.engine.learner import Folds, Learned, Learner, deal_to_folds, earlier_copies, row_hashes
+from dtlearn.engine.learner import Folds, Learned, Learner, row_hashes
 from dtlearn.engine.pruning import node_losses
 from dtlearn.engine.ranks import Block, RankedRows, binned_block
 from dtlearn.engine.sorted_rows import IMPURITIES, PLACE, SortedRows
@@ -167,26 +168,44 @@ BUCKETS = 8
 
 
 def bucket_hashes(coding: Coding, blocks: list[Block], seed: int, part: Coded) -> list[Any]:
-    """(rows, hashes, copies) for each bucket."""
-    hashes, copies = row_hashes(local_table(coding, blocks, part), seed), np.sign(part.weight)
+    """(rows, hashes, cases) for each bucket."""
+    hashes = row_hashes(local_table(coding, blocks, part), seed)
+    cases = cases_in(part.weight, coding.row_kind.counts)
     members = (np.flatnonzero((hashes >> np.uint64(40)) % np.uint64(BUCKETS) == bucket) for bucket in range(BUCKETS))
-    return [(rows, hashes[rows], copies[rows]) for rows in members]
+    return [(rows, hashes[rows], cases[rows]) for rows in members]
 
 
 def count_bucket(pieces: list[Any]) -> list[Any]:
-    """(rows, hashes, earlier copies) for each partition."""
-    rows, hashes, copies = zip(*pieces, strict=True)
-    earlier = earlier_copies(np.concatenate(hashes), np.concatenate(copies))
+    """(rows, hashes, earlier cases) for each partition."""
+    rows, hashes, cases = zip(*pieces, strict=True)
+    earlier = earlier_cases(np.concatenate(hashes), np.concatenate(cases))
     return list(zip(rows, hashes, np.split(earlier, np.cumsum([len(r) for r in rows])[:-1]), strict=True))
 
 
-def in_row_order(pieces: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+def first_folds_in_order(pieces: list[Any], n_folds: int) -> np.ndarray:
     rows, hashes, earlier = map(np.concatenate, zip(*pieces, strict=True))
-    return hashes[rows.argsort()], earlier[rows.argsort()]
+    return (hashes % np.uint64(n_folds) + earlier)[rows.argsort()]
 
 
-def with_fold_weights(part: Coded, places: Any, n_folds: int) -> tuple[Coded, np.ndarray]:
-    return part, part.weight * (1 - deal_to_folds(places[0], places[1], np.sign(part.weight), n_folds))
+def first_folds(table: ClusterTable, n_folds: int, seed: int) -> list[Any]:
+    """For each partition, the fold of each row's first case."""
+    data = table.data
+    if data.row_kind.grouped:
+        hashes = [dask.delayed(scramble)(part.group, np.array([seed])) for part in data.parts]
+        leading = map_reduce(lowest, lambda a, b: lowest(np.append(a, b)), hashes)
+        return [dask.delayed(group_folds)(some, leading, n_folds) for some in hashes]
+    if data.has_copies():
+        local = dask.delayed(partial(local_table, data.coding, table.blocks))
+        return [dask.delayed(row_hashes)(local(part), seed) % np.uint64(n_folds) for part in data.parts]
+    scatter = dask.delayed(partial(bucket_hashes, data.coding, table.blocks, seed))
+    buckets = [scatter(part) for part in data.parts]
+    counted = [dask.delayed(count_bucket)([pieces[b] for pieces in buckets]) for b in range(BUCKETS)]
+    gather = dask.delayed(first_folds_in_order)
+    return [gather([pieces[p] for pieces in counted], n_folds) for p in range(len(buckets))]
+
+# %% ../../nbs/8_engine/21_cluster_learner.ipynb #e12351e8
+def with_fold_weights(part: Coded, first: np.ndarray, n_folds: int, counts: bool) -> tuple[Coded, np.ndarray]:
+    return part, part.weight - in_turn(first, part.weight, n_folds, counts and part.group is None)
 
 
 def held_out_losses(coding: Coding, trees: dict[int, Tree], part: tuple[Coded, np.ndarray]) -> np.ndarray:
@@ -212,11 +231,8 @@ def grow_on_cluster(
 
 def folds_on_cluster(learner: Learner, table: ClusterTable, criterion: Criterion, seed: int) -> Folds:
     data = table.data
-    scatter = dask.delayed(partial(bucket_hashes, data.coding, table.blocks, seed))
-    buckets = [scatter(part) for part in data.parts]
-    counted = [dask.delayed(count_bucket)([pieces[b] for pieces in buckets]) for b in range(BUCKETS)]
-    places = persist([dask.delayed(in_row_order)([pieces[p] for pieces in counted]) for p in range(len(buckets))])
-    parts = [dask.delayed(with_fold_weights)(*pair, learner.n_folds) for pair in zip(data.parts, places, strict=True)]
+    pairs = zip(data.parts, persist(first_folds(table, learner.n_folds, seed)), strict=True)
+    parts = [dask.delayed(with_fold_weights)(*pair, learner.n_folds, data.row_kind.counts) for pair in pairs]
     cases = map_reduce(root_cases, np.add, parts)
     folds = np.flatnonzero((cases > 0) & (cases < data.cases * (1 - 1e-12)))
     trees = grow_on_cluster(table, learner.fold_recipe(table), criterion, parts, folds, seed)

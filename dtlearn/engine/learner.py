@@ -17,9 +17,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from dtlearn.data.training import Training, are_counts
+from dtlearn.data.folds import make_folds, scramble, set_aside
+from dtlearn.data.training import Training
 from dtlearn.engine.grower import grow_trees
-from dtlearn.engine.levels import scramble
 from dtlearn.engine.pruning import AnyRows, error_based_prune, fast_links, node_losses
 from dtlearn.engine.ranks import AnyTable, Ranked, RankedRows
 from dtlearn.engine.sorted_rows import IMPURITIES
@@ -28,43 +28,16 @@ from dtlearn.model.tree import Tree
 from dtlearn.pruning.c50 import merge_agreeing_leaves, prune_globally, winnow
 from dtlearn.pruning.cost_complexity import cross_validated, pick_subtree, pruning_path
 from dtlearn.pruning.error_based import make_bound
-from dtlearn.pruning.hold_out import DECISION, pre_prune, reduced_error_prune, set_aside
+from dtlearn.pruning.hold_out import DECISION, pre_prune, reduced_error_prune
 from dtlearn.splits.choosing import Recipe, grow_tree
 
-# %% ../../nbs/8_engine/16_learner.ipynb #3ef59902
+# %% ../../nbs/8_engine/16_learner.ipynb #2d8856d4
 def row_hashes(table: RankedRows, seed: int) -> np.ndarray:
     hashes = scramble((table.data.y + 0.0).view(np.uint64), np.array([seed]))
     for block in table.blocks:
         for slot, factor in enumerate(scramble(block.columns.astype(np.uint64), np.array([0]))):
             hashes += block.ranks(slot).astype(np.uint64) * factor
     return scramble(hashes, np.array([seed]))
-
-
-def earlier_copies(hashes: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    """For each row, the copies in the identical rows before it."""
-    order, earlier = hashes.argsort(kind="stable"), np.empty(len(hashes))
-    before = copies[order].cumsum() - copies[order]
-    earlier[order] = before - before[hashes[order].searchsorted(hashes[order])]
-    return earlier
-
-
-def deal_to_folds(hashes: np.ndarray, earlier: np.ndarray, copies: np.ndarray, n_folds: int) -> np.ndarray:
-    """[fold, row]: the copies that each fold holds out."""
-    turn = (np.arange(n_folds)[:, None] - (hashes % np.uint64(n_folds) + earlier)) % n_folds
-    return np.ceil((copies - turn) / n_folds) + 0.0
-
-
-def fold_weights(hashes: np.ndarray, weight: np.ndarray, n_folds: int, tabulated: bool) -> np.ndarray:
-    copies, each = (weight, 1.0) if tabulated and are_counts(weight) else (np.sign(weight), weight)
-    return each * deal_to_folds(hashes, earlier_copies(hashes, copies), copies, n_folds)
-
-
-def folds_of(data: Training, hashes: np.ndarray, n_folds: int) -> np.ndarray:
-    """As `fold_weights`, but a row that is a copy goes where its original does."""
-    if data.tabulated:
-        return fold_weights(hashes, data.weight, n_folds, tabulated=True)
-    is_original = 1.0 * (data.originals == np.arange(len(hashes)))
-    return fold_weights(hashes, is_original, n_folds, tabulated=False)[:, data.originals] * data.weight
 
 # %% ../../nbs/8_engine/16_learner.ipynb #0c5b1b3a
 @contextmanager
@@ -194,8 +167,7 @@ class Learner:
     def _folds(
         self, table: Ranked, criterion: Criterion, weight: np.ndarray, seed: int, pool: ThreadPoolExecutor | None
     ) -> Folds:
-        held = fold_weights(row_hashes(table, seed), weight, self.n_folds, table.data.tabulated)
-        held = held[held.any(axis=1) & (held < weight).any(axis=1)]
+        held = make_folds(table.data, self.n_folds, row_hashes(table, seed), seed, weight)
         seeds = np.full(len(held), seed, dtype=np.uint64)
         recipe = replace(self.fold_recipe(table), most_cuts=FOLD_CUTS if table.data.X.size > SLOW_TABLE else None)
         trees = self._grow(table, recipe, criterion, weight - held, seeds, pool)

@@ -11,6 +11,7 @@ from typing import cast
 
 import numpy as np
 
+from dtlearn.data.folds import scramble
 from dtlearn.data.screening import large_enough
 from dtlearn.engine.candidates import Candidates, Chosen, Growth, Searched, Tests, best_tests, gather, make_tests, pick
 from dtlearn.engine.frontier import AnyFrontier
@@ -24,14 +25,6 @@ from dtlearn.splits.choosing import RATIO_TIE, Sample, gain_floor, tied_for_best
 from dtlearn.splits.gain_ratio import eligible_ratios
 
 # %% ../../nbs/8_engine/13_levels.ipynb #071c13a8
-def scramble(seeds: np.ndarray, salt: np.ndarray) -> np.ndarray:
-    """Steele, Lea and Flood's SplitMix64 mixing function."""
-    z = seeds + (salt.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return z ^ z >> np.uint64(31)
-
-
 def merits(candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
     """[node, column]: the score on which the candidates compete; and for each node, what counts as a tie."""
     if not candidates.criterion.by_ratio:

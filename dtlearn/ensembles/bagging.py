@@ -12,39 +12,25 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from dtlearn.data.folds import sample_weights
 from dtlearn.data.training import Training
-from dtlearn.decisions.probabilities import cases_per_row
 from dtlearn.engine.prediction import predict_values
 from dtlearn.ensembles.committee import Committee, mean_loss
 from dtlearn.model.links import Calibration, Link
 from dtlearn.model.tree import Tree
 
-# %% ../../nbs/6_ensembles/02_bagging.ipynb #c6c3f20c
-def bootstrap(n_rows: int, seed: int) -> np.ndarray:
-    """How often each row comes up in `n_rows` draws with replacement."""
-    return np.bincount(np.random.default_rng(seed).integers(n_rows, size=n_rows), minlength=n_rows)
-
-# %% ../../nbs/6_ensembles/02_bagging.ipynb #aafa9d4d
-def sample_weights(data: Training, seed: int) -> np.ndarray:
-    """The weight of each row in a bootstrap sample."""
-    if not data.tabulated:
-        return data.weight * bootstrap(len(data.y), seed)
-    return np.random.default_rng(seed).multinomial(data.draws, data.weight / data.cases) * (data.cases / data.draws)
-
-
+# %% ../../nbs/6_ensembles/02_bagging.ipynb #baca8927
 def bag(learn: Callable[[np.ndarray], Tree], data: Training, seeds: np.ndarray) -> Committee:
     """A member for each seed. `learn(weights)` returns a tree."""
     trees = tuple(learn(sample_weights(data, seed)) for seed in seeds.tolist())
     return Committee(trees, np.ones(len(trees)), "soft", trees[0].criterion)
 
 # %% ../../nbs/6_ensembles/02_bagging.ipynb #636e9705
-def out_of_bag_totals(
-    committee: Committee, data: Training, seeds: np.ndarray, group: np.ndarray
-) -> Iterator[tuple[np.ndarray, ...]]:
-    """After each member: each row's sum of ballots from the members that saw no row of its group, and their number."""
+def out_of_bag_totals(committee: Committee, data: Training, seeds: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """After each member: each row's sum of ballots from the members that never saw it, and their number."""
     totals, voters = np.zeros((len(data.y), committee.trees[0].value.shape[1])), np.zeros((len(data.y), 1))
     for tree, votes, seed in zip(committee.trees, committee.ballots, seeds.tolist(), strict=True):
-        out = np.flatnonzero(np.bincount(group, sample_weights(data, seed))[group] == 0)
+        out = np.flatnonzero(sample_weights(data, seed) == 0)
         totals[out] += predict_values(tree, data.X[out], votes)
         voters[out] += 1
         yield totals, voters
@@ -53,7 +39,7 @@ def out_of_bag_totals(
 def out_of_bag(committee: Committee, data: Training, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's prediction by the members that never saw it (NaN if none), and the loss after each member."""
     criterion, losses = committee.criterion, []
-    for totals, voters in out_of_bag_totals(committee, data, seeds, group=np.arange(len(data.y))):
+    for totals, voters in out_of_bag_totals(committee, data, seeds):
         judged, values = voters[:, 0] > 0, np.full_like(totals, np.nan)
         values[judged] = committee.link(criterion.average(totals[judged], voters[judged]))
         loss = criterion.unweighted.losses(data.y[judged], criterion.decide(values[judged]))
@@ -79,12 +65,12 @@ def fit_calibration(shares: np.ndarray, y: np.ndarray, weight: np.ndarray, most_
 
 
 def out_of_bag_link(committee: Committee, data: Training, seeds: np.ndarray) -> Link:
-    """A member that saw a copy of a row does not judge it. If too many rows are then unjudged, there is no curve."""
-    *_, (totals, voters) = out_of_bag_totals(committee, data, seeds, group=data.originals)
+    """If too many rows were in every sample, there is no curve."""
+    *_, (totals, voters) = out_of_bag_totals(committee, data, seeds)
     judged, y = voters[:, 0] > 0, data.y.astype(int)
     if (np.bincount(y, judged) < 0.8 * np.bincount(y)).any():
         return Link()
-    shares, weight = totals[judged] / voters[judged], data.weight[judged] / cases_per_row(data)
+    shares, weight = totals[judged] / voters[judged], data.weight[judged] / data.cases_per_row
     return fit_calibration(shares, y[judged], weight, most_power=3 if data.n_classes == 2 else 5)
 
 # %% ../../nbs/6_ensembles/02_bagging.ipynb #d6a464b4

@@ -12,9 +12,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dtlearn.data.folds import drawn_by_weight, stratified_folds
 from dtlearn.data.training import Training
-from dtlearn.decisions.probabilities import cases_per_row
-from dtlearn.engine.learner import folds_of
 from dtlearn.engine.prediction import predict_labels
 from dtlearn.ensembles.bagging import fit_calibration
 from dtlearn.ensembles.committee import Committee
@@ -74,10 +73,7 @@ def boost(
     """A round for each seed, unless one has to stop. `learn(weights, seed, least_split)` returns a tree."""
     weight, least_split = data.weight, 0.0
     for number, seed in enumerate(seeds.tolist()):
-        sample = weight
-        if resample:
-            drawn = np.random.default_rng(seed).multinomial(data.draws, weight / weight.sum())
-            sample = drawn * (data.cases / data.draws)
+        sample = drawn_by_weight(data, weight, seed) if resample else weight
         this = judge(learn(sample, seed, least_split), data, weight, algorithm, first=number == 0)
         yield this
         if this.stop:
@@ -99,15 +95,13 @@ def levelled(link: Calibration, shares: np.ndarray, weight: np.ndarray, level: n
 
 def trial_link(boosted: Callable[[Training], Committee], real: Committee, data: Training, seed: int) -> Link:
     """For the `real` committee. `boosted(rows)` returns another; neither has a link."""
-    by_class = np.lexsort((np.random.default_rng(seed).random(len(data.y)), data.y))
-    turns = by_class.argsort().astype(np.uint64)  # so that each class is dealt evenly to the thirds
     shares, y, weight = np.empty((0, data.n_classes)), np.empty(0, dtype=int), np.empty(0)
     trials = []
-    for third in folds_of(data, turns, 3):
+    for third in stratified_folds(data, 3, seed):
         held, rest = data.weighted(third), data.weighted(data.weight - third)
         trials.append((boosted(rest), rest))
         shares = np.vstack([shares, trials[-1][0].predict(held.X)])
-        y, weight = np.append(y, held.y.astype(int)), np.append(weight, held.weight / cases_per_row(data))
+        y, weight = np.append(y, held.y.astype(int)), np.append(weight, held.weight / data.cases_per_row)
         if weight.sum() - np.bincount(y, weight).max() >= 50:
             break
     link = fit_calibration(shares, y, weight)

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from dtlearn.data.folds import make_folds
+from dtlearn.data.rows import row_keys
 from dtlearn.data.training import Training
-from dtlearn.decisions.probabilities import cases_per_row
 from dtlearn.engine.booster import Booster, Grown, Task
 from dtlearn.engine.histograms import Search
-from dtlearn.engine.learner import folds_of
 from dtlearn.ensembles.gradient_boosting import LEAST_CURVATURE, Loss
 from dtlearn.ensembles.losses import PoissonLoss, QuantileLoss, fenced, quantiles
 
@@ -59,8 +59,7 @@ def rounds(booster: Booster, loss: Loss, rate: float) -> Iterator[tuple[Grown, n
 def held_out_folds(data: Training, codes: np.ndarray, seed: int) -> np.ndarray:
     """[fold, row]: the weight that each run leaves out."""
     rows = pd.DataFrame(codes, copy=False).assign(y=data.y + 0.0, seed=seed)
-    folds = folds_of(data, pd.util.hash_pandas_object(rows, index=False).to_numpy(), 5)
-    return folds[folds.any(axis=1) & (folds < data.weight).any(axis=1)][: 1 + 25_000 // data.draws]
+    return make_folds(data, 5, row_keys(rows), seed)[: 1 + 25_000 // data.draws]
 
 
 def held_out_losses(
@@ -86,7 +85,7 @@ def default_rate(n_rows: int, n_scores: int, n_trees: int) -> float:
 
 def default_search(data: Training, loss: Loss, rate: float) -> Search:
     """λ is the curvature of about one observation, whatever the units of the weights and of y."""
-    row = cases_per_row(data)
+    row = data.cases_per_row
     smoothing = row * (np.average(data.y, weights=data.weight * data.y) if isinstance(loss, PoissonLoss) else 1)
     least = LEAST_CURVATURE
     if isinstance(loss, QuantileLoss):

@@ -13,16 +13,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.utils.metaestimators import available_if
 
 from dtlearn.data.training import Training
 from dtlearn.decisions.importance import importances
 from dtlearn.engine.learner import Learned
 from dtlearn.ensembles.committee import Committee, mean_loss
 from dtlearn.estimators.base import FLAG, JOBS, SEED, Allowed, whole
-from dtlearn.estimators.contributions import SumOfTrees
-from dtlearn.estimators.predictor import Classifier
-from dtlearn.estimators.tree import TreeClassifier, TreeEstimator
+from dtlearn.estimators.contributions import get_contributions
+from dtlearn.estimators.predictor import Predictor
+from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.io.saving import COMMITTEE, Part
 from dtlearn.model.criterion import Criterion
 from dtlearn.views.style import BLUE, ORANGE, styled_axes
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 # %% ../../nbs/reference/estimators/committee_base.ipynb #3d2eb323
 @dataclass(eq=False, repr=False)
-class CommitteeEstimator(SumOfTrees):
+class CommitteeEstimator(Predictor):
     estimator: Any = None
     _: KW_ONLY
     n_estimators: int = 100
@@ -42,7 +43,6 @@ class CommitteeEstimator(SumOfTrees):
     random_state: Any = 0
 
     _default_member: ClassVar[TreeEstimator]
-    _member_kind: ClassVar[type[TreeEstimator]]
     _allowed: ClassVar[dict[str, Allowed]] = {
         "n_estimators": whole(1),
         "n_jobs": JOBS,
@@ -54,11 +54,13 @@ class CommitteeEstimator(SumOfTrees):
     def _member(self) -> TreeEstimator:
         """An unfitted member, with the committee's settings in place of its own."""
         member = self._default_member if self.estimator is None else self.estimator
-        if not isinstance(member, self._member_kind):
+        if not isinstance(member, TreeEstimator) or is_classifier(member) != is_classifier(self):
             example = f"{type(self._default_member).__name__}()"
             raise ValueError(
                 f"estimator must be one of dtlearn's trees that grow greedily, such as {example}, not {member!r}."
             )
+        if member._threshold:
+            raise ValueError("A committee would ignore its estimator's cut-off. Call with_threshold on the committee.")
         shared = "categorical_features", "max_features", "class_weight", "costs"
         settings = {name: value for name in shared if (value := getattr(self, name, None)) is not None}
         member = clone(member).set_params(**settings)
@@ -72,10 +74,9 @@ class CommitteeEstimator(SumOfTrees):
     def _check_loaded(self) -> None:
         self._member()
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[TreeEstimator, Training]:
-        self._check_parameters()
-        member = self._member()
-        return member, self._prepare_rows(X, y, sample_weight, member.categorical_features)
+    @property
+    def _categorical(self) -> Any:
+        return self._member().categorical_features
 
     def _adopt(self, data: Training, committee: Committee, **results: Any) -> Self:
         """Replace every result of an earlier fit at once, so that an interrupted fit changes nothing."""
@@ -120,7 +121,17 @@ class CommitteeEstimator(SumOfTrees):
     def _values(self, coded: np.ndarray) -> np.ndarray:
         return self.committee_.predict(coded, self.n_jobs)
 
-    def _stages(self, X: Any) -> Iterator[np.ndarray]:
+    get_contributions = get_contributions
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """`predict` of the first member, of the first two, and so on."""
+        coded = self._encode(X)
+        decide = self.committee_.criterion.decide
+        return (self._decoded(decide(values)).copy() for values in self.committee_.stages(coded))
+
+    @available_if(is_classifier)
+    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        """`predict_proba` of the first member, of the first two, and so on."""
         coded = self._encode(X)
         return self.committee_.stages(coded)
 
@@ -154,19 +165,3 @@ class CommitteeEstimator(SumOfTrees):
 
 def curve(losses: Any, name: str) -> pd.Series:
     return pd.Series(losses, pd.RangeIndex(1, len(losses) + 1, name="trees"), name=name)
-
-# %% ../../nbs/reference/estimators/committee_base.ipynb #c6734ebf
-@dataclass(kw_only=True, eq=False, repr=False)
-class CommitteeClassifier(Classifier, CommitteeEstimator):
-    class_weight: Any = None
-    costs: Any = None
-
-    _member_kind = TreeClassifier
-
-    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict_proba` of the first member, of the first two, and so on."""
-        return self._stages(X)
-
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict` of the first member, of the first two, and so on."""
-        return (self.classes_.take(self.committee_.criterion.decide(values)) for values in self._stages(X))

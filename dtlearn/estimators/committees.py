@@ -13,20 +13,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from dtlearn.data.training import Training, are_counts
-from dtlearn.decisions.probabilities import cases_per_row
+from dtlearn.data.folds import sample_weights
+from dtlearn.data.training import Training
 from dtlearn.engine.committees import bagged_trees
 from dtlearn.engine.grower import thread_pool
-from dtlearn.ensembles.bagging import out_of_bag, out_of_bag_link, sample_weights, shuffle_losses
+from dtlearn.ensembles.bagging import out_of_bag, out_of_bag_link, shuffle_losses
 from dtlearn.ensembles.boosting import Round, boost, trial_link
 from dtlearn.ensembles.committee import Committee, mean_loss
 from dtlearn.estimators.base import FLAG, Allowed, draw_seeds, one_of
-from dtlearn.estimators.committee_base import CommitteeClassifier, CommitteeEstimator, curve
-from dtlearn.estimators.predictor import Regressor
+from dtlearn.estimators.committee_base import CommitteeEstimator, curve
+from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.presets import C50Classifier, CARTClassifier, CARTRegressor, documented
-from dtlearn.estimators.tree import TreeEstimator, TreeRegressor
+from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.io.saving import Part, value_part
 from dtlearn.model.progress import with_progress
 from dtlearn.model.tree import Tree
@@ -34,9 +35,7 @@ from dtlearn.model.tree import Tree
 # %% ../../nbs/reference/estimators/committees.ipynb #a7b6b8e9
 def can_calibrate(member: TreeEstimator, data: Training) -> bool:
     """Not without cases to hold out and fit a curve to, nor where class weights ask for tilted probabilities."""
-    if data.tabulated and not are_counts(data.weight):  # a row is many cases, but they cannot be dealt out singly
-        return False
-    enough = data.cases / cases_per_row(data) >= 50 and np.ptp(data.y) > 0
+    enough = data.cases / data.cases_per_row >= 50 and np.ptp(data.y) > 0
     return bool(enough) and getattr(member, "class_weight", None) is None
 
 # %% ../../nbs/reference/estimators/committees.ipynb #a1bbcdd3
@@ -55,9 +54,12 @@ class Bagging(CommitteeEstimator):
         "oob_importance_": value_part(pd.Series, optional=True),
     }
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow each member on its own bootstrap sample. That of a frequency table is a sample of its cases."""
-        member, data = self._prepare(X, y, sample_weight)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+    ) -> Self:
+        """Grow each member on its own bootstrap sample. It draws rows, whole `groups`, or the cases of counts."""
+        data = self._read(X, y, sample_weight, groups, weights_are_counts)
+        member = self._member()
         learner, seeds = member._learner(data), draw_seeds(self.random_state, self.n_estimators)
         learner = replace(learner, recipe=replace(learner.recipe, random_ties=True))
         criterion = replace(member._criterion(data), smoothing=0.0)
@@ -66,7 +68,7 @@ class Bagging(CommitteeEstimator):
         trees = bagged_trees(learner, table, criterion, sample_weights, seeds, self.n_jobs)
         trees = with_progress(trees, len(seeds), "tree", self.progress)
         committee = Committee(tuple(trees), np.ones(len(seeds)), getattr(self, "voting", "soft"), criterion)
-        enough_out_of_bag = len(seeds) >= 20 and not data.tabulated
+        enough_out_of_bag = len(seeds) >= 20 and not data.divisible
         if getattr(self, "calibrate", False) and can_calibrate(member, data) and enough_out_of_bag:
             committee = replace(committee, link=out_of_bag_link(committee, data, seeds))
         results = self._out_of_bag(committee, data, seeds) if self.oob_score else {}
@@ -125,7 +127,7 @@ costs : None, {(actual, predicted): cost}, or a DataFrame with the actual classe
 # %% ../../nbs/reference/estimators/committees.ipynb #b2455bc1
 @documented(BAGGING_PARAMETERS, CLASS_PARAMETERS, COMMON_PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
-class BaggedTreesClassifier(Bagging, CommitteeClassifier):
+class BaggedTreesClassifier(Classifier, Bagging):
     """Trees grown on bootstrap samples, voting together; with `max_features`, a random forest.
 
     Parameters
@@ -136,10 +138,11 @@ class BaggedTreesClassifier(Bagging, CommitteeClassifier):
         Average the members' probabilities, or count a vote for each member's likeliest class.
     calibrate : bool
         Turn the shares of the votes into probabilities by a curve fitted on the out-of-bag rows. There is none for
-        fewer than 50 rows or 20 trees, for a frequency table, with `class_weight`, or if exact copies of rows leave
-        too few out of the bag. Turn it off if rows are near copies, such as one customer's in several months.
+        fewer than 50 rows or 20 trees, for a frequency table, or with `class_weight`.
     """
 
+    class_weight: Any = None
+    costs: Any = None
     voting: str = "soft"
     calibrate: bool = True
 
@@ -149,7 +152,7 @@ class BaggedTreesClassifier(Bagging, CommitteeClassifier):
 
 @documented(BAGGING_PARAMETERS, COMMON_PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
-class BaggedTreesRegressor(Regressor, Bagging):
+class BaggedTreesRegressor(RegressorMixin, Bagging):
     """The mean of regression trees grown on bootstrap samples; with `max_features`, a random forest.
 
     Parameters
@@ -158,17 +161,12 @@ class BaggedTreesRegressor(Regressor, Bagging):
         None is an unpruned tree that sends missing values down the branch where they fit best.
     """
 
-    _member_kind = TreeRegressor
     _default_member = CARTRegressor(pruning=None, missing="branch", min_samples_leaf=1)
-
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict` of the first member, of the first two, and so on."""
-        return (values[:, 0] for values in self._stages(X))
 
 # %% ../../nbs/reference/estimators/committees.ipynb #2c24d343
 @documented(CLASS_PARAMETERS, COMMON_PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
-class BoostedTreesClassifier(CommitteeClassifier):
+class BoostedTreesClassifier(Classifier, CommitteeEstimator):
     """Trees grown in turn, each with more weight on the rows that the last got wrong.
 
     Parameters
@@ -185,10 +183,12 @@ class BoostedTreesClassifier(CommitteeClassifier):
     calibrate : bool
         Turn the shares of the votes into probabilities by a curve fitted on held-out rows. That takes one to three
         more fits, each on two thirds of the rows. There is none for fewer than 50 cases, for a committee of one
-        tree, for a frequency table whose weights are not whole numbers, or with `class_weight`.
+        tree on independent rows, or with `class_weight`.
     """
 
     n_estimators: int = 10
+    class_weight: Any = None
+    costs: Any = None
     algorithm: str = "c5.0"
     resample: bool = False
     calibrate: bool = True
@@ -201,25 +201,22 @@ class BoostedTreesClassifier(CommitteeClassifier):
     }
     _saved: ClassVar[dict[str, Part]] = CommitteeEstimator._saved | {"_rounds": value_part(pd.DataFrame)}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+    ) -> Self:
         """Run the rounds, until `n_estimators` or until a tree makes no errors or too many."""
-        member, data = self._prepare(X, y, sample_weight)
+        data = self._read(X, y, sample_weight, groups, weights_are_counts)
+        member = self._member()
 
         def rounds_on(rows: Training) -> Iterable[Round]:
             return with_progress(self._boost(member, rows), self.n_estimators, "tree", self.progress)
 
         committee, table = self._gather(member, data, rounds_on(data))
-        if self.calibrate and can_calibrate(member, data) and len(committee.trees) > 1:
+        repeats = self.n_estimators > 1 and (data.originals != np.arange(len(data.y))).any()  # easily learnt by heart
+        if self.calibrate and can_calibrate(member, data) and (len(committee.trees) > 1 or repeats):
             seed = int(draw_seeds(self.random_state, 1)[0])
             link = trial_link(lambda rows: self._gather(member, rows, rounds_on(rows))[0], committee, data, seed)
             committee = replace(committee, link=link)
-        heavy = data.weight.mean() >= 2 and not data.tabulated
-        if heavy and len(table) == 1 < self.n_estimators and table["stopped"].iloc[0] == "no errors":
-            warnings.warn(
-                "Boosting stopped because its first tree made no errors. Weights count cases, so that tree may have "
-                "learnt single rows by heart. If each row is one observation, divide the weights by their mean.",
-                stacklevel=2,
-            )
         return self._adopt_history(data, committee, table)
 
     def _gather(self, member: TreeEstimator, data: Training, rounds: Iterable[Round]) -> tuple[Committee, pd.DataFrame]:

@@ -14,15 +14,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import RegressorMixin, clone
 
+from dtlearn.data.folds import make_folds
 from dtlearn.data.training import Training
 from dtlearn.decisions.compact_trees import ErrorsFirst, Loss, beam_search, choose_size, losses_on, standard_errors
 from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import made_monotone, read_signs
 from dtlearn.decisions.probabilities import (
     LEVELS,
-    cases_per_row,
+    design_effect,
     error_loss,
     log_loss,
     miss_quantiles,
@@ -35,11 +36,11 @@ from dtlearn.decisions.probabilities import (
     z_of,
 )
 from dtlearn.engine.binned_search import Problem
-from dtlearn.engine.learner import Learned, Learner, folds_of, row_hashes
+from dtlearn.engine.learner import Learned, Learner, row_hashes
 from dtlearn.engine.prediction import heaviest_leaves
 from dtlearn.engine.ranks import Ranked
 from dtlearn.estimators.base import FRACTION, NONE, SEED, Allowed, draw_seeds, one_of, whole
-from dtlearn.estimators.predictor import Classifier, Regressor
+from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.presets import Documented
 from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.io.parts import require
@@ -82,7 +83,7 @@ class CompactLearner(Learner):
     def learn(
         self, table: Ranked, criterion: Criterion, weights: Any = None, *, seeds: Any = None, **_: Any
     ) -> list[Any]:
-        data, unit, (loss, kind) = table.data, cases_per_row(table.data), LOSSES[self.loss]
+        data, unit, (loss, kind) = table.data, table.data.cases_per_row, LOSSES[self.loss]
         weight, by_errors = data.weight if weights is None else weights[0], self.loss == "error"
         judge = kind(criterion.n_classes, costs=criterion.costs if by_errors else None).for_growth(table.class_cases)
         most = int(np.clip(60_000 / (data.X.shape[1] * max(criterion.n_classes, 2)), 32, 128))
@@ -97,8 +98,9 @@ class CompactLearner(Learner):
             return [build_tree(root, criterion) for root in roots]
 
         trees, strengths = trees_of(weight), unit * STRENGTHS[: 1 if by_errors else None]
-        held = folds_of(data, row_hashes(table, int(seeds[0])), self.n_folds) * (weight / data.weight)
-        folds = [(trees_of(weight - w), data.weighted(w)) for w in held if w.any() and (w < weight).any()]
+        seed = int(seeds[0])
+        held = make_folds(data, self.n_folds, row_hashes(table, seed), seed, weight)
+        folds = [(trees_of(weight - w), data.weighted(w)) for w in held]
         if len(folds) < 2:  # too few rows to judge any split
             return [CompactFit(trees[0], trees[0], strength=unit)]
         folds = [((found + found[-1:] * len(trees))[: len(trees)], rows) for found, rows in folds]
@@ -144,10 +146,11 @@ class CompactTree(SingleTree):
     _shows_missing = True
     _flat_sql = True
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+    ) -> Self:
         """Search for the best tree of each size, and let cross-validation choose the size and the shrinking."""
-        self._check_parameters()
-        data = self._prepare_rows(X, y, sample_weight, self.categorical_features)
+        data = self._read(X, y, sample_weight, groups, weights_are_counts)
         learner, criterion = self._learner(data), self._criterion(data)
         [found] = learner.learn(learner.rank(data, criterion), criterion, seeds=draw_seeds(self.random_state, 1))
         return self._adopt(data, found)._keep_profile(data)
@@ -168,18 +171,20 @@ class CompactTree(SingleTree):
         return CompactLearner(recipe, n_folds=n_folds, loss=self.loss, signs=read_signs(self.monotonic_cst, data))
 
     def _adopt(self, data: Training, found: CompactFit) -> Self:
-        self.shrinkage_, self.size_table_, self._unit = float(found.strength), found.sizes, cases_per_row(data)
+        self.shrinkage_ = float(found.strength)
+        self.size_table_ = found.sizes
+        self._unit = data.cases_per_row * design_effect(data, heaviest_leaves(found.tree, data.X))
         self.tree_ = self._settled(found.tree, data)
         self._keep_schema(data.schema, data.classes)
         return self
 
     def _settled(self, tree: Tree, data: Training) -> Tree:
         """The tree with its estimates. One that was built by hand from nothing is shrunk by ten rows."""
-        values = shrunk_values(tree, vars(self).get("shrinkage_") or 10 * cases_per_row(data))
+        values = shrunk_values(tree, vars(self).get("shrinkage_") or 10 * data.cases_per_row)
         return replace(tree, own_values=made_monotone(tree, values, read_signs(self.monotonic_cst, data)))
 
     def _edited(self, tree: Tree, data: Training) -> Self:
-        strength = vars(self).get("shrinkage_") or 10 * cases_per_row(data)
+        strength = vars(self).get("shrinkage_") or 10 * data.cases_per_row
         found = CompactFit(tree, tree, strength=strength, held_out=[(tree, data)])
         return clone(self)._adopt(data, found)._keep_profile(data, warn=False)
 
@@ -296,7 +301,7 @@ class CompactTreeClassifier(Classifier, CompactTree):
 # %% ../../nbs/reference/estimators/compact.ipynb #4e1453b3
 @documented
 @dataclass(kw_only=True, eq=False, repr=False)
-class CompactTreeRegressor(Regressor, CompactTree):
+class CompactTreeRegressor(RegressorMixin, CompactTree):
     """A small binary tree for a number, found by a search that looks ahead, with prediction intervals.
 
     Parameters

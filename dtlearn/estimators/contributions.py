@@ -16,29 +16,28 @@ from dtlearn.estimators.predictor import Predictor
 from dtlearn.explain.contributions import class_position, contribution_table
 
 # %% ../../nbs/reference/estimators/contributions.ipynb #3740e4df
-class SumOfTrees(Predictor):
-    def get_contributions(self, X: Any, *, label: Hashable = None) -> pd.DataFrame:
-        """Each row's output as a `baseline` plus a part for each column: exact, path-dependent Shapley values.
+def get_contributions(self: Predictor, X: Any, *, label: Hashable = None) -> pd.DataFrame:
+    """Each row's output as a `baseline` plus a part for each column: exact, path-dependent Shapley values.
 
-        A row adds up to what `attrs["output"]` names. For one tree or a bagged regressor that is `predict_proba` or
-        `predict`. For bagged or boosted classifiers it is the vote before it is calibrated, and for gradient boosting
-        the score before its link, such as the log-odds. In C5.0's boosting a vote is a confidence, so the classes' mean
-        votes add up to less than 1, and the share of the votes is one of them over their sum.
+    A row adds up to what `attrs["output"]` names. For one tree or a bagged regressor that is `predict_proba` or
+    `predict`. For bagged or boosted classifiers it is the vote before it is calibrated, and for gradient boosting
+    the score before its link, such as the log-odds. In C5.0's boosting a vote is a confidence, so the classes' mean
+    votes add up to less than 1, and the share of the votes is one of them over their sum.
 
-        A missing value that is shared among the branches earns nothing, and one that takes a branch earns like any
-        value. A surrogate's column earns where it answers. The columns of a linear test share their credit equally.
+    A missing value that is shared among the branches earns nothing, and one that takes a branch earns like any
+    value. A surrogate's column earns where it answers. The columns of a linear test share their credit equally.
 
-        Parameters
-        ----------
-        label : a class, or None
-            The class to explain. None is the second of two classes, or among more each row's predicted class.
-        """
-        coded = self._encode(X)
-        if label is not None:
-            chosen = np.full(len(coded), class_position(label, self._classes))
-        elif self._classes is not None and len(self._classes) != 2:
-            chosen = self._labels(coded)
-        else:
-            chosen = np.full(len(coded), int(self._classes is not None))
-        table = contribution_table(self._predictor, self.schema_, coded, chosen, getattr(self, "n_jobs", None))
-        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+    Parameters
+    ----------
+    label : a class, or None
+        The class to explain. None is the second of two classes, or among more each row's predicted class.
+    """
+    coded = self._encode(X)
+    if label is not None:
+        chosen = np.full(len(coded), class_position(label, self._classes))
+    elif self._classes is not None and len(self._classes) != 2:
+        chosen = self._labels(coded)
+    else:
+        chosen = np.full(len(coded), int(self._classes is not None))
+    table = contribution_table(self._predictor, self.schema_, coded, chosen, getattr(self, "n_jobs", None))
+    return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table

@@ -45,10 +45,19 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         tags.target_tags.required = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+    ) -> Self:
         """Find the cut points of each numeric column, from the classes in `y`."""
         self._check_parameters()
-        data = prepare(X, y, sample_weight, categorical_features=self.categorical_features)
+        data = prepare(
+            X,
+            y,
+            sample_weight,
+            groups=groups,
+            weights_are_counts=weights_are_counts,
+            categorical_features=self.categorical_features,
+        )
         self.cut_points_ = {
             name: cut_points(values, self._boundaries(counts)) for name, values, counts in numeric_counts(data)
         }

@@ -16,13 +16,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
+from sklearn.base import RegressorMixin
 
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.target import QuantileTarget, Target
 from dtlearn.data.training import Training
 from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import read_signs
-from dtlearn.decisions.probabilities import cases_per_row
 from dtlearn.engine.booster import Booster, Task
 from dtlearn.engine.grower import thread_pool
 from dtlearn.engine.histograms import binned_columns
@@ -40,8 +40,8 @@ from dtlearn.ensembles.early_stopping import (
 from dtlearn.ensembles.gradient_boosting import LogLoss, Loss, SquaredLoss
 from dtlearn.ensembles.losses import PoissonLoss, QuantileLoss, SoftmaxLoss
 from dtlearn.estimators.base import FLAG, FRACTION, NONE, SHARE, Allowed, draw_seeds, one_of, whole
-from dtlearn.estimators.committee_base import CommitteeClassifier, CommitteeEstimator, curve
-from dtlearn.estimators.predictor import Regressor
+from dtlearn.estimators.committee_base import CommitteeEstimator, curve
+from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.presets import CARTRegressor, documented
 from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.io.parts import require
@@ -78,10 +78,11 @@ class GradientBoosting(CommitteeEstimator):
     def _loss(self, data: Training) -> Loss:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+    ) -> Self:
         """Choose the number and size of the trees on held-out rows, and then grow them on all the rows."""
-        self._check_parameters()
-        data = self._prepare_rows(X, y, sample_weight, self.categorical_features)
+        data = self._read(X, y, sample_weight, groups, weights_are_counts)
         loss, signs = self._loss(data), read_signs(self.monotonic_cst, data)
         stakes = getattr(self, "class_weight", None), getattr(self, "costs", None)
         criterion = make_criterion(self._criterion_kind, data, *stakes)
@@ -93,7 +94,7 @@ class GradientBoosting(CommitteeEstimator):
         n_leaves, held_out, search = sizes[-1], None, default_search(data, loss, rate)
         with thread_pool(self.n_jobs) as pool:
             usable = screen_columns(data, trusted=30).usable
-            bins = Bins(data, usable, 254, 2.5 * cases_per_row(data), pool.map if pool else map, parts=40)
+            bins = Bins(data, usable, 254, 2.5 * data.cases_per_row, pool.map if pool else map, parts=40)
             threads = pool, effective_n_jobs(self.n_jobs) if pool else 1
             task = Task(binned_columns(bins, signs), bins.width, data.y, baseline, loss.derivatives, search, *threads)
             if self.early_stopping and len(folds := held_out_folds(data, bins.codes, seed) * tilt):
@@ -115,7 +116,7 @@ class GradientBoosting(CommitteeEstimator):
         return with_progress(islice(each_tree, most), most, "tree", self.progress)
 
     def _member(self) -> TreeEstimator:
-        return CARTRegressor(pruning=None, missing="branch")
+        return CARTRegressor(pruning=None, missing="branch", categorical_features=self.categorical_features)
 
     def _check_loaded(self) -> None:
         require(self.committee_.voting == "sum", "its trees are not added up")
@@ -173,7 +174,7 @@ validation_curve_ : Series or None
 # %% ../../nbs/reference/estimators/gradient.ipynb #b4284bfa
 @documented(PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
-class GradientBoostedTreesClassifier(GradientBoosting, CommitteeClassifier):
+class GradientBoostedTreesClassifier(Classifier, GradientBoosting):
     """A sum of small trees, each of which corrects the log-odds of those before it.
 
     Parameters
@@ -187,6 +188,8 @@ class GradientBoostedTreesClassifier(GradientBoosting, CommitteeClassifier):
     """
 
     loss: str = "log_loss"
+    class_weight: Any = None
+    costs: Any = None
 
     _allowed: ClassVar[dict[str, Allowed]] = GradientBoosting._allowed | {"loss": one_of("log_loss")}
 
@@ -202,7 +205,7 @@ class GradientBoostedTreesClassifier(GradientBoosting, CommitteeClassifier):
 # %% ../../nbs/reference/estimators/gradient.ipynb #b28cacec
 @documented(PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
-class GradientBoostedTreesRegressor(Regressor, GradientBoosting):
+class GradientBoostedTreesRegressor(RegressorMixin, GradientBoosting):
     """A sum of small trees, each of which corrects the prediction of those before it.
 
     Parameters
@@ -235,7 +238,3 @@ class GradientBoostedTreesRegressor(Regressor, GradientBoosting):
             raise ValueError("loss='quantile' and a quantile, such as quantile=0.9, go together: give both or neither.")
         smooth = {"squared_error": SquaredLoss(), "poisson": PoissonLoss()}
         return smooth.get(self.loss) or QuantileLoss(float(self.quantile or 0.5))
-
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict` of the first tree, of the first two, and so on."""
-        return (values[:, 0].copy() for values in self._stages(X))

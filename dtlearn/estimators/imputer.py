@@ -110,11 +110,22 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        weights_are_counts: bool | None = None,
+    ) -> Self:
         """Learn a tree for each column. `y` is ignored, so no target can leak into the filling."""
         self._check_parameters()
         unused = np.zeros(len(as_table(X)[0]))
-        data = prepare(X, unused, sample_weight, target=NumberTarget(), categorical_features=self.categorical_features)
+        data = prepare(
+            X, unused, sample_weight, groups=groups, weights_are_counts=weights_are_counts, target=NumberTarget(),
+            categorical_features=self.categorical_features,
+        )  # fmt: skip
         data = replace(data, X=np.where(find_identifiers(data), np.nan, data.X))
         names: Any = data.schema.names if self.columns is None else self.columns
         self.estimators_: dict[Hashable, Any] = {}

@@ -15,13 +15,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn import get_config
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin
 
 from dtlearn.data.columns import plain
 from dtlearn.data.leaks import warn_of_leaks
+from dtlearn.data.rows import RowKind
 from dtlearn.data.schema import Mapper, Schema, is_distributed
 from dtlearn.data.target import ClassTarget, NumberTarget, RateTarget, Target, class_positions
-from dtlearn.data.training import Training, as_target, labelled_rows, prepare, prepare_like
+from dtlearn.data.training import ONE_CASE, Training, as_target, labelled_rows, prepare, prepare_again, prepare_like
 from dtlearn.decisions.costs import position_of
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
@@ -44,11 +45,14 @@ if TYPE_CHECKING:
 class Predictor(Estimator):
     _takes_dask: ClassVar[bool] = False
     _profile: Profile | None = None
+    _rows: RowKind = ONE_CASE
+    _threshold: tuple[Any, float] | None = None  # of a classifier
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}  # as a splitter by groups asks for them
 
     @property
     def _target_kind(self) -> Target:
         """What its parameters say that y is."""
-        raise NotImplementedError
+        return RateTarget() if self._criterion_kind is Poisson else NumberTarget()
 
     @property
     def _target(self) -> Target:
@@ -74,6 +78,17 @@ class Predictor(Estimator):
     def _keep_schema(self, schema: Schema, classes: np.ndarray | None = None) -> None:
         super()._keep_schema(schema, classes)
         self.__dict__.pop("_profile", None)
+        self._apply_threshold()
+
+    def _apply_threshold(self) -> None:
+        """Hand the cut-off to the criteria that decide. A copy goes on sharing its arrays with the original."""
+        if self._threshold is not None:
+            label, p = self._threshold
+            PROBABILITY.check("p", p)
+            cut_off = CutOff(position_of(label, self.classes_, "with_threshold"), p)
+            parts = {part for part in vars(self).values() if isinstance(part, Tree | Ruleset | Committee)}
+            new = {id(part): replace(part, criterion=replace(part.criterion, cut_off=cut_off)) for part in parts}
+            self.__dict__ |= {name: new[id(part)] for name, part in vars(self).items() if id(part) in new}
 
     def _counts_tell_scores(self, missing: np.ndarray) -> bool:
         """Whether the leaves' counts show how the training rows, with these shares of missing values, are scored."""
@@ -87,6 +102,7 @@ class Predictor(Estimator):
             scored = sample.sample(SCORED)
             profile = replace(profile, scores=summarise_scores(self._values(scored.X), scored.weight))
         self._profile = profile
+        self._rows = data.row_kind
         warn_of_leaks(sample, leading_columns(self._predictor) if warn else ())
         return self
 
@@ -107,9 +123,27 @@ class Predictor(Estimator):
         self._require_fit()
         return predict_partitions(self, method, X)
 
-    def _prepare_rows(self, X: Any, y: Any, sample_weight: Any, categorical: Any, mapper: Mapper = map) -> Training:
-        """Rows to fit to."""
-        return prepare(X, y, sample_weight, target=self._target_kind, categorical_features=categorical, mapper=mapper)
+    @property
+    def _categorical(self) -> Any:
+        return vars(self)["categorical_features"]
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, weights_are_counts: bool | None = None,
+        mapper: Mapper = map,
+    ) -> Training:  # fmt: skip
+        """The first step of every fit: check the parameters, and decide what the columns, target and rows are."""
+        self._check_parameters()
+        data = prepare(
+            X, y, sample_weight, groups=groups, weights_are_counts=weights_are_counts, target=self._target_kind,
+            categorical_features=self._categorical, mapper=mapper,
+        )  # fmt: skip
+        if self._threshold is not None:  # a wrong label is refused before any work
+            position_of(self._threshold[0], np.asarray(data.classes), "with_threshold")
+        return data
+
+    def _read_again(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
+        """Training rows in the fitted model's codes, with weights and groups as `fit` read them."""
+        return prepare_again(self.schema_, self._target, self._rows, X, y, sample_weight, groups)
 
     def _prepare_like(self, X: Any, y: Any, sample_weight: Any = None) -> Training:
         """Labelled rows in the fitted model's codes."""
@@ -147,6 +181,15 @@ class Predictor(Estimator):
         self._require_fit()
         values = self._importances("improvement")
         return values / (values.sum() or 1.0)
+
+    def _decoded(self, labels: np.ndarray) -> np.ndarray:
+        return labels if self._classes is None else self._classes.take(labels)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's number, or its likeliest class: with `costs`, the cheapest. See also `with_threshold`."""
+        if self._takes_dask and is_distributed(X):
+            return self._by_partition("predict", X)
+        return self._decoded(self._labels(self._encode(X)))
 
     def explain(self, row: Any, *, fixed: Any = (), only_up: Any = (), only_down: Any = ()) -> Explanation:
         """Why one row (a Series, a dict, a list or a one-row table) gets its prediction.
@@ -233,13 +276,11 @@ class Predictor(Estimator):
         html = {"text/html": self._repr_html_inner()} if get_config()["display"] == "diagram" else {}
         return {"text/plain": repr(self)} | html
 
-# %% ../../nbs/reference/estimators/predictor.ipynb #675cc4c3
+# %% ../../nbs/reference/estimators/predictor.ipynb #eef36617
 PROBABILITY = Allowed(lambda p: AMOUNT.test(p) and p <= 1 and not isinstance(p, bool), "a probability from 0 to 1")
 
 
 class Classifier(ClassifierMixin, Predictor):
-    _threshold: tuple[Any, float] | None = None
-
     @property
     def _target_kind(self) -> Target:
         return ClassTarget(self._classes)
@@ -266,28 +307,6 @@ class Classifier(ClassifierMixin, Predictor):
         """The `label` and `p` given to `with_threshold`, or None."""
         return self._threshold
 
-    def _apply_threshold(self) -> None:
-        """Hand the cut-off to the criteria that decide. A copy goes on sharing its arrays with the original."""
-        if self._threshold is not None:
-            label, p = self._threshold
-            PROBABILITY.check("p", p)
-            cut_off = CutOff(position_of(label, self.classes_, "with_threshold"), p)
-            parts = {part for part in vars(self).values() if isinstance(part, Tree | Ruleset | Committee)}
-            new = {id(part): replace(part, criterion=replace(part.criterion, cut_off=cut_off)) for part in parts}
-            self.__dict__ |= {name: new[id(part)] for name, part in vars(self).items() if id(part) in new}
-
-    def _prepare_rows(self, X: Any, y: Any, sample_weight: Any, categorical: Any, mapper: Mapper = map) -> Training:
-        if getattr(getattr(self, "estimator", None), "threshold", None):
-            raise ValueError("A committee would ignore its estimator's cut-off. Call with_threshold on the committee.")
-        data = super()._prepare_rows(X, y, sample_weight, categorical, mapper)
-        if self._threshold is not None:  # a wrong label is refused before any work
-            position_of(self._threshold[0], np.asarray(data.classes), "with_threshold")
-        return data
-
-    def _keep_schema(self, schema: Schema, classes: np.ndarray | None = None) -> None:
-        super()._keep_schema(schema, classes)
-        self._apply_threshold()
-
     def __sklearn_clone__(self) -> Self:
         model = super().__sklearn_clone__()
         return model.with_threshold(*self._threshold) if self._threshold else model
@@ -302,13 +321,6 @@ class Classifier(ClassifierMixin, Predictor):
             return self._by_partition("predict_proba", X)
         return self._values(self._encode(X))
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's likeliest class or, with `costs`, the cheapest in expectation. See also `with_threshold`."""
-        if self._takes_dask and is_distributed(X):
-            return self._by_partition("predict", X)
-        positions = self._labels(self._encode(X))
-        return self.classes_.take(positions)
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label."""
         predicted = class_positions(pd.Series(np.asarray(self.predict(X))), self.classes_)
@@ -317,15 +329,3 @@ class Classifier(ClassifierMixin, Predictor):
         if (actual < 0).all() and isinstance(rows.y.iloc[0], str) != isinstance(self.classes_[0], str):
             raise ValueError(f"No label of y is among the model's classes {self.classes_.tolist()}.")
         return float(np.average(actual == rows.X[:, 0], weights=rows.weight))
-
-
-class Regressor(RegressorMixin, Predictor):
-    @property
-    def _target_kind(self) -> Target:
-        return RateTarget() if self._criterion_kind is Poisson else NumberTarget()
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The value of each row's leaf, usually its mean target. A committee averages over its members."""
-        if self._takes_dask and is_distributed(X):
-            return self._by_partition("predict", X)
-        return self._values(self._encode(X))[:, 0]

@@ -11,8 +11,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
-from dtlearn.estimators.base import Allowed, whole
-from dtlearn.estimators.tree import TreeClassifier, TreeRegressor
+from sklearn.base import RegressorMixin
+
+from dtlearn.estimators.base import Allowed, one_of, whole
+from dtlearn.estimators.tree import TreeClassifier, TreeEstimator
 
 Documented = TypeVar("Documented", bound=type)
 
@@ -35,8 +37,8 @@ pruning : None, "pre", "reduced_error", "error_based" (classes only) or "cost_co
 max_depth, max_leaf_nodes : int or None
     Limits on growth. Under a limit on leaves, the best splits are made first.
 min_samples_leaf, min_samples_split : int, or a fraction of all cases
-    The cases that two branches of a split must have, and that a node must have to be split. A row of
-    weight 3 is three cases.
+    The cases that two branches of a split must have, and that a node must have to be split. Weights are
+    scaled to average one case, unless they are counts.
 max_features : None, "sqrt", "log2", int or fraction
     Draw so many columns at each node.
 ccp_alpha : float or None
@@ -131,11 +133,18 @@ class CARTClassifier(TreeClassifier):
 
 @documented(PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
-class CARTRegressor(TreeRegressor):
+class CARTRegressor(RegressorMixin, TreeEstimator):
     """CART for a numeric target: each leaf predicts its mean, and splits reduce the squared error."""
 
+    criterion: str = "squared_error"
     missing: str = "surrogate"
     pruning: str | None = "cost_complexity"
+
+    _allowed: ClassVar[dict[str, Allowed]] = TreeEstimator._allowed | {
+        "criterion": one_of("squared_error", "poisson"),
+        "categorical_split": one_of("multiway", "binary"),
+        "pruning": one_of(None, "pre", "reduced_error", "cost_complexity"),
+    }
 
 
 @documented(PARAMETERS, CLASS_PARAMETERS)

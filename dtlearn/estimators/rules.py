@@ -40,15 +40,13 @@ class RuleClassifier(Classifier):
 
     _saved: ClassVar[dict[str, Part]] = {"ruleset_": RULESET}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+    ) -> Self:
         """Learn the rules and the default class."""
-        data, criterion = self._prepare(X, y, sample_weight)
+        data = self._read(X, y, sample_weight, groups, weights_are_counts)
+        criterion = make_criterion(GainRatio, data, self.class_weight, self.costs)
         return self._adopt(data.schema, data.classes, self._learn(data, criterion))._keep_profile(data)
-
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Criterion]:
-        self._check_parameters()
-        data = self._prepare_rows(X, y, sample_weight, self.categorical_features)
-        return data, make_criterion(GainRatio, data, self.class_weight, self.costs)
 
     def _learn(self, data: Training, criterion: Criterion) -> Ruleset:
         raise NotImplementedError
@@ -184,16 +182,15 @@ class PRISMClassifier(RuleClassifier):
         """At 1, even a row that weighs less than one case may have a rule."""
         return self.min_cases if self.min_cases > 1 else 0
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Criterion]:
-        data, criterion = super()._prepare(X, y, sample_weight)
-        return replace(data, X=np.where(screen_columns(data).usable, data.X, np.nan)), criterion
+    def _screened(self, data: Training) -> Training:
+        return replace(data, X=np.where(screen_columns(data).usable, data.X, np.nan))
 
     def _learn(self, data: Training, criterion: Criterion) -> Ruleset:
-        return learn_prism(data, criterion, self._least)
+        return learn_prism(self._screened(data), criterion, self._least)
 
     def trace(
         self, X: Any, y: Any, sample_weight: Any = None, *, label: Any = None, max_candidates: int = 20,
-        max_steps: int | None = None,
+        max_steps: int | None = None, weights_are_counts: bool | None = None,
     ) -> pd.DataFrame:  # fmt: skip
         """The steps that `fit` takes on this table, for one class `label` or for all. The model is not changed.
 
@@ -203,7 +200,7 @@ class PRISMClassifier(RuleClassifier):
         """
         whole(1).check("max_candidates", max_candidates)
         (NONE | whole(1)).check("max_steps", max_steps)
-        data, _ = self._prepare(X, y, sample_weight)
+        data = self._screened(self._read(X, y, sample_weight, weights_are_counts=weights_are_counts))
         table, classes = Values(data), np.asarray(data.classes)
         steps = [
             describe_step(table, step, max_candidates).assign(label=classes[k])

@@ -17,7 +17,8 @@ from scipy import sparse
 from dtlearn.decisions.importance import importances
 from dtlearn.engine.prediction import all_visits, heaviest_leaves, predict_labels, predict_values
 from dtlearn.estimators.base import FLAG
-from dtlearn.estimators.contributions import SumOfTrees
+from dtlearn.estimators.contributions import get_contributions
+from dtlearn.estimators.predictor import Predictor
 from dtlearn.io.saving import TREE, Part
 from dtlearn.io.sql import model_sql
 from dtlearn.model.tree import Tree
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/reference/estimators/single_tree.ipynb #0d1bd652
-class SingleTree(SumOfTrees):
+class SingleTree(Predictor):
     tree_: Tree
 
     _saved: ClassVar[dict[str, Part]] = {"tree_": TREE}
@@ -56,6 +57,8 @@ class SingleTree(SumOfTrees):
 
     def _importances(self, method: str) -> np.ndarray:
         return importances(self.tree_, self.n_features_in_, method)
+
+    get_contributions = get_contributions
 
     def apply(self, X: Any) -> np.ndarray:
         """The number of each row's leaf. A row that is shared among leaves gets the one with most of it."""

@@ -17,6 +17,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
+from dtlearn.data.folds import set_aside
 from dtlearn.data.schema import Schema, is_distributed
 from dtlearn.data.training import Training, prepare_held_out
 from dtlearn.decisions.costs import make_criterion
@@ -24,7 +25,7 @@ from dtlearn.engine.grower import WORTH_THREADS, thread_pool
 from dtlearn.engine.learner import Learned, Learner
 from dtlearn.engine.pruning import fast_links
 from dtlearn.estimators.base import AMOUNT, FLAG, FRACTION, JOBS, NONE, SEED, SHARE, Allowed, draw_seeds, one_of, whole
-from dtlearn.estimators.predictor import Classifier, Regressor
+from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.explain.working import Working, find_node, work_node
 from dtlearn.io.parts import require
@@ -34,7 +35,7 @@ from dtlearn.model.criterion import Criterion
 from dtlearn.model.profile import blends_often
 from dtlearn.model.tree import Tree
 from dtlearn.pruning.cost_complexity import pruning_path
-from dtlearn.pruning.hold_out import DECISION, VERDICTS, set_aside
+from dtlearn.pruning.hold_out import DECISION, VERDICTS
 from dtlearn.splits.choosing import Recipe, Sample
 from dtlearn.splits.own_criterion import criterion_kind
 from dtlearn.views.tables import Table
@@ -93,31 +94,55 @@ class TreeEstimator(SingleTree):
         "ccp_alpha_": value_part(float | None),
     }
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
-        """Grow and prune a tree. The hold-out methods judge by `X_val` and `y_val` if these are given."""
-        self._check_parameters()
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None,
+        X_val: Any = None, y_val: Any = None,
+    ) -> Self:  # fmt: skip
+        """Grow and prune a tree.
+
+        Parameters
+        ----------
+        sample_weight : a weight for each row
+            How much each row matters beside the others. Their scale changes nothing, unless they are counts.
+        groups : a label for each row, or the name of a column of X, which is then no feature
+            The rows of one group, such as one customer's, stay on one side of every split of the rows.
+        weights_are_counts : bool or None
+            True if a row of weight 3 is three separate cases. None says so only for a table that is a tabulation.
+        X_val, y_val : table and target
+            The rows by which `pruning="pre"` and `"reduced_error"` judge.
+        """
         if (X_val is None) != (y_val is None):
             raise ValueError("Pass both X_val and y_val, or neither.")
         if X_val is not None and self.pruning not in ("pre", "reduced_error"):
             raise ValueError(f"X_val is used by pruning='pre' or 'reduced_error', not by pruning={self.pruning!r}.")
+        self._check_parameters()
+        if is_distributed(X):
+            return self._fit_on_cluster(X, y, sample_weight, groups, weights_are_counts, X_val, y_val)
         with thread_pool(self.n_jobs) as pool:
-            if is_distributed(X):
-                from dtlearn.engine.cluster_data import prepare_partitions
-
-                options = {"target": self._target_kind, "categorical_features": self.categorical_features}
-                data: Any = prepare_partitions(X, y, sample_weight, **options)
-            else:
-                data = self._prepare_rows(X, y, sample_weight, self.categorical_features, pool.map if pool else map)
+            data = self._read(X, y, sample_weight, groups, weights_are_counts, pool.map if pool else map)
             held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
-            learner, criterion, seeds = self._learner(data), self._criterion(data), draw_seeds(self.random_state, 1)
-            if is_distributed(X):
-                from dtlearn.engine.cluster_learner import learn_on_cluster
+            learner = self._learner(data)
+            criterion = self._criterion(data)
+            threads = pool if data.X.size >= WORTH_THREADS else None
+            table = learner.rank(data, criterion, threads)
+            seeds = draw_seeds(self.random_state, 1)
+            [learned] = learner.learn(table, criterion, seeds=seeds, held_out=held_out, pool=threads, consume=True)
+        self._warn_if_silent(learned.tree)
+        return self._adopt(data.schema, data.classes, learned)._keep_profile(data)
 
-                learned = learn_on_cluster(learner, data, criterion, seeds, held_out)
-            else:
-                threads = pool if data.X.size >= WORTH_THREADS else None
-                table = learner.rank(data, criterion, threads)
-                [learned] = learner.learn(table, criterion, seeds=seeds, held_out=held_out, pool=threads, consume=True)
+    def _fit_on_cluster(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, weights_are_counts: bool | None, X_val: Any, y_val: Any
+    ) -> Self:
+        from dtlearn.engine.cluster_data import prepare_partitions
+        from dtlearn.engine.cluster_learner import learn_on_cluster
+
+        data: Any = prepare_partitions(
+            X, y, sample_weight, groups=groups, weights_are_counts=weights_are_counts, target=self._target_kind,
+            categorical_features=self.categorical_features,
+        )  # fmt: skip
+        held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
+        seeds = draw_seeds(self.random_state, 1)
+        learned = learn_on_cluster(self._learner(data), data, self._criterion(data), seeds, held_out)
         self._warn_if_silent(learned.tree)
         return self._adopt(data.schema, data.classes, learned)._keep_profile(data)
 
@@ -198,9 +223,9 @@ class TreeEstimator(SingleTree):
         table["verdict"] = [VERDICTS[verdict] for verdict in table["verdict"]]
         return table.rename(columns={"before": "score_before", "after": "score_after"})
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None, **fit_options: Any) -> Bunch:
         """The `ccp_alphas` at which the best subtree changes, with its `n_leaves` and its loss a case, `impurities`."""
-        tree = clone(self).set_params(pruning=None, ccp_alpha=None).fit(X, y, sample_weight).tree_
+        tree = clone(self).set_params(pruning=None, ccp_alpha=None).fit(X, y, sample_weight, **fit_options).tree_
         path = pruning_path(tree, fast_links)
         return Bunch(
             ccp_alphas=path.alphas / tree.cases[0],
@@ -222,9 +247,12 @@ class TreeEstimator(SingleTree):
             table = pd.DataFrame({"leaves": path.leaves, "error": path.risks / (path.risks[-1] or 1)})
         return draw_pruning_path(table, self.tree_.n_leaves, ax)
 
-    def _training_rows(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Sample, np.ndarray]:
+    def _training_rows(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> tuple[Sample, np.ndarray]:
         """The fitted tree's rows, screened and filled as in `fit`, and the weights that it was grown from."""
-        data, tree = self._prepare_like(X, y, sample_weight), self.tree_
+        data = self._read_again(X, y, sample_weight, groups)
+        tree = self.tree_
         if not data.has_unseen_class:
             weight = data.weight
             if self.pruning in ("pre", "reduced_error") and tree.cases[0] < data.cases * (1 - 1e-9):
@@ -235,13 +263,15 @@ class TreeEstimator(SingleTree):
                 winnowed = learner.winnow and learner.rank(data, tree.criterion)
                 return winnowed or Sample(data, tree.criterion, learner.recipe), weight
         raise ValueError(
-            "These are not the rows that the tree was grown from. Pass the X, y and sample_weight that fit was given."
+            "These are not the rows that the tree was grown from. Pass the X, y, weights and groups that fit was given."
         )
 
-    def explain_node(self, X: Any, y: Any, node: Any = 0, *, sample_weight: Any = None, columns: Any = None) -> Working:
+    def explain_node(
+        self, X: Any, y: Any, node: Any = 0, *, sample_weight: Any = None, groups: Any = None, columns: Any = None
+    ) -> Working:
         """The worked calculation of one node: each column's score, any tie, and why the node was split or stopped.
 
-        X, y and sample_weight are the training data. `node` is a number, as from `apply`, or the values that lead
+        X, y, sample_weight and groups are as in `fit`. `node` is a number, as from `apply`, or the values that lead
         to the node, such as {"texture": "clear"}. `columns` names those to write out; the verdict covers them all.
         """
         self._require_fit()
@@ -249,7 +279,7 @@ class TreeEstimator(SingleTree):
         names = schema.names if columns is None else [columns] if np.ndim(columns) == 0 else columns
         shown = [schema.index(name) for name in names]
         model = self._as_fitted
-        return work_node(model, *model._training_rows(X, y, sample_weight), node, shown)
+        return work_node(model, *model._training_rows(X, y, sample_weight, groups), node, shown)
 
 # %% ../../nbs/reference/estimators/tree.ipynb #134157d7
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -273,15 +303,4 @@ class TreeClassifier(Classifier, TreeEstimator):
         "subtree_raising": FLAG,
         "global_pruning": FLAG,
         "winnow": FLAG,
-    }
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class TreeRegressor(Regressor, TreeEstimator):
-    criterion: str = "squared_error"
-
-    _allowed: ClassVar[dict[str, Allowed]] = TreeEstimator._allowed | {
-        "criterion": one_of("squared_error", "poisson"),
-        "categorical_split": one_of("multiway", "binary"),
-        "pruning": one_of(None, "pre", "reduced_error", "cost_complexity"),
     }

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dtlearn.data.folds import set_aside
 from dtlearn.data.training import Training, labelled_rows, prepare_held_out
 from dtlearn.decisions.editing import (
     band_splits,
@@ -33,7 +34,6 @@ from dtlearn.explain.split_table import ShownSearch
 from dtlearn.model.conditions import Condition, branch_conditions, merge_conditions
 from dtlearn.model.scores import probability_scores
 from dtlearn.model.tree import Node, Split, Tree, build_tree
-from dtlearn.pruning.hold_out import set_aside
 from dtlearn.splits.choosing import finished
 from dtlearn.trees.prediction import weights_at
 from dtlearn.trees.routing import NO_ANSWER, answer
@@ -112,8 +112,8 @@ class Workbench:
     def _read(self, model: TreeEstimator, X: Any, y: Any, sample_weight: Any) -> Training:
         self._rows = labelled_rows(X, y, sample_weight)
         if "tree_" not in vars(model):
-            return model._prepare_rows(X, y, sample_weight, model.categorical_features)
-        data = model._prepare_like(X, y, sample_weight)
+            return model._read(X, y, sample_weight)
+        data = model._read_again(X, y, sample_weight)
         if data.has_unseen_class:
             raise ValueError(f"y has a label that is not among the model's classes {model.classes_.tolist()}.")
         return data

@@ -25,11 +25,10 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from dtlearn.data.messages import Option, warn
+from dtlearn.data.rows import are_counts
 from dtlearn.data.schema import as_table
 from dtlearn.data.training import (
     Rows,
-    are_counts,
-    is_frequency_table,
     labelled_rows,
 )
 from dtlearn.estimators.base import FLAG, JOBS, NONE, SEED, draw_seeds, whole
@@ -179,8 +178,8 @@ def make_plan(
     question = ask(rows.y)
     if weights_are_counts:
         return deal_counts(rows, question, cv, groups, random_state)
-    unsaid = weights_are_counts is None and are_counts(rows.weight)
-    if unsaid and is_frequency_table(rows.X, question.code(rows.y), rows.weight):
+    unsaid = weights_are_counts is None
+    if unsaid and are_counts(rows.X, question.code(rows.y), rows.weight):
         problem = "The weights look like counts, but each row goes to one fold, so the scores may be far too low. "
         warn(problem, "Pass ", Option("weights_are_counts", True), " to divide each row's cases among the folds.")
     folds = make_folds(cv, rows, question, groups, random_state)

@@ -190,7 +190,10 @@ def split_table(
     if categorical_split not in styles:
         raise ValueError(f"categorical_split must be one of {styles}, not {categorical_split!r}.")
     target = None if criterion is None else NumberTarget() if criterion == "squared_error" else ClassTarget()
-    data = prepare(X, y, sample_weight, target=target, categorical_features=categorical_features)
+    data = prepare(
+        X, y, sample_weight, weights_are_counts=False, target=target, categorical_features=categorical_features
+    )
+    data = data.weighted(data.weight * max(data.row_kind.scale, 1))  # a worked calculation shows the weights as given
     if categorical_split == "grouped" and (data.classes is None or criterion == "gini"):
         raise ValueError("categorical_split='grouped' is measured in bits: it needs 'entropy' or 'gain_ratio'.")
     return textbook_search(data, criterion, categorical_split).to_frame().drop(columns="score")

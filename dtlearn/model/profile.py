@@ -44,7 +44,7 @@ def take_profile(sample: Training, cases: float) -> Profile:
     """For a sample of a table that has so many cases."""
     missing, weight = np.isnan(sample.X), sample.weight
     whole = ((np.rint(sample.X) == sample.X) | missing).all(axis=0)
-    rows = cases if sample.tabulated else effective_rows(weight) * cases / weight.sum()
+    rows = cases if sample.row_kind.counts else effective_rows(weight) * cases / weight.sum()
     return Profile(float(rows), np.minimum(weight @ missing / weight.sum(), 1), whole)
 
 # %% ../../nbs/reference/model/profile.ipynb #50421867

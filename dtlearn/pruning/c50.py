@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dtlearn.data.folds import second_half
 from dtlearn.data.training import Training
 from dtlearn.model.tree import SHARED, Fork, Node, Split, Tree, build_tree
 from dtlearn.pruning.cost_complexity import Links, weakest_links
@@ -61,8 +62,7 @@ def winnow(
     data: Training, usable: np.ndarray, trial: Callable[[np.ndarray, np.ndarray], tuple[Tree, Tree]]
 ) -> np.ndarray:
     """A mask of the columns to keep. `trial(weights, usable)` returns a grown tree and its pruned form."""
-    first_half = np.zeros(len(data.y), dtype=bool)
-    first_half[data.y.argsort(kind="stable")[::2]] = True
+    first_half = ~second_half(data)
     other = data.take(~first_half)
 
     def loss(tree: Tree, hidden: int | None = None) -> float:

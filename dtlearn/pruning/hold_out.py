@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/3_pruning/02_hold_out.ipynb #1faefe64
 import numpy as np
 
-from dtlearn.data.training import Training, are_counts
+from dtlearn.data.training import Training
 from dtlearn.model.tree import Tree
 from dtlearn.trees.prediction import Visits, visits
 
@@ -59,19 +59,3 @@ def reduced_error_prune(tree: Tree, held_out: Training, on_ties: bool = False) -
         else:
             loss[node] = as_subtree
     return tree.collapse(pruned), as_scores(decisions, tree, held_out)
-
-# %% ../../nbs/3_pruning/02_hold_out.ipynb #c3d65ae7
-def set_aside(data: Training, weight: np.ndarray, fraction: float, seed: int) -> np.ndarray:
-    """The weight to hold out of each row: about `fraction` of the rows, spread evenly over the values of y."""
-    rng, held = np.random.default_rng(seed), np.zeros(len(weight))
-    rows = rng.permutation(np.flatnonzero(weight))
-    rows = rows[data.y[rows].argsort(kind="stable")]
-    taken_so_far = np.floor(np.arange(len(rows) + 1) * fraction)
-    held[rows] = weight[rows] * np.diff(taken_so_far)
-    if data.tabulated and are_counts(weight):  # a row of a frequency table is many cases, and each is drawn alone
-        held = rng.binomial(weight.astype(np.int64) - (weight > 0), fraction).astype(float)
-    if not held.any():
-        raise ValueError(
-            f"validation_fraction={fraction} of {len(rows)} samples leaves none to validate on; pass X_val and y_val."
-        )
-    return held

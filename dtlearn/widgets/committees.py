@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dtlearn.data.folds import bootstrap
 from dtlearn.data.schema import as_table
 from dtlearn.data.training import Training, prepare
 from dtlearn.engine.prediction import predict_labels
-from dtlearn.ensembles.bagging import bootstrap
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import draw_seeds
 from dtlearn.estimators.committees import BaggedTreesClassifier, BoostedTreesClassifier
@@ -144,7 +144,7 @@ def bagging(
     """
     X = two_columns(X, y, columns)
     model = BaggedTreesClassifier(estimator, n_estimators=n_estimators, oob_score=True, calibrate=False).fit(X, y)
-    _, data = model._prepare(X, y, None)
+    data = model._read(X, y)
     rounds, seeds = Rounds(model.committee_, data), draw_seeds(model.random_state, n_estimators).tolist()
     curves = {"training": model.get_curve(X, y), "out of bag": model.oob_curve_}
 
@@ -174,7 +174,8 @@ def boosting(
         depth = max(1, 2 * math.ceil(math.log2(pd.Series(np.ravel(y)).nunique())) - 1)
         estimator = CARTClassifier(pruning=None, max_depth=depth, min_samples_leaf=1)
     model = BoostedTreesClassifier(estimator, n_estimators=n_estimators, algorithm=algorithm)
-    member, data = model._prepare(X, y, None)
+    data = model._read(X, y)
+    member = model._member()
     history = list(model._boost(member, data))
     table = model._adopt_history(data, *model._gather(member, data, history)).get_rounds().iloc[: model.n_estimators_]
     rounds, committee = Rounds(model.committee_, data), model.get_curve(X, y)

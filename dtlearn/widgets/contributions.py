@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from dtlearn.estimators.contributions import SumOfTrees
 from dtlearn.explain.contributions import class_position, largest_steps, row_contributions, step_notes
 from dtlearn.views.waterfall import waterfall
 from dtlearn.widgets.base import Widget, picker, slider
@@ -22,7 +21,7 @@ def contribution_bars(model: Any, X: Any, *, label: Hashable = None) -> Widget:
 
     `label` is the class to explain; by default the last. Rows are counted from 0.
     """
-    if not isinstance(model, SumOfTrees):
+    if not hasattr(model, "get_contributions"):
         raise TypeError(f"model must be one of dtlearn's fitted trees or committees, not {model!r}.")
     coded, schema, classes = model._encode(X), model.schema_, model._classes
     if not len(coded):

@@ -83,7 +83,7 @@ def rule_votes(model: Any, X: Any) -> Widget:
 def prism_steps(X: Any, y: Any, *, min_cases: int = 1, max_steps: int = 100) -> Widget:
     """PRISM's first `max_steps` steps for each class: the rule so far, the best candidates, and the finished rules."""
     model, position = PRISMClassifier(min_cases=min_cases), slider("step", 1, 1, max_steps)
-    data = model._prepare(X, y, None)[0]
+    data = model._screened(model._read(X, y))
     table, classes = Values(data), np.asarray(data.classes).tolist()
     runs = [islice(cover_class(table, k, model._least), max_steps) for k in range(len(classes))]
     taken: list[list[pd.DataFrame]] = [[] for _ in classes]

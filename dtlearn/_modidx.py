@@ -1656,6 +1656,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                       'dtlearn/estimators/saving.py'),
                                            'dtlearn.estimators.saving.read_model': ( 'reference/estimators/saving.html#read_model',
                                                                                      'dtlearn/estimators/saving.py'),
+                                           'dtlearn.estimators.saving.read_row_kind': ( 'reference/estimators/saving.html#read_row_kind',
+                                                                                        'dtlearn/estimators/saving.py'),
                                            'dtlearn.estimators.saving.read_settings': ( 'reference/estimators/saving.html#read_settings',
                                                                                         'dtlearn/estimators/saving.py'),
                                            'dtlearn.estimators.saving.read_state': ( 'reference/estimators/saving.html#read_state',

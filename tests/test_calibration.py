@@ -4,6 +4,7 @@ import json
 import pickle
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -135,10 +136,12 @@ def test_copies_of_rows_are_no_evidence(model):
     assert twice < once + 0.04
 
 
-def test_an_oversampled_class_leaves_a_forest_uncalibrated():
+def test_an_oversampled_class_does_not_make_a_forest_too_sure():
     X, y = common_event(0, 400)
-    times = np.where(y, 8, 1)
-    assert clone(MODELS["forest"]).fit(X.repeat(times, axis=0), y.repeat(times)).committee_.link == Link()
+    times, (X_new, y_new) = np.where(y, 8, 1), common_event(1, 3000)
+    model = clone(MODELS["forest"]).fit(X.repeat(times, axis=0), y.repeat(times))
+    loss = partial(log_loss, y_new, sample_weight=np.where(y_new, 8, 1))
+    assert loss(model.predict_proba(X_new)) < loss(np.full(3000, np.average(y, weights=times)))
 
 
 def test_rows_that_are_alike_by_nature_are_not_copies():
@@ -149,10 +152,9 @@ def test_rows_that_are_alike_by_nature_are_not_copies():
         assert prepare(X, y).originals.tolist() == list(range(2000))
 
 
-def test_boosting_warns_when_heavy_weights_end_it():
+def test_heavy_weights_do_not_end_boosting():
     X, y = common_event(0, 500)
-    with pytest.warns(UserWarning, match="divide the weights by their mean"):
-        assert dt.BoostedTreesClassifier().fit(X, y, np.full(500, 1000)).n_estimators_ == 1
+    assert dt.BoostedTreesClassifier().fit(X, y, np.full(500, 1000)).n_estimators_ == 10
 
 
 def test_near_copies_cannot_make_a_forest_certain():

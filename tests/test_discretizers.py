@@ -112,9 +112,8 @@ def test_weights_and_targets(estimator):
     X, y = random_table(1)
     weight = np.arange(200) % 3
     copies = np.arange(200).repeat(weight)[::-1]
-    assert (
-        estimator().fit(X, y, weight).transform(X).equals(estimator().fit(X.iloc[copies], y.iloc[copies]).transform(X))
-    )
+    counted = estimator().fit(X, y, weight, weights_are_counts=True)
+    assert counted.transform(X).equals(estimator().fit(X.iloc[copies], y.iloc[copies]).transform(X))
     assert not any(map(len, estimator().fit(X, ["only"] * 200).cut_points_.values()))
     with pytest.warns(UserWarning, match="5 rows whose target is missing"):
         assert len(estimator().fit_transform(X, y.mask(y.index < 5))) == 200

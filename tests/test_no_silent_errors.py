@@ -93,7 +93,7 @@ def test_ordinary_whole_weights_earn_no_warning():
     assert dt.evaluate(dt.C50Classifier(), X, y, sample_weight=np.arange(200) % 3 + 1).confusion.sum(axis=None) == 399
 
 
-@pytest.mark.parametrize("groups, counts", [(2, (90, 10)), (2, (0.9, 0.1)), (30, (90, 10))])
+@pytest.mark.parametrize("groups, counts", [(2, (90, 10)), (2, (9, 1)), (30, (90, 10))])
 def test_bagging_draws_the_cases_of_a_frequency_table(groups, counts):
     X, y, weight = frequency_table(groups, counts)
     expected = np.where(np.arange(groups).repeat(2) % 2, 0.9, 0.1)

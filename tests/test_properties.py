@@ -69,12 +69,12 @@ def test_a_monotone_transform_keeps_the_partition(estimator, missing):
 
 @pytest.mark.parametrize("missing", POLICIES)
 @pytest.mark.parametrize("estimator", PRESETS)
-def test_a_whole_weight_equals_repeating_the_row(estimator, missing):
+def test_a_count_equals_repeating_the_row(estimator, missing):
     X, y = table_for(estimator, 3, 450)
     times = np.random.default_rng(0).integers(0, 4, len(y))
     repeated = np.random.default_rng(0).permutation(np.arange(len(y)).repeat(times))
     options = {"missing": missing} | ({"ccp_alpha": 0.005} if "CART" in estimator.__name__ else {})  # no folds
-    weighted = estimator(**options).fit(X, y, times)
+    weighted = estimator(**options).fit(X, y, times, weights_are_counts=True)
     copies = estimator(**options).fit(X.iloc[repeated], y.iloc[repeated])
     np.testing.assert_allclose(weighted.tree_.stats, copies.tree_.stats, atol=1e-7)
     np.testing.assert_array_equal(weighted.apply(X), copies.apply(X))

@@ -7,6 +7,8 @@ __all__ = ['load']
 
 # %% ../../nbs/reference/estimators/saving.ipynb #e16bb8fd
 import warnings
+from collections.abc import Hashable
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,19 +16,27 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
+from dtlearn.data.rows import RowKind
 from dtlearn.data.schema import Schema
 from dtlearn.io.migrations import take_stored, upgraded
 from dtlearn.io.parts import PartReader, read_classes, read_schema, read_value, require, write_schema, write_value
 from dtlearn.io.profiles import PROFILE
-from dtlearn.io.saving import VERSION, check_version, file_content, read_file, value_part, write_atomically
+from dtlearn.io.saving import VERSION, Part, check_version, file_content, read_file, value_part, write_atomically
 from dtlearn.splits.own_criterion import function_name
 
 # %% ../../nbs/reference/estimators/saving.ipynb #d0f5d80b
+def read_row_kind(_: PartReader, saved: Any) -> RowKind:
+    kind = RowKind(**read_value(saved))
+    require(0 < kind.scale < np.inf and isinstance(kind.group_column, Hashable), "its kind of row is out of range")
+    return kind
+
+
 PUBLIC: dict[str, Any] = {}
 COMMON = {  # any model may have these
     "_reading": value_part(dict, optional=True),
     "_profile": PROFILE,
     "_threshold": value_part(tuple, optional=True),
+    "_rows": Part(lambda kind: write_value(asdict(kind)), read_row_kind, optional=True),
 }
 
 

@@ -18,6 +18,15 @@ def default_interrupt_handler():
 
 
 @pytest.fixture
+def own_folder(tmp_path, monkeypatch):
+    """The working folder, with the home folder inside it: a press in the tree editor writes a draft there."""
+    monkeypatch.chdir(tmp_path)
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    return tmp_path
+
+
+@pytest.fixture
 def read(tmp_path):
     def read(content, name="table.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())

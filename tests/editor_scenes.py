@@ -2,14 +2,15 @@
 
 import re
 
-import nbformat
 from drawn import HOSTILE
 from lab import expect_pictures, node, press
 from playwright.sync_api import expect
 
 import dtlearn as dt
 
-EDITOR, SHOWN, NAME = ".widget-vbox:has(> .dt-canvas)", ".dt-node[display=inline]", "editing.ipynb"
+EDITOR = ".dt-editor"
+SHOWN = ".dt-node[display=inline]"
+NAME = "editing.ipynb"
 TABLE = """
 import numpy as np, pandas as pd, dtlearn as dt
 rng = np.random.default_rng(0)
@@ -29,7 +30,7 @@ def edit_a_tree(notebook):
         "widget"
     ).locator(EDITOR)
     expect(output).to_contain_text(f"Validation accuracy {(y[700:] == 'good').mean():.1%}")
-    ranking, values = output.locator("select").first, output.locator("select[multiple]")
+    ranking, values = output.locator(".dt-form select").first, output.locator("select[multiple]")
     expect(ranking.locator("option").first).to_contain_text("checking_status")
     values.select_option(label=["<0"])
     overdrawn = X["checking_status"] == "<0"
@@ -45,7 +46,8 @@ def edit_a_tree(notebook):
     expect(output).to_contain_text("does not divide the rows of node 1")
     threshold.fill("24")
     expect(output).to_contain_text("> 24 → bad")
-    press(output, "Split")
+    threshold.clear()
+    notebook.page.keyboard.type("24\n")  # faster than the kernel answers
     right = (overdrawn & (X["duration"] > 24)) == (y == "bad")
     by_hand = re.compile(f"3 leaves. Training accuracy {right[:700].mean():.1%}.* accuracy {right[700:].mean():.1%}")
     expect(output).to_contain_text(by_hand)
@@ -76,7 +78,7 @@ def markup_in_the_editor(notebook):
 
 
 def choose(editor, column):
-    ranking = editor.locator("select").first
+    ranking = editor.locator(".dt-form select").first
     ranking.select_option(label=ranking.locator("option", has_text=f" {column}:").text_content())
 
 
@@ -90,9 +92,7 @@ def run_all_after_heavy_outputs(notebook):
         "{ const wait = AbortSignal.timeout; AbortSignal.timeout = () => wait.call(AbortSignal, 0) }"
     )
     heavy = "large = dt.ID3Classifier(max_leaf_nodes=320).fit(X, y)\nlarge"
-    sources = TABLE, heavy, "dt.widgets.tree_editor(X, y, large)", "dt.widgets.tree_editor(X, y, model)"
-    cells, kernel = map(nbformat.v4.new_code_cell, sources), {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(nbformat.v4.new_notebook(cells=list(cells), metadata={"kernelspec": kernel}), notebook.home / NAME)
+    notebook.create(NAME, TABLE, heavy, "dt.widgets.tree_editor(X, y, large)", "dt.widgets.tree_editor(X, y, model)")
     notebook.open(NAME, kernel=notebook.kernel)
     notebook.command("notebook:run-all-cells")
     expect(cell_at(notebook, 2).locator(SHOWN)).to_have_count(25)
@@ -101,13 +101,24 @@ def run_all_after_heavy_outputs(notebook):
 
 def open_a_tag_among_hundreds_of_leaves(notebook):
     editor = cell_at(notebook, 2).locator(EDITOR)
-    press(editor, "Unfold all")
-    closed = editor.locator(f"{SHOWN}:has([aria-expanded=false])").last  # its children have not been sent
-    card, shown = node(editor, closed.get_attribute("data-node")), editor.locator(SHOWN).count()
+    last_with_unsent_children = """cards => cards.filter(card => +card.dataset.card.split(" ")[4]
+        && !cards.some(other => other.dataset.card.startsWith(card.dataset.node + " "))).at(-1).dataset.node"""
+    number = editor.locator(".dt-node").evaluate_all(last_with_unsent_children)
+    editor.get_by_label("Node", exact=True).fill(number)
+    editor.get_by_label("Node", exact=True).press("Enter")
+    card = node(editor, number)
+    expect(card).to_have_class("dt-node dt-selected")
+    editor.get_by_label("Node", exact=True).fill("0")
+    editor.get_by_label("Node", exact=True).press("Enter")
+    expect(editor).to_contain_text("Node 0, all rows")
+    shown = editor.locator(SHOWN).count()
     card.locator(".dt-fold").click()
     expect(editor.locator(SHOWN)).to_have_count(shown + 2)
     expect(card).to_be_in_viewport()
     expect(editor).to_contain_text("Node 0, all rows")
+    press(editor, "Unfold all")
+    expect(editor.locator(".dt-tools")).to_contain_text("320 leaves · ")
+    expect(editor.locator(f"{SHOWN}:not(:has(.dt-fold))")).to_have_count(320)
     for number in 1, 2:  # so that the later scenes are quick
         notebook.current(f"model.cells.get({number}).outputs.clear()")
 
@@ -118,7 +129,7 @@ def press_split_twice(notebook):
     node(editor, 24).click()
     expect(editor).to_contain_text("Node 24, 地区 = 华东第23区")
     choose(editor, "年龄")
-    expect(editor.locator("select").first.locator("option:checked")).to_contain_text("年龄")
+    expect(editor.locator(".dt-form select").first.locator("option:checked")).to_contain_text("年龄")
     editor.get_by_label("Your threshold").fill("30，45, 60")
     expect(editor).to_contain_text("> 30 and ≤ 45 → 信用等级")
     editor.get_by_role("button", name="Split", exact=True).dblclick()
@@ -143,15 +154,21 @@ def pan_from_a_card(notebook):
     expect(editor.get_by_label("Your threshold")).to_have_value("30，45, 60")
 
 
-def save_and_open_again(notebook):
-    cell = cell_at(notebook, 3)
-    expect(cell.locator(".dt-record")).to_be_hidden()
-    expect(cell.locator(".dt-unstored")).to_have_css("display", "none")
-    notebook.close()
+def fit_a_small_window(notebook):
+    editor = cell_at(notebook, 3).locator(EDITOR)
+    before = notebook.page.viewport_size
+    notebook.page.set_viewport_size({"width": 680, "height": 680})
+    editor.locator(".dt-canvas").evaluate("canvas => canvas.scrollIntoView()")
+    for name in "Zoom in", "Fold all", "Split", "Redo", "Start over":
+        button = editor.get_by_role("button", name=name, exact=True)
+        expect(button).to_be_in_viewport(ratio=0.9)
+        assert button.evaluate("button => button.scrollWidth <= button.clientWidth")
+    notebook.page.set_viewport_size(before)
 
-    cell = notebook.open(NAME).locator(".jp-Cell").nth(3)  # with the old kernel, which cannot reach the record
-    press(cell, "Undo")
-    expect(cell.get_by_text("no longer stores your edits")).to_be_visible()
+
+def read_without_a_kernel(notebook):
+    expect(cell_at(notebook, 3).locator(".dt-record")).to_be_hidden()
+    scores = cell_at(notebook, 3).locator("b", has_text="27 leaves").text_content()
     notebook.current("sessionContext.shutdown()")
     notebook.close()
 
@@ -161,12 +178,63 @@ def save_and_open_again(notebook):
     expect(error).to_have_css("display", "none")
     expect(cell.get_by_alt_text("The edited tree")).to_be_visible()
     expect_pictures(cell, 1)
-    exec(
-        f"{TABLE}widget = dt.widgets.tree_editor(X, y, model, {cell.locator('.dt-record pre').text_content()})",
-        made := {},
-    )
-    assert made["widget"].editor.describe((23, 0, 1)) == "地区 = 华东第23区 and 年龄 > 30 and <= 45"
-    expect(cell).to_contain_text(re.search(r"27 leaves\. [^<]+", made["widget"].html)[0])
+    expect(cell).to_contain_text(scores)
+    notebook.current("sessionContext.shutdown()")
+    notebook.close()
+
+
+def come_back_another_day(notebook):
+    """Two cells with the very same code, and a third that saves what the first has built."""
+    name = "work.ipynb"
+    start = "import dtlearn as dt\nX, y = dt.datasets.load_german_credit()\nwidgets = []"
+    call = "widgets.append(dt.widgets.tree_editor(X, y))\nwidgets[-1]"
+    notebook.create(name, start, call, call, "widgets[0].editor.model.save('tree.json')\nprint('Saved.')")
+
+    def editors():
+        return [notebook.in_front(name).locator(".jp-Cell").nth(number).locator(EDITOR) for number in (1, 2)]
+
+    def run_all():
+        notebook.command("notebook:clear-all-cell-outputs")
+        notebook.command("notebook:run-all-cells")
+        expect(notebook.in_front(name).locator(".jp-OutputArea").last).to_contain_text("Saved.")
+        return editors()
+
+    notebook.open(name)
+    first, second = run_all()
+    choose(first, "age")
+    expect(first.get_by_label("Your threshold")).to_be_visible()
+    first.get_by_label("Your threshold").fill("25, 35, 50")
+    first.get_by_label("Your threshold").press("Enter")
+    expect(first).to_contain_text("4 leaves. Training")
+    press(second, "Split")
+    expect(second).to_contain_text("Your edits are kept in dtlearn_edits")
+    notebook.current("context.save()")
+
+    notebook.reload(name)
+    first, second = editors()
+    node(first, 3).click()
+    expect(first).to_contain_text("Node 3, age <= 25")
+    press(first, "Split")
+    expect(first).to_contain_text("5 leaves. Training")
+    scores = first.locator("b", has_text="5 leaves").text_content()
+    notebook.current("sessionContext.shutdown()")
+    notebook.close()
+
+    notebook.open(name)
+    first, second = run_all()
+    expect(first).to_contain_text("Restored 2 edits")
+    expect(first).to_contain_text(scores)
+    expect(second).to_contain_text("2 leaves. Training")
+    assert dt.load(notebook.home / "tree.json").get_n_leaves() == 5
+
+    press(first, "Start over")
+    expect(first).to_contain_text("1 leaf. Training")
+    first, second = run_all()
+    expect(first).to_contain_text("1 leaf. Training")
+    earlier = first.locator(".widget-dropdown select")
+    earlier.select_option(label=earlier.locator("option", has_text="(5 leaves)").text_content())
+    expect(first).to_contain_text(scores)
+    expect(earlier.locator("option:checked")).to_have_text(re.compile(r"Earlier\swork"))
 
 
 IN_ONE_CELL = edit_a_tree, markup_in_the_editor
@@ -175,5 +243,7 @@ IN_ITS_OWN_NOTEBOOK = (
     open_a_tag_among_hundreds_of_leaves,
     press_split_twice,
     pan_from_a_card,
-    save_and_open_again,
+    fit_a_small_window,
+    read_without_a_kernel,
+    come_back_another_day,
 )

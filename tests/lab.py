@@ -2,6 +2,7 @@
 
 from itertools import count
 
+import nbformat
 from playwright.sync_api import expect
 
 
@@ -9,7 +10,9 @@ class Notebook:
     """A notebook of one cell, which each test fills with its own code."""
 
     def __init__(self, page, address, home):
-        self.page, self.home, self.runs = page, home, count(1)
+        self.page = page
+        self.home = home
+        self.runs = count(1)
         page.goto(address)
         page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'")
         self.run("import dtlearn as dt")
@@ -31,6 +34,18 @@ class Notebook:
         output = self.page.locator(".jp-Cell-outputArea").first
         assert "Traceback" not in output.inner_text(), output.inner_text()
         return output
+
+    def create(self, name, *sources):
+        cells = [nbformat.v4.new_code_cell(source) for source in sources]
+        kernel = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), self.home / name)
+
+    def reload(self, name):
+        """Load the page again, with only this notebook open."""
+        self.page.goto(f"{self.page.url.split('/lab')[0]}/lab/tree/{name}?reset")
+        self.page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
+        )
 
     def in_front(self, name):
         """The panel of another notebook, once it has opened."""

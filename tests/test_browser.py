@@ -79,7 +79,7 @@ def notebook(browser, server, home):
 
 def test_jupyterlab(notebook, subtests):
     """One test, so that parallel workers do not each start a server."""
-    live = move_a_slider, step_through_pruning, *editor_scenes.IN_ONE_CELL, fold_a_drawing
+    live = move_a_slider, step_through_pruning, *editor_scenes.IN_ONE_CELL, keep_dollar_signs, fold_a_drawing
     stored = open_outputs_untrusted, follow_a_link_to_a_chapter, run_the_chapter
     for scene in *live, *stored, *editor_scenes.IN_ITS_OWN_NOTEBOOK:
         with subtests.test(scene.__name__):
@@ -122,6 +122,21 @@ def step_through_pruning(notebook):
         expect(output.locator(".widget-readout")).to_have_text(str(step))
     expect(output).to_contain_text("The result: 7 of 11 leaves remain")
     expect(output.locator(".dt-node")).to_have_count(10)
+
+
+def keep_dollar_signs(notebook):
+    """The formula shows that MathJax has been over the outputs."""
+    bands = ["$0-$25,000", "$25,000-$50,000"]
+    output = notebook.run(
+        "from IPython.display import HTML\n"
+        f"X = {{'$ in, $ out': {bands}}}\n"
+        "model = dt.ID3Classifier().fit(X, ['no', 'yes'])\n"
+        "display(model, dt.widgets.row_path(model, X), dt.widgets.tree_editor(X, ['no', 'yes'], model), HTML('$x$'))"
+    )
+    expect(output.locator(".jp-OutputArea-child").last.locator("mjx-container")).to_have_count(1)
+    for words in *bands, "$ in, $ out":
+        expect(output.locator(f"svg text:text-is('{words}')")).to_have_count(3)
+    assert output.locator("mjx-container").count() == 1
 
 
 def fold_a_drawing(notebook):

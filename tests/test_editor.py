@@ -12,6 +12,7 @@ from sklearn.metrics import accuracy_score, log_loss, r2_score, roc_auc_score
 
 import dtlearn as dt
 
+pytestmark = pytest.mark.usefixtures("own_folder")
 MODELS = [
     dt.ID3Classifier(),
     dt.ID3Classifier(max_leaf_nodes=7),
@@ -254,7 +255,7 @@ def test_the_widget_shows_event_rates_where_costs_overrule_the_majority():
     ):
         widget = dt.widgets.tree_editor(X, y, model, validation_fraction=None, event_rate=event_rate)
         assert (rate in widget.set(column="duration", threshold="24").html) == shown
-        widget._buttons["Split"].click()
+        widget.editor.split(0, "duration", threshold=24)
         assert (rate in widget.set(node=2)._heading.value) == (f"{long.mean():.1%} bad" in widget._canvas.svg) == shown
 
 
@@ -270,6 +271,20 @@ def test_long_labels_with_a_common_start_read_differently():
     assert all(f"end {k} → " in widget.html for k in "ABC")
     widget.editor.split()
     assert all(widget._canvas.svg.count(f"end {k}</text>") >= 2 for k in "ABC")  # on its branch and in the legend
+
+
+def test_a_long_group_keeps_its_divider_in_the_list():
+    shops = [f"the shop in district number {k}" for k in range(12)] * 20
+    widget = dt.widgets.tree_editor({"shop": shops}, np.arange(240) % 12 < 6, validation_fraction=None)
+    [(line, _)] = widget.controls["column"].options
+    first, second = line.split(" | ")
+    assert "…" in first and "district" in second and len(line) < 150
+
+
+def test_rows_show_small_and_large_numbers():
+    rates = [0.000123, 0.0001456, 1234567.0, 0.1 + 0.2, np.nan]
+    html = dt.widgets.tree_editor({"rate": rates}, list("aabbb"), validation_fraction=None).html
+    assert all(f"<td>{cell}</td>" in html for cell in ("0.000123", "0.0001456", "1234567", "0.3", ""))
 
 
 def test_many_whole_numbers_as_classes_get_a_hint():

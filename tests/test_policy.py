@@ -186,6 +186,19 @@ def test_the_widget_says_what_the_policy_will_do(target):
         assert float(re.search(r"The cost per case is (\S+)\.", html)[1]) == pytest.approx(cost(p), abs=6e-4)
 
 
+@pytest.mark.filterwarnings("ignore:The tree is a single leaf")
+@pytest.mark.parametrize(("rate", "depth"), [(0.05, 2), (0.002, 2), (0.95, 2), (0.05, 0)])
+def test_the_widget_opens_within_the_probabilities(rate, depth):
+    rng = np.random.default_rng(0)
+    x = rng.random((5000, 1))
+    event = rng.random(5000) < rate + min(rate, 1 - rate) * (x[:, 0] - 0.5)
+    model = dt.CARTClassifier(pruning=None, max_depth=2, min_samples_leaf=500 if depth else 5000).fit(x, event)
+    widget = dt.widgets.cut_off(dt.evaluate(model, x, event, cv="prefit", positive=True))
+    picked = model.with_threshold(True, widget.controls["p"].value).predict(x)
+    assert picked.any() and picked.all() == (depth == 0)
+    assert ("never predicted" in widget.html) == (rate < 0.5)
+
+
 def test_the_widget_needs_a_report_on_a_class():
     with pytest.raises(ValueError, match="takes the report"):
         dt.widgets.cut_off(STUMP)

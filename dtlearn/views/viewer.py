@@ -60,6 +60,7 @@ function place(root, down, top) {
 # %% ../../nbs/reference/views/viewer.ipynb #966859da
 VIEW_JS = """
 function view(host, markup, state = {}, fetch = null) {
+  host.classList.add("tex2jax_ignore", "mathjax_ignore");  // or two dollar signs would make a formula
   host.innerHTML = `<div class="dt-tools" style="font:12px sans-serif;margin-bottom:4px"></div>
     <div class="dt-window" style="overflow:auto;max-height:80vh">${markup}</div>`;
   const [tools, frame] = host.children, svg = frame.firstElementChild, cards = new Map();
@@ -126,12 +127,14 @@ function view(host, markup, state = {}, fetch = null) {
     c.tag.onkeydown = event => event.key == "Enter" && c.tag.onclick(event);
   }
   const openTo = open => () => { inner.forEach(c => c.open = open || !c.parent); redraw(); reveal(cards.get(0)); };
+  const unsent = c => c.leaves && !c.children.length;
   const fit = () => Math.min(1, (frame.clientWidth - 18) / width, (frame.clientHeight - 2) / height);
   const keep = to => { zoom(to); state.scale = scale; };
   const actions = {
     "Zoom in": () => keep(scale * 1.25), "Zoom out": () => keep(scale / 1.25),
     "Fit": () => { zoom(1); keep(fit()); }, "100%": () => keep(1),
-    "Unfold all": openTo(true), "Fold all": openTo(false),
+    "Unfold all": () => { openTo(true)(); if ([...shown].some(unsent)) fetch?.(null); },
+    "Fold all": openTo(false),
   };
   for (const [textContent, onclick] of Object.entries(actions)) {
     const button = tools.appendChild(Object.assign(document.createElement("button"), {textContent, onclick}));
@@ -169,7 +172,7 @@ function view(host, markup, state = {}, fetch = null) {
       bringIntoSight(cards.get(node));
     },
     unfold(nodes) {
-      for (const c of inner) c.open ||= nodes.includes(c.node);
+      for (const node of nodes) if (cards.get(node)?.children.length) cards.get(node).open = true;
       const first = cards.get(nodes[0]);
       bringIntoSight(first?.children[first.children.length >> 1] ?? first);
     },
@@ -182,7 +185,8 @@ for (const image of document.querySelectorAll(".dt-viewer > img")) {
 }"""
 
 # %% ../../nbs/reference/views/viewer.ipynb #a6b57b2e
-FIRST_LEAVES, MOST_LEAVES = 16, 1500
+FIRST_LEAVES = 16
+MOST_LEAVES = 1500
 
 
 def live_svg(tree: Tree, schema: Schema, classes: np.ndarray | None, *, theme: str = "auto", **options: Any) -> str:

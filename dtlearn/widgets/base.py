@@ -8,7 +8,7 @@ __all__ = ['Widget']
 # %% ../../nbs/reference/widgets/base.ipynb #9c523625
 import base64
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from typing import Any, Self
 
@@ -20,38 +20,47 @@ from dtlearn.data.schema import did_you_mean
 from dtlearn.views.svg import image_html
 
 # %% ../../nbs/reference/widgets/base.ipynb #b8a098e7
+Change = Mapping[str, Any]  # what traitlets tells an observer
+NO_MATH = "tex2jax_ignore mathjax_ignore"  # these classes stop MathJax from reading two dollar signs as a formula
+
+
 def as_html(part: Any) -> str:
     if hasattr(part, "_repr_svg_"):
-        return f'<div style="max-width:100%;max-height:560px;overflow:auto">{part._repr_svg_()}</div>'
+        style = "max-width:100%;max-height:560px;overflow:auto"
+        return f'<div class="{NO_MATH}" style="{style}">{part._repr_svg_()}</div>'
     if hasattr(part, "savefig"):
         part.savefig(png := io.BytesIO(), format="png")
         return f'<img style="max-width:100%" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
     if isinstance(part, pd.DataFrame):
         table = part.to_html(float_format="{:.3f}".format, na_rep="", border=0)
-        return f'<div class="jp-RenderedHTMLCommon tex2jax_ignore mathjax_ignore">{table}</div>'
-    # The classes stop MathJax from reading a pair of dollar signs as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="flex-basis:100%;line-height:1.5">{escape(part)}</div>'
+        return f'<div class="jp-RenderedHTMLCommon {NO_MATH}">{table}</div>'
+    return f'<div class="{NO_MATH}" style="flex-basis:100%;line-height:1.5">{escape(part)}</div>'
 
 # %% ../../nbs/reference/widgets/base.ipynb #0171767e
+WHOLE_LABEL = {"description_width": "initial"}
+
+
 class NamedSlider(ui.IntSlider):
     """`position_of` reads what is typed, and raises ValueError if it names no position."""
 
     value: int
 
     def __init__(self, label: str, name_of: Callable[[int], str], position_of: Callable[[str], int], **range_: int):
-        style, layout = {"description_width": "initial"}, {"width": "300px"}
-        super().__init__(description=label, readout=False, style=style, layout=layout, **range_)
-        self.name_of, self.position_of = name_of, position_of
-        self.box, self.complaint = ui.Text(continuous_update=False, layout={"width": "130px"}), ui.HTML()
+        super().__init__(description=label, readout=False, style=WHOLE_LABEL, layout={"width": "300px"}, **range_)
+        self.name_of = name_of
+        self.position_of = position_of
+        self.box = ui.Text(continuous_update=False, layout={"width": "130px"})
+        self.complaint = ui.HTML()
         self.with_box = ui.HBox([self, self.box, self.complaint])
         self.show_name()
         self.observe(self.show_name, "value")
         self.box.observe(self.go_to_name, "value")
 
-    def show_name(self, change: Any = None) -> None:
-        self.box.value, self.complaint.value = self.name_of(self.value), ""
+    def show_name(self, change: Change | None = None) -> None:
+        self.box.value = self.name_of(self.value)
+        self.complaint.value = ""
 
-    def go_to_name(self, change: Any) -> None:
+    def go_to_name(self, change: Change) -> None:
         if self.box.value != self.name_of(self.value):
             try:
                 self.value = self.position_of(self.box.value.strip())
@@ -64,14 +73,17 @@ class Widget(ui.VBox):
     """Controls above a picture that follows them. `controls` holds them by name."""
 
     def __init__(self, view: Callable[..., Sequence[Any]], **controls: ui.ValueWidget) -> None:
-        self.controls, self._view, self._picture, self._paused = controls, view, ui.HTML(), False
+        self.controls = controls
+        self._view = view
+        self._picture = ui.HTML()
+        self._paused = False
         shown = [control.with_box if isinstance(control, NamedSlider) else control for control in controls.values()]
         super().__init__([ui.HBox(shown, layout={"flex_flow": "row wrap"}), self._picture])
         self._refresh()
         for control in controls.values():
             control.observe(self._refresh, "value")
 
-    def _refresh(self, change: Any = None) -> None:
+    def _refresh(self, change: Change | None = None) -> None:
         if not self._paused:
             self._draw()
 
@@ -85,7 +97,7 @@ class Widget(ui.VBox):
         """What the widget now shows below its controls."""
         return self._picture.value
 
-    def set(self, **values: Any) -> Self:
+    def set(self, **values: object) -> Self:
         """Move controls, in the order given."""
         self._paused = True
         try:
@@ -101,7 +113,7 @@ class Widget(ui.VBox):
     def _still_parts(self) -> Sequence[Any]:
         return self._parts
 
-    def snapshot(self, **values: Any) -> None:
+    def snapshot(self, **values: object) -> None:
         """Show a picture as ordinary output, which is saved with the notebook. The controls stay where they are.
 
         It is the present picture, or the one that `set(**values)` would give.
@@ -120,20 +132,20 @@ class Widget(ui.VBox):
 def slider(label: str, value: float, low: float, high: float, step: float = 1, **options: Any) -> Any:
     """Over whole numbers if `step` is an int."""
     kind = ui.IntSlider if isinstance(step, int) else ui.FloatSlider
-    style, layout = {"description_width": "initial"}, {"width": "380px"}
-    return kind(value, min=low, max=high, step=step, description=label, style=style, layout=layout, **options)
+    layout = {"width": "380px"}
+    return kind(value, min=low, max=high, step=step, description=label, style=WHOLE_LABEL, layout=layout, **options)
 
 
 def menu(label: str, values: Iterable[Any], value: Any = None, label_of: Callable[[Any], str] = str) -> ui.Dropdown:
     options = [(label_of(item), item) for item in values]
     chosen = options[0][1] if value is None else value
-    style, layout = {"description_width": "initial"}, {"width": "auto", "margin": "2px 16px 2px 2px"}
-    return ui.Dropdown(options=options, value=chosen, description=label, style=style, layout=layout)
+    layout = {"width": "auto", "margin": "2px 16px 2px 2px"}
+    return ui.Dropdown(options=options, value=chosen, description=label, style=WHOLE_LABEL, layout=layout)
 
 
 def picker(label: str, values: Iterable[Any]) -> ui.SelectMultiple:
     """For any number of the values."""
-    options, style = [(str(item), item) for item in values], {"description_width": "initial"}
+    options = [(str(item), item) for item in values]
     return ui.SelectMultiple(
-        options=options, description=f"{label} (Ctrl-click for more)", style=style, layout={"width": "auto"}
+        options=options, description=f"{label} (Ctrl-click for more)", style=WHOLE_LABEL, layout={"width": "auto"}
     )

@@ -6,16 +6,18 @@
 __all__ = []
 
 # %% ../../nbs/reference/widgets/canvas.ipynb #d500a978
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import anywidget
 import ipywidgets as ui
+import numpy as np
 import traitlets
 
 from dtlearn.estimators.workbench import address_of, nearest
 from dtlearn.views.style import THEMES
 from dtlearn.views.viewer import FIRST_LEAVES, PLACE_JS, VIEW_JS, live_svg
+from dtlearn.widgets.base import Change
 
 # %% ../../nbs/reference/widgets/canvas.ipynb #75692274
 CANVAS_JS = """
@@ -34,20 +36,26 @@ export default {
       const card = event.target.closest(".dt-node");
       if (card) model.set("node", +card.dataset.node), model.save_changes();
     };
+    function enter({key, isComposing, target}) {
+      const ours = target.closest?.(".dt-threshold")?.closest(".dt-editor")?.contains(el);
+      if (key == "Enter" && !isComposing && ours) model.send({enter: target.value});
+    }
+    document.addEventListener("keydown", enter, true);
     draw();
-    return () => model.off(null, null, el);
+    return () => { model.off(null, null, el); document.removeEventListener("keydown", enter, true); };
   },
 };"""
 
 CANVAS_CSS = (
     ".dt-canvas{color:var(--jp-ui-font-color1)} .dt-canvas .dt-node{cursor:pointer} .dt-canvas svg{margin:auto}"
-    ".dt-canvas .dt-window{height:420px;border:1px solid #8884} .dt-rows table{white-space:nowrap}"
+    ".dt-canvas .dt-window{height:min(420px,45vh);border:1px solid #8884} .dt-rows table{white-space:nowrap}"
     f".dt-selected>rect:first-of-type{{stroke:{THEMES['light']['accent']}!important;stroke-width:3}}"
 )
 
 
 class Frame(anywidget.AnyWidget):
-    _esm, _css = PLACE_JS + VIEW_JS + CANVAS_JS, CANVAS_CSS
+    _esm = PLACE_JS + VIEW_JS + CANVAS_JS
+    _css = CANVAS_CSS
     canvas_id = traitlets.Unicode().tag(sync=True)
 
 # %% ../../nbs/reference/widgets/canvas.ipynb #252fba03
@@ -64,30 +72,47 @@ class Canvas(ui.Widget):
     def __init__(self, parts: dict[str, Any]) -> None:
         self._parts = parts
         self._asked: set[tuple[int, ...]] = set()  # the addresses of the cards that are sent however light they are
+        self._sent_leaves = SENT_LEAVES
+        self.on_enter: Callable[[str], None] = lambda text: None
         super().__init__(svg=self._markup())
         self.frame = Frame(canvas_id=self.model_id)
-        self.on_msg(lambda _, message, buffers: self._send_drawing([message["unfold"]]))
+        self.on_msg(lambda _, message, buffers: self._receive(message))
         self.observe(self._fetch_chosen, "node")
 
     def show(self, parts: dict[str, Any], changed: Sequence[int]) -> None:
         """Draw another tree, open at the address that has changed. The chosen node stays, or the nearest to it."""
-        chosen, tree = address_of(self._parts["tree"], self.node), parts["tree"]
-        self._parts, below = parts, tree.reachable(nearest(tree, changed))
+        chosen = address_of(self._parts["tree"], self.node)
+        self._parts = parts
+        tree = parts["tree"]
+        below = tree.reachable(nearest(tree, changed))
         self._asked.add(chosen)
         with self.hold_sync():
             self._send_drawing([int(below[0]), *below[1:][~tree.is_leaf[below[1:]]][:FIRST_LEAVES].tolist()])
             self.node = nearest(tree, chosen)
 
+    def _receive(self, message: dict[str, Any]) -> None:
+        if "enter" in message:
+            self.on_enter(message["enter"])
+        elif message["unfold"] is None:
+            tree = self._parts["tree"]
+            self._sent_leaves = max(self._sent_leaves, int(tree.n_leaves))
+            with self.hold_sync():
+                self.unfolded = np.flatnonzero(~tree.is_leaf).tolist()
+                self.svg = self._markup()
+        else:
+            self._send_drawing([message["unfold"]])
+
     def _markup(self) -> str:
         asked = [nearest(self._parts["tree"], address) for address in self._asked]
-        return live_svg(**self._parts, direction="down", spare_leaves=SENT_LEAVES, spare_nodes=asked)
+        return live_svg(**self._parts, direction="down", spare_leaves=self._sent_leaves, spare_nodes=asked)
 
     def _send_drawing(self, unfolded: list[int]) -> None:
         self._asked |= {(*address_of(self._parts["tree"], node), 0) for node in unfolded}
         with self.hold_sync():
-            self.unfolded, self.svg = unfolded, self._markup()
+            self.unfolded = unfolded
+            self.svg = self._markup()
 
-    def _fetch_chosen(self, change: Any) -> None:
+    def _fetch_chosen(self, change: Change) -> None:
         if f'data-node="{self.node}"' not in self.svg:
             self._asked.add(address_of(self._parts["tree"], self.node))
             self._send_drawing([])

@@ -6,10 +6,9 @@
 __all__ = ['cut_off']
 
 # %% ../../nbs/reference/widgets/cut_offs.ipynb #5f9d539e
-from typing import Any
-
 import ipywidgets as ui
 import numpy as np
+import pandas as pd
 
 from dtlearn.data.columns import format_amount
 from dtlearn.evaluation.reports import Report
@@ -26,30 +25,46 @@ def stops(p: np.ndarray) -> list[float]:
 def as_percent(share: float) -> str:
     return f"{format_amount(100 * share)}%"
 
+# %% ../../nbs/reference/widgets/cut_offs.ipynb #98a2f3f4
+def first_stop(table: pd.DataFrame, cheapest: pd.Index, p: np.ndarray, base: float) -> float:
+    def within_range(cut_offs: pd.Index) -> pd.Index:
+        return cut_offs[(p.min() < cut_offs) & (cut_offs <= p.max())]
+
+    if len(useful := within_range(cheapest)):
+        return useful[len(useful) // 2]
+    choices = within_range(table.index).tolist() or [table.index[table.index <= p.max()].max()]
+    return min(choices, key=lambda cut_off: abs(cut_off - base))
+
 # %% ../../nbs/reference/widgets/cut_offs.ipynb #0ba011bc
 def cut_off(report: Report) -> Widget:
     """Move the probability from which a class is predicted, over the held-out cases of a report from `evaluate`.
 
     It starts at the cheapest cut-off under the report's costs or, if there are none, the one with fewest errors.
+    If that predicts the class for nobody or for everybody, it starts near the base rate.
     """
     if not isinstance(report, Report):
         raise ValueError(f"cut_off takes the report that dtlearn.evaluate returns, not a {type(report).__name__}.")
     report.get_cut_offs([])  # refuses a report without probabilities
-    (probabilities, event, weight), label = report._ranked(), report.positive
+    probabilities, event, weight = report._ranked()
+    label = report.positive
     table = report.get_cut_offs(options := stops(probabilities))
     cheapest = table.index[np.isclose(table["cost"], table["cost"].min(), rtol=1e-9, atol=0)]
-    best, base = cheapest[len(cheapest) // 2], np.average(event, weights=weight)
+    base = float(np.average(event, weights=weight))
+    start = first_stop(table, cheapest, probabilities, base)
+    best = start if start in cheapest else cheapest[len(cheapest) // 2]
+    where = f"at {as_percent(best)}" if table.loc[best, "volume"] else f"if {label} is never predicted"
     loss = "error rate" if report._costs is None else "cost per case"
 
-    def view(p: float) -> list[Any]:
+    def view(p: float) -> list[str | Chart]:
         volume, precision, recall, cost = table.loc[p]
         words = f"with_threshold({label!r}, {format_amount(p)}) predicts {label} for {percent(volume)} of the cases. "
         if volume:
             words += f"They are {share_of(precision, label)}, {times_base_rate(precision / base)}, "
             words += f"and hold {percent(recall)} of all that are. "
         least = format_amount(table["cost"].min(), 3)
-        words += f"The {loss} is {format_amount(cost, 3)}. The least is {least}, at {as_percent(best)}."
-        x, at = 100 * table.index, 100 * p
+        words += f"The {loss} is {format_amount(cost, 3)}. The least is {least}, {where}."
+        x = 100 * table.index
+        at = 100 * p
         across = [0, at, 100 * probabilities.max()]
         shares = Chart(across, [0, 100], "cut-off, in per cent", "per cent", width=320)
         for number, name in enumerate(["volume", "precision", "recall"]):
@@ -61,5 +76,5 @@ def cut_off(report: Report) -> Widget:
 
     named = [(as_percent(p), p) for p in options]
     return Widget(
-        view, p=ui.SelectionSlider(options=named, value=best, description="cut-off", layout={"width": "480px"})
+        view, p=ui.SelectionSlider(options=named, value=start, description="cut-off", layout={"width": "480px"})
     )

@@ -12,18 +12,21 @@ from typing import Any, Self
 
 import ipywidgets as ui
 import numpy as np
+import pandas as pd
 from IPython.display import display
 
 from dtlearn.data.columns import format_amount
 from dtlearn.estimators.editor import TreeEditor
 from dtlearn.estimators.presets import CARTClassifier
+from dtlearn.model.tree import Tree
 from dtlearn.views.charts import Svg
 from dtlearn.views.svg import tree_svg
 from dtlearn.views.text import leaf_text
 from dtlearn.views.viewer import FIRST_LEAVES
-from dtlearn.widgets.base import Widget, as_html
+from dtlearn.widgets.base import WHOLE_LABEL, Change, Widget, as_html
 from dtlearn.widgets.canvas import Canvas
-from dtlearn.widgets.record import Record, code_html, edits_argument
+from dtlearn.widgets.kept_editor import KeptEditor, draft_text
+from dtlearn.widgets.record import Record
 from dtlearn.widgets.split_form import SplitForm
 from dtlearn.widgets.trees import default_model
 
@@ -36,64 +39,119 @@ SCORE_WORDS = {
 
 
 def score_line(editor: TreeEditor) -> str:
-    tree, parts = editor._tree, []
+    tree = editor._tree
+    parts = []
     for rows, scores in editor.get_scores(probabilities=tree.criterion.n_classes <= MOST_RANKED).iterrows():
         words = (SCORE_WORDS[name].format(value, format_amount(value, 4)) for name, value in scores.dropna().items())
         parts.append(f"{rows.capitalize()} {', '.join(words)}.")
     return " ".join([f"{tree.n_leaves} {'leaf' if tree.n_leaves == 1 else 'leaves'}.", *parts])
 
+# %% ../../nbs/reference/widgets/editor.ipynb #5d90d3fb
+def alert_html(text: str) -> str:
+    return f'<div role="alert" style="color:#d55e00">{as_html(text)}</div>' if text else ""
+
+
+def code_html(code: str) -> str:
+    return f'<pre style="white-space:pre-wrap;line-height:1.5">{as_html(code)}</pre>'
+
+
+def cell_text(value: object) -> object:
+    """A number with its significant digits, however small it is."""
+    if not isinstance(value, float | np.floating):
+        return value
+    return "" if np.isnan(value) else format_amount(float(value), 7)
+
 # %% ../../nbs/reference/widgets/editor.ipynb #f167b3b8
-SHOWN_ROWS, RECORDED_LEAVES = 8, 64
+SHOWN_ROWS = 8
+RECORDED_LEAVES = 64
 NO_CHANGE = {"Grow the rest": "The model finds no further split worth keeping here."}
 
 
 class EditorWidget(Widget):
     """`editor` is the `TreeEditor`. The controls are `node`, `column`, and `threshold` or `values`."""
 
-    def __init__(self, editor: TreeEditor, event_rate: bool | None = None) -> None:
-        self.editor, self._event_rate = editor, event_rate
-        self._canvas, self._form, self._record = Canvas(self._to_draw()), SplitForm(editor, event_rate), Record()
-        self._scores, self._heading, self._message, self._code = (ui.HTML() for _ in range(4))
-        tight, form = {"description_width": "initial"}, self._form
-        self._node = ui.BoundedIntText(0, description="Node", style=tight, layout={"width": "110px"})
+    def __init__(self, editor: KeptEditor, event_rate: bool | None = None) -> None:
+        self.editor = editor
+        self._event_rate = event_rate
+        self._canvas = Canvas(self._to_draw())
+        self._form = form = SplitForm(editor, event_rate)
+        self._record = Record()
+        self._notice, self._scores, self._heading, self._message, self._code = (ui.HTML() for _ in range(5))
+        self._node = ui.BoundedIntText(0, description="Node", style=WHOLE_LABEL, layout={"width": "110px"})
+        self._earlier = ui.Dropdown(layout={"width": "130px"})
         actions = {
             "Split": lambda: editor.split(self._node.value, **form.arguments),
             "Grow the rest": lambda: editor.grow(self._node.value),
             "Prune": lambda: editor.prune(self._node.value),
             "Undo": editor.undo,
             "Redo": editor.redo,
+            "Start over": lambda: editor._go_back_to(None),
         }
         self._buttons = {name: ui.Button(description=name, layout={"width": "auto"}) for name in actions}
         for name, action in actions.items():
             self._buttons[name].on_click(partial(self._press, action))
-        self._shown: tuple[Any, int] = None, 0  # the tree and the node
+        self._shown: tuple[Tree, int] | None = None  # the tree and the node
         self._show_edits()
+        self._show_notices()
         controls = {"node": self._node, "column": form.column, "threshold": form.threshold, "values": form.values}
         super().__init__(self._view_node, **controls)
         self.children = [
-            self._record.warning, self._scores, self._canvas.frame, self._heading,
-            ui.HBox([self._node, *self._buttons.values()]), self._message, form,
-            ui.Tab([self._picture, self._code], titles=["Rows", "Python"]),
+            self._notice, self._scores, self._canvas.frame, self._heading,
+            ui.HBox([self._node, *self._buttons.values(), self._earlier], layout={"flex_flow": "row wrap"}),
+            self._message, form, ui.Tab([self._picture, self._code], titles=["Rows", "Python"]),
         ]  # fmt: skip
+        self.add_class("dt-editor")
         self._picture.add_class("dt-rows")
         self._canvas.observe(self._follow_canvas, "node")
+        self._canvas.on_enter = self._split_at
+        self._earlier.observe(self._go_back, "value")
         editor._on_change = self._follow_editor
+        editor._on_notice = self._show_notices
 
     def _to_draw(self) -> dict[str, Any]:
         return self.editor.model._to_draw(event_rate=self._event_rate, node_numbers=True)
 
-    def _press(self, action: Callable[[], Any], button: ui.Button) -> None:
-        before = self.editor._tree
+    def _press(self, action: Callable[[], object], button: ui.Button) -> None:
+        editor = self.editor
+        before = editor._tree
         try:
-            action()
+            with editor._one_edit():
+                action()
         except ValueError as error:
-            self._message.value = f'<div role="alert" style="color:#d55e00">{as_html(str(error))}</div>'
-        else:
-            if self.editor._tree is before and button.description not in ("Undo", "Redo"):
-                self.editor._forget()
-                self._message.value = as_html(NO_CHANGE.get(button.description, ""))
+            self._message.value = alert_html(str(error))
+            return
+        if editor._tree is before and button.description in ("Split", "Grow the rest", "Prune"):
+            editor._forget()
+            self._message.value = as_html(NO_CHANGE.get(button.description, ""))
+            return
+        if button.description != "Start over":
+            editor._notices.clear()
+        editor._keep()
+        self._show_notices()
 
-    def _follow_canvas(self, change: Any) -> None:
+    def _split_at(self, thresholds: str) -> None:
+        self._form.threshold.value = thresholds
+        self._buttons["Split"].click()
+
+    def _go_back(self, change: Change) -> None:
+        if change["new"]:
+            self.editor._go_back_to(change["new"])
+            self.editor._keep()
+            self._show_notices()
+            self._earlier.index = 0
+
+    def _show_notices(self) -> None:
+        editor = self.editor
+        self._notice.value = as_html(" ".join(editor._notices)) + alert_html(editor._alarm)
+        drafts = sorted((draft for draft in editor._earlier if draft.edits), key=lambda draft: draft.time, reverse=True)
+        options = (("Earlier work", ""), *((draft_text(draft), draft) for draft in drafts))
+        if options != self._earlier.options:
+            self._earlier.index = None
+            self._earlier.options = options
+            self._earlier.index = 0
+        self._earlier.layout.display = None if drafts else "none"
+
+    def _follow_canvas(self, change: Change) -> None:
         self._node.value = self._canvas.node
 
     def _follow_editor(self, changed: Sequence[int]) -> None:
@@ -108,42 +166,47 @@ class EditorWidget(Widget):
         self._refresh()
 
     def _show_edits(self) -> None:
-        editor, scores = self.editor, score_line(self.editor)
-        self._node.max, self._scores.value = editor._tree.node_count - 1, f"<b>{as_html(scores)}</b>"
-        argument = f"# As an argument of tree_editor:\n{edits_argument(editor.edits)}"
-        self._code.value = code_html(f"{editor.to_code()}\n\n{argument}".strip())
-        self._buttons["Undo"].disabled, self._buttons["Redo"].disabled = not editor._edits, not editor._undone
-        self._record.write(scores, tree_svg(**self._to_draw(), theme="light", max_leaves=RECORDED_LEAVES), editor.edits)
+        editor = self.editor
+        scores = score_line(editor)
+        self._node.max = editor._tree.node_count - 1
+        self._scores.value = f"<b>{as_html(scores)}</b>"
+        self._code.value = code_html(editor.to_code())
+        self._buttons["Undo"].disabled = self._buttons["Start over"].disabled = not editor._edits
+        self._buttons["Redo"].disabled = not editor._undone
+        self._record.write(scores, tree_svg(**self._to_draw(), theme="light", max_leaves=RECORDED_LEAVES))
 
-    def _refresh(self, change: Any = None) -> None:
+    def _refresh(self, change: Change | None = None) -> None:
         """Bring up to date what depends on the controls."""
         if self._paused:
             return
-        self._paused, tree, node = True, self.editor._tree, self._node.value
+        self._paused = True
+        tree = self.editor._tree
+        node = self._node.value
         try:
             self._form.show(node)
             if self._shown != (tree, node):
                 self._show_node(node)
-            self._shown, self._message.value = (tree, node), ""
+            self._shown = tree, node
+            self._message.value = ""
         finally:
             self._paused = False
 
     def _show_node(self, node: int) -> None:
-        editor, tree = self.editor, self.editor._tree
+        editor = self.editor
+        tree = editor._tree
         outcome = leaf_text(tree, editor._data.classes, node, self._event_rate)
-        self._canvas.node, self._heading.value = node, as_html(f"Node {node}, {editor.describe(node)}: {outcome}")
-        self._buttons["Split"].disabled, self._buttons["Prune"].disabled = (
-            not tree.cases[node],
-            bool(tree.is_leaf[node]),
-        )
+        self._canvas.node = node
+        self._heading.value = as_html(f"Node {node}, {editor.describe(node)}: {outcome}")
+        self._buttons["Split"].disabled = not tree.cases[node]
+        self._buttons["Prune"].disabled = bool(tree.is_leaf[node])
         self._draw()
 
-    def _view_node(self, node: int, **others: Any) -> list[Any]:
+    def _view_node(self, node: int, **others: object) -> list[str | pd.DataFrame]:
         rows = self.editor.get_rows(node)
         weight_first = rows.iloc[:SHOWN_ROWS, np.roll(np.arange(rows.shape[1]), 2)]
-        return [f"The first {len(weight_first)} of {len(rows)} rows:", weight_first]
+        return [f"The first {len(weight_first)} of {len(rows)} rows:", weight_first.astype(object).map(cell_text)]
 
-    def set(self, **values: Any) -> Self:
+    def set(self, **values: object) -> Self:
         """Move controls one by one, since a node decides the columns on offer, and a column the values."""
         for name, value in values.items():
             super().set(**{name: value})
@@ -152,12 +215,13 @@ class EditorWidget(Widget):
     @property
     def html(self) -> str:
         """What the widget now shows besides its controls."""
-        panes = self._scores, self._heading, self._message, self._form.preview, self._picture
+        panes = self._notice, self._scores, self._heading, self._message, self._form.preview, self._picture
         return self._canvas.svg + "".join(pane.value for pane in panes)
 
-    def _still_parts(self) -> list[Any]:
+    def _still_parts(self) -> list[object]:
         """The scores, the tree and the chosen node's best splits."""
-        editor, node = self.editor, self._node.value
+        editor = self.editor
+        node = self._node.value
         picture = Svg(tree_svg(**self._to_draw(), theme="light", highlight=[node], max_leaves=FIRST_LEAVES))
         ranking = [editor.get_candidates(node)[["split", "score"]].head(5)] if editor._tree.cases[node] else []
         return [score_line(editor), picture, *ranking]
@@ -176,11 +240,14 @@ def tree_editor(
     `model` supplies the settings, by default CART's. If it is fitted, editing starts from its tree, and only `X_val`
     can give a validation score, since the model has seen X. Otherwise `validation_fraction` of the rows is set aside.
 
-    `edits` are made first. A saved notebook lists them under a picture of the tree, and so does `widget.editor.edits`.
+    Edits by mouse are kept as they are made, in the folder `dtlearn_edits` beside the notebook, and are restored when
+    the cell is run again. `edits`, such as another editor's `edits`, are made first.
+
     `event_rate=True` shows "10.4% bad, twice the base rate" in the place of a node's errors. By default that is shown
     where costs or a cut-off make a leaf predict its minority.
     """
     model = default_model(CARTClassifier(), X, y) if model is None else model
     fraction = None if hasattr(model, "tree_") else validation_fraction
-    editor = TreeEditor(model, X, y, X_val=X_val, y_val=y_val, validation_fraction=fraction)
-    return EditorWidget(editor.replay(edits), event_rate)
+    editor = KeptEditor(model, X, y, X_val=X_val, y_val=y_val, validation_fraction=fraction)
+    editor._open(edits)
+    return EditorWidget(editor, event_rate)

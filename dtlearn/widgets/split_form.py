@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/reference/widgets/split_form.ipynb #cd0694e0
 import re
+from collections.abc import Hashable
 from typing import Any
 
 import ipywidgets as ui
@@ -15,9 +16,9 @@ import numpy as np
 from dtlearn.data.columns import Column
 from dtlearn.estimators.editor import TreeEditor
 from dtlearn.model.conditions import branch_conditions, merge_conditions
-from dtlearn.views.layout import answer_text, printable, wrap
+from dtlearn.views.layout import answer_text, printable, text_width, wrap
 from dtlearn.views.text import leaf_text
-from dtlearn.widgets.base import as_html
+from dtlearn.widgets.base import WHOLE_LABEL, as_html
 
 # %% ../../nbs/reference/widgets/split_form.ipynb #87b0c6fa
 def read_thresholds(text: str, column: Column) -> list[str]:
@@ -30,19 +31,28 @@ def read_thresholds(text: str, column: Column) -> list[str]:
 
 # %% ../../nbs/reference/widgets/split_form.ipynb #c4045a32
 SHOWN_BRANCHES = 8
+LINE_WIDTH = 600  # pixels
 
 
 def shortened(text: str) -> str:
-    return wrap(text, 1, 600)[0]
+    return wrap(text, 1, LINE_WIDTH)[0]
 
 
-def candidate_options(editor: TreeEditor, node: int) -> list[tuple[str, Any]]:
+def shortened_split(split: str) -> str:
+    """Each branch is cut short by itself, so that the dividers stay."""
+    if text_width(split) <= LINE_WIDTH:
+        return split
+    branches = split.split(" | ")
+    return " | ".join(wrap(branch, 1, max(LINE_WIDTH / len(branches), 150))[0] for branch in branches)
+
+
+def candidate_options(editor: TreeEditor, node: int) -> list[tuple[str, Hashable]]:
     """A line and a name for each column: the ranked ones, and then those with no split to offer."""
     if not editor._tree.cases[node]:
         return []
     table = editor.get_candidates(node)
     lines = {
-        name: f"{'–' if np.isnan(score) else f'{score:#.3g}'}  {name}: {shortened(split)}"
+        name: f"{'–' if np.isnan(score) else f'{score:#.3g}'}  {name}: {shortened_split(split)}"
         for name, split, score in zip(table.index, table["split"], table["score"], strict=True)
     }
     lines |= {name: f"–  {name}: no split found" for name in editor._data.schema.names if name not in lines}
@@ -51,9 +61,11 @@ def candidate_options(editor: TreeEditor, node: int) -> list[tuple[str, Any]]:
 
 def branch_lines(editor: TreeEditor, node: int, arguments: dict[str, Any], event_rate: bool | None) -> list[str]:
     """The leaves that `editor.split(node, **arguments)` would make, in words."""
-    data, template = editor._data, editor._template
+    data = editor._data
+    template = editor._template
     tree = template._settled(editor._tree.graft(node, editor._subtree(node, **arguments)), editor._training)
-    conditions, lines = branch_conditions(tree, template._shows_missing), []
+    conditions = branch_conditions(tree, template._shows_missing)
+    lines = []
     leaves = [leaf for leaf in tree.walk(node) if tree.is_leaf[leaf]]
     for leaf in leaves[:SHOWN_BRANCHES]:
         [band] = merge_conditions([conditions[step] for step in tree.path(leaf) if step > node])
@@ -68,15 +80,20 @@ class SplitForm(ui.HBox):
     """Its owner watches `column`, `threshold` and `values`, and calls `show` after any change."""
 
     def __init__(self, editor: TreeEditor, event_rate: bool | None) -> None:
-        self._editor, self._event_rate = editor, event_rate
-        self._rows, self._kind = np.empty(0), Column(None, "")  # the weights and the column that the entry is for
-        wide, half = {"width": "98%"}, {"flex": "1 1 320px", "min_width": "0"}
-        self.column, self.values = ui.Select(rows=7, layout=wide), ui.SelectMultiple(rows=5, layout=wide)
+        self._editor = editor
+        self._event_rate = event_rate
+        self._rows = np.empty(0)  # the weights that the entry is for
+        self._kind = Column(None, "")  # and its column
+        wide = {"width": "98%"}
+        half = {"flex": "1 1 320px", "min_width": "0"}
+        self.column = ui.Select(rows=7, layout=wide)
+        self.values = ui.SelectMultiple(rows=5, layout=wide)
         self.threshold = ui.Text(
             description="Your threshold", placeholder="optional; several, with commas, make bands",
-            style={"description_width": "initial"}, layout=wide,
+            style=WHOLE_LABEL, layout=wide, _dom_classes=["dt-threshold"],
         )  # fmt: skip
-        self._hint, self.preview = ui.Label("Or pick the first branch's values (Ctrl-click):"), ui.HTML()
+        self._hint = ui.Label("Or pick the first branch's values (Ctrl-click):")
+        self.preview = ui.HTML()
         title = as_html(f"Splits, best first, by {editor._tree.criterion.name.replace('_', ' ')}:")
         ranking = ui.VBox([ui.HTML(WRAPPED + title), self.column], layout=half)
         own = ui.VBox([self.threshold, self._hint, self.values, self.preview], layout=half)
@@ -90,9 +107,11 @@ class SplitForm(ui.HBox):
         return {"column": self.column.value, "threshold": read_thresholds(self.threshold.value, self._kind) or None}
 
     def show(self, node: int) -> None:
-        rows, schema = self._editor._weight(node), self._editor._data.schema
+        rows = self._editor._weight(node)
+        schema = self._editor._data.schema
         if other_rows := not np.array_equal(rows, self._rows):
-            self._rows, self.column.options = rows, candidate_options(self._editor, node)
+            self._rows = rows
+            self.column.options = candidate_options(self._editor, node)
             self.column.index = 0 if self.column.options else None
         kind = schema.columns[0 if self.column.value is None else schema.index(self.column.value)]
         if other_rows or kind is not self._kind:
@@ -104,8 +123,10 @@ class SplitForm(ui.HBox):
         self.preview.value = "".join(map(as_html, lines))
 
     def _clear_entry(self, kind: Column) -> None:
-        self._kind, grouped = kind, kind.kind == "category"
-        self.threshold.value, self.values.value = "", ()
+        self._kind = kind
+        grouped = kind.kind == "category"
+        self.threshold.value = ""
+        self.values.value = ()
         self.values.options = [(printable(value), value) for value in kind.categories] if grouped else []
         self.threshold.layout.display = "none" if grouped else None
         self._hint.layout.display = self.values.layout.display = None if grouped else "none"

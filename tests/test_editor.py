@@ -45,6 +45,58 @@ def test_growing_from_one_leaf_is_fitting_and_opening_a_model_changes_nothing(mo
     assert_same(dt.TreeEditor(fitted, X, y, weight).model, fitted, X)
 
 
+def visits():
+    """Eight visits of each of 150 patients, whose outcome is a coin toss and whose height gives them away."""
+    rng = np.random.default_rng(0)
+    patient = np.repeat(np.arange(150), 8)
+    X = pd.DataFrame({"patient": patient, "height": rng.normal(size=150)[patient], "pulse": rng.normal(size=1200)})
+    return X, rng.integers(0, 2, 150)[patient]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "model", [dt.CARTClassifier(), dt.ID3Classifier(pruning="reduced_error"), dt.CompactTreeClassifier()], ids=repr
+)
+def test_groups_reach_the_folds_and_hold_outs_of_grow(model):
+    X, y = visits()
+    fitted = clone(model).fit(X, y, groups="patient")
+    features = X.drop(columns="patient")
+    for editor in (
+        dt.TreeEditor(model, X, y, groups="patient"),
+        dt.TreeEditor(fitted, X, y).prune(),
+        dt.TreeEditor(leaky := clone(model).fit(features, y), features, y, groups=X["patient"]).prune(),
+    ):
+        assert editor.grow().model.get_n_leaves() == fitted.get_n_leaves() < leaky.get_n_leaves()
+
+
+def test_no_group_is_both_trained_and_validated_on():
+    X, y = visits()
+    model = dt.CARTClassifier(pruning=None)
+    editor = dt.widgets.tree_editor(X, y, model, groups="patient").editor.grow()
+    assert set(editor.get_rows()["patient"].value_counts()) == {8} and "patient" not in editor.get_candidates().index
+    assert editor.get_scores().loc["validation", "accuracy"] < 0.7
+    assert dt.widgets.tree_editor(X, y, model).editor.grow().get_scores().loc["validation", "accuracy"] > 0.8
+    with pytest.raises(ValueError, match="fitted with groups"):
+        dt.TreeEditor(editor.model, X.drop(columns="patient"), y)
+
+
+@pytest.mark.parametrize("counts", [True, False])
+def test_weights_are_read_as_declared(counts):
+    X, y = random_table(11)
+    weight = 10 + np.arange(len(X)) % 3
+    model = dt.C45Classifier(max_depth=3)
+    fitted = clone(model).fit(X, y, weight, weights_are_counts=counts)
+    for start in model, clone(model).fit(X, y, weight, weights_are_counts=not counts):
+        options = {"sample_weight": weight, "weights_are_counts": counts, "validation_fraction": None}
+        edited = dt.widgets.tree_editor(X, y, start, **options).editor.prune().grow().model
+        assert_same(edited, fitted, X)
+        assert dt.TreeEditor(edited, X, y, weight).get_rows()["weight"].sum() == pytest.approx(
+            weight.sum() if counts else len(X)
+        )
+        with pytest.raises(ValueError, match="whole numbers"):
+            dt.TreeEditor(start, X, y, weight / 7, weights_are_counts=True)
+
+
 @pytest.mark.parametrize("missing", POLICIES)
 @pytest.mark.parametrize("estimator", [dt.ID3Classifier, dt.CARTClassifier, dt.CARTRegressor])
 def test_taking_the_best_split_by_hand_gives_the_growers_tree(estimator, missing):

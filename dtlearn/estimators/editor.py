@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from dtlearn.decisions.editing import as_note, band_splits, grow_below
-from dtlearn.estimators.workbench import Address, Workbench, address_of
+from dtlearn.estimators.workbench import Address, Edit, Groups, Workbench, address_of
 from dtlearn.model.tree import Tree
 from dtlearn.views.viewer import live_svg, viewer_html
 
@@ -30,6 +30,8 @@ class TreeEditor(Workbench):
     model : a tree estimator, whose settings rank the splits, place the missing values and steer `grow`
         If it is fitted, editing starts from its tree, counted afresh on X and y. Otherwise it starts from one leaf.
     X, y, sample_weight : the training rows
+    groups, weights_are_counts : as in `fit`
+        A group's rows stay on one side of the validation split, and of every fold and hold-out that `grow` makes.
     X_val, y_val : rows for the validation score. A model that prunes by hold-out also uses them in `grow`.
     validation_fraction : float or None
         Without `X_val`, set this share of the rows aside. A model that was fitted on them has seen them already.
@@ -39,7 +41,12 @@ class TreeEditor(Workbench):
     """
 
     def split(
-        self, node: Address = 0, column: Hashable | None = None, *, threshold: Any = None, groups: Any = None
+        self,
+        node: Address = 0,
+        column: Hashable | None = None,
+        *,
+        threshold: object = None,
+        groups: Groups | None = None,
     ) -> Self:
         """Split a node, in the place of any subtree that it has: by default on the best column at its best cut.
 
@@ -48,7 +55,8 @@ class TreeEditor(Workbench):
         """
         at = self._find(node)
         subtree = self._subtree(at, column, threshold, groups)
-        feature, notes = subtree.splits(0)[0].feature, dict[str, Any]()
+        feature = subtree.splits(0)[0].feature
+        notes: Edit = {}
         kind = self._data.schema.columns[feature]
         if threshold is not None:
             cuts = [as_note(kind, split.threshold) for split in band_splits(feature, kind, threshold)]
@@ -59,7 +67,8 @@ class TreeEditor(Workbench):
 
     def grow(self, node: Address = 0) -> Self:
         """Let the model grow, and prune, a subtree at each leaf under a node. The splits that are there stay."""
-        at, held_out = self._find(node), self._validation if self._prunes_by_validation else None
+        at = self._find(node)
+        held_out = self._validation if self._prunes_by_validation else None
         tree = grow_below(self._tree, at, self._learner, self._table, self._data, held_out, self._seeds)
         return self._record(tree, "grow", at)
 
@@ -85,7 +94,7 @@ class TreeEditor(Workbench):
         return self._changed(edit["node"])
 
     @property
-    def edits(self) -> list[dict[str, Any]]:
+    def edits(self) -> list[Edit]:
         """The edits in force, as plain values that JSON can hold."""
         return deepcopy(self._edits)
 
@@ -108,11 +117,12 @@ class TreeEditor(Workbench):
         """The edits as Python calls on an `editor`."""
         lines = []
         for edit in self.edits:
-            action, node = edit.pop("action"), tuple(edit.pop("node"))
+            action = edit.pop("action")
+            node = tuple(edit.pop("node"))
             lines.append(f"editor.{action}({', '.join([repr(node), *(f'{k}={v!r}' for k, v in edit.items())])})")
         return "\n".join(lines)
 
-    def _record(self, tree: Tree, action: str, node: int, **arguments: Any) -> Self:
+    def _record(self, tree: Tree, action: str, node: int, **arguments: object) -> Self:
         """An edit that changes nothing keeps the very same tree, so what was undone can still be made again."""
         edit = {"action": action, "node": list(address_of(self._tree, node)), **arguments}
         if same_tests(tree, self._tree):

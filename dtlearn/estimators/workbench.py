@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/reference/estimators/workbench.ipynb #35a338cf
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from itertools import pairwise
@@ -18,7 +18,8 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.folds import set_aside
-from dtlearn.data.training import Training, labelled_rows, prepare_held_out
+from dtlearn.data.rows import are_whole, check_counts, is_name
+from dtlearn.data.training import Training, in_cases, labelled_rows, prepare_held_out
 from dtlearn.decisions.editing import (
     band_splits,
     grouped_split,
@@ -64,6 +65,8 @@ def check_bands(splits: list[Split], rows: Training, node: int) -> None:
 
 # %% ../../nbs/reference/estimators/workbench.ipynb #16d90d43
 Address = int | Sequence[int]
+Groups = Iterable[Iterable[Hashable]]  # of categories, one for each branch
+Edit = dict[str, Any]  # the name of an editor's method, as "action", and its arguments
 
 
 def address_of(tree: Tree, node: int) -> tuple[int, ...]:
@@ -79,10 +82,30 @@ def nearest(tree: Tree, address: Sequence[int]) -> int:
         node = tree.children(node)[branch]
     return node
 
+# %% ../../nbs/reference/estimators/workbench.ipynb #94673cb8
+def read_for_fitted(
+    model: TreeEstimator | CompactTree, X: Any, y: Any, sample_weight: Any, groups: Any, weights_are_counts: bool | None
+) -> Training:
+    data = model._read_again(X, y, sample_weight, groups)
+    kind = data.row_kind
+    if data.has_unseen_class:
+        raise ValueError(f"y has a label that is not among the model's classes {model.classes_.tolist()}.")
+    if kind.grouped and data.group is None:
+        raise ValueError("The model was fitted with groups. Pass groups= to the editor too.")
+    given = labelled_rows(X, y, sample_weight).weight
+    check_counts(weights_are_counts, are_whole(given))
+    counts = kind.counts if weights_are_counts is None else bool(weights_are_counts)
+    weight = in_cases(given, counts)
+    kind = replace(kind, counts=counts, scale=float(given.max() / weight.max()), grouped=data.group is not None)
+    if is_name(groups) and groups not in data.schema.names:
+        kind = replace(kind, group_column=groups)
+    return replace(data, weight=weight, row_kind=kind)
+
 # %% ../../nbs/reference/estimators/workbench.ipynb #19288c9c
 class Workbench:
     def __init__(
-        self, model: Any, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None,
+        self, model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None,
+        weights_are_counts: bool | None = None, X_val: Any = None, y_val: Any = None,
         validation_fraction: float | None = None,
     ) -> None:  # fmt: skip
         if not isinstance(model, TreeEstimator | CompactTree):
@@ -93,30 +116,28 @@ class Workbench:
         model._check_parameters()
         self._template, self._seeds = deepcopy(model), draw_seeds(model.random_state, 1)
         self._prunes_by_validation = getattr(model, "pruning", None) in ("pre", "reduced_error")
-        data, fitted = self._read(model, X, y, sample_weight), vars(model).get("tree_")
-        criterion, self._learner = fitted.criterion if fitted else model._criterion(data), model._learner(data)
+        self._rows = labelled_rows(X, y, sample_weight)
+        if fitted := vars(model).get("tree_"):
+            data = read_for_fitted(model, X, y, sample_weight, groups, weights_are_counts)
+        else:
+            data = model._read(X, y, sample_weight, groups, weights_are_counts)
+        criterion = fitted.criterion if fitted else model._criterion(data)
+        self._learner = model._learner(data)
         self._table = self._learner.rank(data, criterion)
         self._validation = None if X_val is None else prepare_held_out(data, X_val, y_val)
         fraction = validation_fraction or (model.validation_fraction if self._prunes_by_validation else None)
         if X_val is None and fraction:
             held = set_aside(data, data.weight, fraction, int(self._seeds[0]))
-            self._validation, data = data.weighted(held), replace(data, weight=data.weight - held)
-        self._data, self._training = data, data.weighted(data.weight)  # with and without the rows set aside
+            self._validation = data.weighted(held)
+            data = replace(data, weight=data.weight - held)
+        self._data = data  # the rows set aside have no weight here
+        self._training = data.weighted(data.weight)  # and are left out here
         start = recounted(fitted or build_tree(Node(np.zeros(criterion.width)), criterion), self._training)
         self._trees = [model._settled(start, self._training)]
-        self._edits: list[dict[str, Any]] = []  # each led to the next of `_trees`
-        self._undone: list[tuple[Tree, dict[str, Any]]] = []
+        self._edits: list[Edit] = []  # each led to the next of `_trees`
+        self._undone: list[tuple[Tree, Edit]] = []
         self._searched: tuple[np.ndarray, ShownSearch] | None = None  # the last search, and its rows' weights
         self._on_change: Callable[[Sequence[int]], None] | None = None  # is told the address of the change
-
-    def _read(self, model: TreeEstimator, X: Any, y: Any, sample_weight: Any) -> Training:
-        self._rows = labelled_rows(X, y, sample_weight)
-        if "tree_" not in vars(model):
-            return model._read(X, y, sample_weight)
-        data = model._read_again(X, y, sample_weight)
-        if data.has_unseen_class:
-            raise ValueError(f"y has a label that is not among the model's classes {model.classes_.tolist()}.")
-        return data
 
     @property
     def _tree(self) -> Tree:
@@ -158,7 +179,8 @@ class Workbench:
     def get_rows(self, node: Address = 0) -> pd.DataFrame:
         """The training rows at a node, followed by their target and their weight there."""
         weight = self._weight(self._find(node))
-        X, y = self._rows.X, self._rows.y
+        X = self._rows.X
+        y = self._rows.y
         rows = (X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, self._rows.position))[weight > 0].copy()
         for label, values in ("target" if y.name is None else y.name, y.array), ("weight", weight):
             rows.insert(rows.shape[1], label, values[weight > 0], allow_duplicates=True)
@@ -183,11 +205,14 @@ class Workbench:
             {name: scores_on(self._tree, rows, probabilities) for name, rows in parts.items() if rows}
         ).T
 
-    def _subtree(self, node: int, column: Hashable | None, threshold: Any = None, groups: Any = None) -> Tree:
+    def _subtree(
+        self, node: int, column: Hashable | None, threshold: object = None, groups: Groups | None = None
+    ) -> Tree:
         """What the arguments of `split` would put in the place of a node."""
         if threshold is not None and groups is not None:
             raise ValueError("Give a threshold or groups, not both.")
-        search, own = self._search(node), threshold is not None or groups is not None
+        search = self._search(node)
+        own = threshold is not None or groups is not None
         if column is None and (own or search.winner < 0):
             raise ValueError("Name the column to split on." if own else f"The model finds no split of node {node}.")
         j = search.winner if column is None else search.rows.schema.index(column)
@@ -195,7 +220,8 @@ class Workbench:
             if (best := search.candidate(j) if self._table.usable[j] else None) is None:
                 raise ValueError(f"The model finds no split of node {node} on {column!r}. Give your own.")
             return make_stump(replace(best, split=finished(best.split, search)), search, self._tree.criterion)
-        values, kind = search.rows.X[:, j], search.rows.schema.columns[j]
+        values = search.rows.X[:, j]
+        kind = search.rows.schema.columns[j]
         if groups is None:
             splits = band_splits(j, kind, threshold)
         else:

@@ -14,16 +14,14 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, get_origin, get_type_hints
+from typing import get_origin, get_type_hints
 
 from IPython import get_ipython
 
+from dtlearn.estimators.workbench import Edit
 from dtlearn.io.saving import write_atomically
 
 # %% ../../nbs/reference/widgets/drafts.ipynb #d3e384c6
-Edit = dict[str, Any]
-
-
 def checksum(content: object) -> str:
     return hashlib.sha256(content if isinstance(content, bytes) else ascii(content).encode()).hexdigest()[:16]
 

@@ -232,13 +232,15 @@ class EditorWidget(Widget):
 
 # %% ../../nbs/reference/widgets/editor.ipynb #984f4efd
 def tree_editor(
-    X: Any, y: Any, model: Any = None, *, X_val: Any = None, y_val: Any = None,
+    X: Any, y: Any, model: Any = None, *, sample_weight: Any = None, groups: Any = None,
+    weights_are_counts: bool | None = None, X_val: Any = None, y_val: Any = None,
     validation_fraction: float | None = 0.25, edits: Iterable[Mapping[str, Any]] = (), event_rate: bool | None = None,
 ) -> EditorWidget:  # fmt: skip
     """Build a tree by clicking. `widget.editor.model` is the result.
 
     `model` supplies the settings, by default CART's. If it is fitted, editing starts from its tree, and only `X_val`
     can give a validation score, since the model has seen X. Otherwise `validation_fraction` of the rows is set aside.
+    `sample_weight`, `groups` and `weights_are_counts` are as in `fit`: no group is both trained and validated on.
 
     Edits by mouse are kept as they are made, in the folder `dtlearn_edits` beside the notebook, and are restored when
     the cell is run again. `edits`, such as another editor's `edits`, are made first.
@@ -248,6 +250,9 @@ def tree_editor(
     """
     model = default_model(CARTClassifier(), X, y) if model is None else model
     fraction = None if hasattr(model, "tree_") else validation_fraction
-    editor = KeptEditor(model, X, y, X_val=X_val, y_val=y_val, validation_fraction=fraction)
+    editor = KeptEditor(
+        model, X, y, sample_weight, groups=groups, weights_are_counts=weights_are_counts, X_val=X_val, y_val=y_val,
+        validation_fraction=fraction,
+    )  # fmt: skip
     editor._open(edits)
     return EditorWidget(editor, event_rate)

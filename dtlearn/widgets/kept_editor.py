@@ -19,8 +19,9 @@ import joblib
 import numpy as np
 
 from dtlearn.estimators.editor import TreeEditor
+from dtlearn.estimators.workbench import Edit
 from dtlearn.model.conditions import branch_conditions
-from dtlearn.widgets.drafts import Draft, DraftFiles, Edit, Origin, checksum, like_tables, own_draft, running_cell
+from dtlearn.widgets.drafts import Draft, DraftFiles, Origin, checksum, like_tables, own_draft, running_cell
 
 # %% ../../nbs/reference/widgets/kept_editor.ipynb #20caaa97
 def tree_checksum(editor: TreeEditor) -> str:

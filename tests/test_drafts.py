@@ -103,7 +103,7 @@ def test_given_edits_are_a_starting_point():
     given = [{"action": "split", "node": [], "column": "age"}]
     widget = press(opened(edits=given), "Split", node=1, column="duration")
     assert opened(edits=given).editor.edits == widget.editor.edits
-    assert opened(edits=widget.editor.edits).editor.edits == widget.editor.edits
+    assert opened(edits=widget.editor.edits).editor.edits == opened().editor.edits == widget.editor.edits
 
 
 def test_new_rows_get_the_same_edits():
@@ -119,7 +119,7 @@ def test_new_rows_get_the_same_edits():
 
 def test_an_edit_that_no_longer_fits_is_named_and_stays_in_its_draft():
     tree = text(worked_on(opened()))
-    with pytest.warns(UserWarning, match="Restored 2 of 3 edits.*Edit 2.*'age'"):
+    with pytest.warns(UserWarning, match="Restored part of 3 edits.*Edit 2.*'age'"):
         press(opened(X.drop(columns="age")), "Undo")
     assert text(opened()) == tree
 
@@ -136,7 +136,10 @@ def test_a_fitted_tree():
     fitted = dt.CARTClassifier(pruning=None, max_depth=2).fit(X, y)
     widget = press(opened(model=fitted), "Prune", node=1)
     assert text(opened(model=fitted)) == text(widget) != fitted.to_text()
-    assert text(opened(model=widget.editor.model)) == text(widget)  # as when the result was saved and loaded
+    widget.editor.model.save("tree.json")
+    assert text(opened(model=dt.load("tree.json"))) == text(widget)
+    press(widget, "Split", node=1, column="age")
+    assert text(opened(model=dt.load("tree.json"))) == text(widget)
     with pytest.warns(UserWarning, match="began from another tree"):
         assert not opened(model=fitted.fit(X[:200], y[:200])).editor.edits
 

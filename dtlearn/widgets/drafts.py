@@ -45,7 +45,7 @@ class Draft:
     origin: Origin
     edits: list[Edit]
     calls: list[str]  # checksums of the calls from Python that had been made
-    tree: str  # a checksum of the result
+    trees: list[str]  # checksums of the tree before any edit, and after each
     leaves: int
     written: str  # in ISO 8601
 
@@ -106,7 +106,8 @@ def read_draft(path: Path) -> Draft:
     sound = (
         FORMAT.items() <= saved.items()
         and all(isinstance(value, get_origin(kind) or kind) for value, kind in types)
-        and all(isinstance(text, str) for text in origin.columns + draft.calls)
+        and all(isinstance(text, str) for text in origin.columns + draft.calls + draft.trees)
+        and len(draft.trees) == len(draft.edits) + 1
         and all(isinstance(edit["node"], list) and isinstance(edit["action"], str) for edit in draft.edits)
     )
     if not (sound and draft.time):

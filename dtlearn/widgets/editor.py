@@ -64,6 +64,7 @@ def cell_text(value: object) -> object:
 # %% ../../nbs/reference/widgets/editor.ipynb #f167b3b8
 SHOWN_ROWS = 8
 RECORDED_LEAVES = 64
+WILL_KEEP = "Edits by mouse will be kept, and restored when this cell is run again."
 NO_CHANGE = {"Grow the rest": "The model finds no further split worth keeping here."}
 
 
@@ -142,7 +143,7 @@ class EditorWidget(Widget):
 
     def _show_notices(self) -> None:
         editor = self.editor
-        self._notice.value = as_html(" ".join(editor._notices)) + alert_html(editor._alarm)
+        self._notice.value = alert_html(editor._alarm) or as_html(" ".join(editor._notices) or WILL_KEEP)
         drafts = sorted((draft for draft in editor._earlier if draft.edits), key=lambda draft: draft.time, reverse=True)
         options = (("Earlier work", ""), *((draft_text(draft), draft) for draft in drafts))
         if options != self._earlier.options:

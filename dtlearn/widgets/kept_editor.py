@@ -24,10 +24,16 @@ from dtlearn.model.conditions import branch_conditions
 from dtlearn.widgets.drafts import Draft, DraftFiles, Origin, checksum, like_tables, own_draft, running_cell
 
 # %% ../../nbs/reference/widgets/kept_editor.ipynb #20caaa97
-def tree_checksum(editor: TreeEditor) -> str:
-    tree = editor._tree
-    conditions = branch_conditions(tree, True)
-    return checksum([conditions[node].describe(editor._data.schema) for node in tree.walk(0) if node])
+def tree_checksum(editor: TreeEditor, stage: int = -1) -> str:
+    """Of the tests in the user's words, after so many edits."""
+    tree = editor._trees[stage]
+    if "checksum" not in tree.memo:
+        conditions = branch_conditions(tree, True)
+        tests = [
+            (int(tree.depth[node]), conditions[node].describe(editor._data.schema)) for node in tree.walk(0) if node
+        ]
+        tree.memo["checksum"] = checksum(tests)
+    return tree.memo["checksum"]
 
 
 def origin_of(editor: TreeEditor, given: list[Edit]) -> Origin:
@@ -99,10 +105,12 @@ class KeptEditor(TreeEditor):
         self._present: Draft | None = None
         with self._one_edit():
             self.replay(given)
+        self._given = self._portable_edits()
+        self._opening_tree = tree_checksum(self)
         drafts, damaged = self._files.read()
         self._earlier = [draft for draft in drafts if like_tables(draft.origin, self._origin)]
         draft = own_draft(self._earlier, self._origin)
-        as_it_was = draft is None or draft.edits == self._portable_edits() or self._resume(draft)
+        as_it_was = draft is None or draft.edits == self._given or self._resume(draft)
         if damaged:
             self._tell(f"Left alone, because damaged or from a later release: {', '.join(damaged)}.")
         if damaged or not as_it_was:
@@ -110,25 +118,28 @@ class KeptEditor(TreeEditor):
 
     def _resume(self, draft: Draft) -> bool:
         """Whether the tree is now the one that the analyst left."""
-        if draft.origin.start == self._origin.start:
-            self._restore(draft)
-        elif not draft.edits:
+        if not draft.edits and draft.origin.start != self._origin.start:
             return True
-        elif draft.tree != tree_checksum(self):
+        if draft.origin.start == self._origin.start or tree_checksum(self) in draft.trees:
+            self._restore(draft)
+        else:
             self._tell(f"Not restored: {draft_text(draft)}, which began from another tree. See Earlier work.")
-        return draft.tree == tree_checksum(self)
+        return draft.trees[-1] == tree_checksum(self)
 
     def _restore(self, draft: Draft) -> None:
-        refusals = self._remake(draft.edits)
+        edits = draft.edits
+        if draft.origin.start != self._origin.start and self._opening_tree in draft.trees:
+            edits = self._given + edits[draft.trees.index(self._opening_tree) :]
+        refusals = self._remake(edits)
         self._present = draft
         self._restored_calls = Counter(draft.calls)
-        made = f"{len(self._edits)} of " if refusals else ""
+        made = "part of " if refusals else ""
         self._notices = [f"Restored {made}{draft_text(draft)}."]
         if draft.origin.rows != self._origin.rows:
             self._tell("The data have changed since, so the edits were made again on the new rows.")
         if draft.origin.model != self._origin.model:
             self._tell(f"They were first made with {draft.origin.model}.")
-        if draft.tree != tree_checksum(self):
+        if draft.trees[-1] != tree_checksum(self):
             self._tell(f"The tree is not the same: it now has {counted(self._tree.n_leaves, 'leaf', 'leaves')}.")
         self._tell(*refusals)
 
@@ -169,7 +180,7 @@ class KeptEditor(TreeEditor):
             origin=self._origin,
             edits=self._portable_edits(),
             calls=sorted((self._calls | self._restored_calls).elements()),
-            tree=tree_checksum(self),
+            trees=[tree_checksum(self, stage) for stage in range(len(self._trees))],
             leaves=int(self._tree.n_leaves),
             written=datetime.now().astimezone().isoformat(),
         )

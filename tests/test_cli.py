@@ -88,7 +88,7 @@ def test_options_reach_the_model(run):
     assert (model.costs, model.estimator.max_depth, model.estimator.cf) == ({("bad", "good"): 5}, 2, 0.1)
     assert model.schema_.names == ["branch", MARKUP]
     run("fit loans.csv -t risk --weight amount --folds 0 -o m.json")
-    assert dt.load("m.json").tree_.cases[0] == LOANS["amount"].sum()
+    assert dt.load("m.json")._rows.scale == pytest.approx(LOANS["amount"].mean())
 
 
 def test_numeric_targets(run):
@@ -209,7 +209,7 @@ def test_percentages_for_a_model_that_learnt_plain_numbers(run, rates, algorithm
 
 def test_fit_uses_what_the_file_declares(run):
     Path("a.arff").write_text("@attribute x {a,b}\n@attribute y {n,p}\n@data\na,n,{30}\nb,p,{9}\nb,p\n")
-    assert "Weights: (weight)." in run("fit a.arff -t y --folds 0 -o m.json")[0]
+    assert "Weights: (weight)." in run("fit a.arff -t y --weights-are-counts --folds 0 -o m.json")[0]
     assert dt.load("m.json").tree_.cases[0] == 40 and dt.load("m.json").schema_.names == ["x"]
     Path("b.names").write_text("n, p.\nid: ignore.\nx: a, b.\n")
     Path("b.data").write_text("7,a,n.\n8,b,p.\n" * 3)
@@ -259,4 +259,4 @@ def test_a_cut_off_and_leaf_numbers(run):
 
 def test_a_loss_for_numbers_makes_small_counts_a_number(run):
     Path("claims.csv").write_text("x,claims\n" + "1,0\n2,1\n3,4\n" * 20)
-    assert "(a number)" in run("fit claims.csv -t claims -a compact --set loss=poisson --folds 0")[0]
+    assert "(a count or a rate)" in run("fit claims.csv -t claims -a compact --set loss=poisson --folds 0")[0]

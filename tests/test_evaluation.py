@@ -14,7 +14,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
 
 import dtlearn as dt
-from dtlearn.evaluation.measures import confidence_table, hits_in_top
+from dtlearn.data.measures import confidence_table, hits_in_top
 
 COSTS = {("bad", "good"): 5}
 TREE = dt.C45Classifier()
@@ -103,6 +103,7 @@ def test_groups_stay_together_and_expose_a_leak():
     rng = np.random.default_rng(0)
     person = np.arange(100).repeat(4)
     X, y = rng.normal(size=(100, 2))[person], rng.integers(2, size=100)[person]
+    X = X + rng.normal(0, 1e-4, X.shape)  # near copies, which no rule can know for one person's
     leaky, honest = (dt.evaluate(dt.ID3Classifier(), X, y, groups=groups) for groups in (None, person))
     assert leaky.scores.loc["accuracy", "held out"] > 0.9 and honest.scores.loc["accuracy", "held out"] < 0.65
     assert (honest.predictions.groupby(person)["fold"].nunique() == 1).all()

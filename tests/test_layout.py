@@ -75,7 +75,8 @@ def test_only_the_engine_compiles_and_starts_threads():
 def module_by_path(notebook):
     parts = [re.sub(r"^\d+_", "", part) for part in notebook.relative_to(ROOT / "nbs").with_suffix("").parts]
     name = ".".join(parts).removeprefix("reference.").replace("public_names", "__init__")
-    return "__main__" if name == "cli.main" else re.sub(r"^practice\.", "evaluation.", name)
+    elsewhere = {"cli.main": "__main__", "practice.measures": "data.measures"}  # a target knows its measures
+    return elsewhere.get(name, re.sub(r"^practice\.", "evaluation.", name))
 
 
 def declared_module(notebook):

@@ -21,16 +21,22 @@ from sklearn.base import clone
 
 import dtlearn as dt
 from . import documents
-from .inputs import listed_columns, prepare_target, read_column, read_rows, read_training_table
+from dtlearn.cli.inputs import (
+    listed_columns,
+    prepare_target,
+    read_column,
+    read_rows,
+    read_test_rows,
+    read_training_table,
+)
 from .options import ALGORITHMS, make_parser
 from .outputs import check_paths, deliver, harmless
 from ..data.messages import Message
 from ..data.schema import did_you_mean
 from ..estimators.predictor import PROBABILITY
 from ..evaluation.page import report_page, whole_page
-from ..evaluation.reports import flat_header
 
-# %% ../../nbs/reference/cli/commands.ipynb #34ad6d44
+# %% ../../nbs/reference/cli/commands.ipynb #2a6fa6f1
 def literal(text: str) -> Any:
     """A Python value if the text spells one, and otherwise the text."""
     try:
@@ -105,37 +111,42 @@ def make_model(options: argparse.Namespace, y: pd.Series, regression: bool) -> A
     return model
 
 
-def cross_validate(model: Any, X: pd.DataFrame, y: pd.Series, weight: Any, options: argparse.Namespace) -> Any:
-    """The report, or None if the rows are too few for one."""
+def judge(model: Any, X: pd.DataFrame, y: pd.Series, options: argparse.Namespace, **given: Any) -> Any:
+    """The report, or None if the rows are too few for one that was not asked for."""
+    if not options.folds and not options.test:
+        return None
     try:
         with warnings.catch_warnings(action="ignore"):  # fitting has given them, and folds often meet unseen values
-            warnings.filterwarnings("default", "The weights look like counts")
-            weights = {"sample_weight": weight, "weights_are_counts": options.weights_are_counts}
-            return dt.evaluate(model, X, y, cv=options.folds, progress=sys.stderr.isatty(), **weights)
+            warnings.filterwarnings("default", "The evaluation leaves out|.* test rows have a value")
+            warnings.filterwarnings("default" if options.test else "ignore", "Values not seen in training")
+            return dt.evaluate(model, X, y, cv=options.folds or 5, progress=sys.stderr.isatty(), **given)
     except ValueError as error:
+        if options.group or options.time or options.test:
+            raise
         warnings.warn(f"No cross-validation: {error}", stacklevel=1)
         return None
 
 
 def fit(options: argparse.Namespace) -> None:
     """Learn a model from a file, print it and judge it."""
-    if options.folds < 0 or options.folds == 1:
-        raise ValueError(f"--folds must be 0 or at least 2, not {options.folds}.")
     X, source, reading = read_training_table(options)
-    columns, weight = documents.columns_as_read(X), X.pop(options.weight) if options.weight else None
+    columns = documents.columns_as_read(X)
+    weight = X.pop(options.weight) if options.weight else None
+    time = X.pop(options.time) if options.time else None
     y, regression = prepare_target(X.pop(options.target), options)
     model = with_threshold(make_model(options, y, regression), options, y)
     say(f"{source}\n\n{documents.aligned(columns)}\n")
-    model.fit(X, y, weight)
+    rows = {"sample_weight": weight, "groups": options.group, "weights_are_counts": options.weights_are_counts}
+    model.fit(X, y, **rows)
     model._reading = reading
     if options.out:
         model.save(options.out)
-    title = f"Predicting {y.name} ({'a number' if regression else f'{len(model.classes_)} classes'})"
+    title = f"Predicting {y.name} ({model._target.description})"
     say(f"{title}: {documents.model_title(model)}\n\n{documents.model_text(model, MOST_LINES)}")
-    evaluation = cross_validate(model, X, y, weight, options) if options.folds else None
+    test = read_test_rows(options, model, X.get(options.group)) if options.test else {}
+    evaluation = judge(model, X, y, options, time=time, **rows, **test)
     if evaluation is not None:
-        scores = flat_header(evaluation.scores.dropna(axis=1, how="all")).rename_axis("score").reset_index()
-        say(f"\n{evaluation.title}\n\n{documents.aligned(scores)}\n\nThe baseline gives every row the same answer.")
+        say(f"\n{documents.scores_text(evaluation)}")
     if options.report:
         facts = {"target": options.target, "weight": weight, "source": source, "notes": options.warnings}
         deliver(report_page(model, evaluation, columns, **facts), options.report)

@@ -9,6 +9,7 @@ __all__ = []
 import datetime
 import itertools
 import re
+import textwrap
 import unicodedata
 import warnings
 from typing import Any
@@ -18,6 +19,7 @@ import pandas as pd
 
 from dtlearn.data.columns import format_number, learn_column
 from dtlearn.evaluation.descriptions import column_table, importance_table, model_size, rule_table
+from dtlearn.evaluation.reports import Report, flat_header
 from dtlearn.io.sql import probability_names
 from dtlearn.model.rates import tree_rates
 from dtlearn.views.text import describe_cut_off, describe_decisions, describe_surrogates
@@ -61,6 +63,12 @@ def rules_text(model: Any, event_rate: bool | None = None) -> str:
     rules = [f"if {when} then {then} ({facts}), leaf #{leaf}" for leaf, when, then, facts in table.to_numpy()]
     notes = describe_decisions(tree.criterion, model._class_names, tree_rates(tree, event_rate))
     return "\n\n".join("\n".join(part) for part in (rules, notes + describe_surrogates(tree, model.schema_)) if part)
+
+# %% ../../nbs/reference/cli/documents.ipynb #faa9ac0a
+def scores_text(report: Report) -> str:
+    table = aligned(flat_header(report._shown_scores()).rename_axis("score").reset_index())
+    words = textwrap.fill(report._unseen_words(), 100, break_on_hyphens=False), f"{report.title}\n{report._how}"
+    return "\n\n".join(filter(None, [*words, table, "The baseline gives every row the same answer."]))
 
 # %% ../../nbs/reference/cli/documents.ipynb #8523da92
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")

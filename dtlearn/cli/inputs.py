@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .options import ALGORITHMS
-from ..data.columns import Column
+from ..data.columns import Column, learn_column
 from ..data.messages import Message, Option
 from ..data.schema import Schema
 from ..io.files import read_sheet
@@ -25,6 +25,7 @@ from ..io.sheets import as_text
 from ..model.usage import column_usage, thresholds_on
 
 # %% ../../nbs/reference/cli/inputs.ipynb #524c2532
+ROLES = "target", "weight", "group", "time"  # the options that name a column which is no feature
 MOST_NUMBERED_CLASSES = 10
 NUMBER_LOSSES = {"squared_error", "absolute_error", "quantile", "poisson"}
 
@@ -49,15 +50,20 @@ def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str,
     """
     reader = open_file(options)
     sheet, names = reader.sheet, list(reader.sheet.cells.columns)
-    options.target, options.weight = (name and find_column(name, names) for name in (options.target, options.weight))
-    ignored = listed_columns(options.ignore, names)
+    for role in ROLES:
+        setattr(options, role, (name := getattr(options, role)) and find_column(name, names))
+    roles = [name for role in ROLES if (name := getattr(options, role))]
+    ignored = [name for name in listed_columns(options.ignore, names) if name not in (options.group, options.time)]
     asked = {find_column(name, names): kind for name, kind in options.kinds}
-    ignored += [name for name in sheet.ignored if name not in [*ignored, *asked, options.target, options.weight]]
-    if not options.weight and sheet.weight not in [*ignored, options.target]:
+    ignored += [name for name in sheet.ignored if name not in [*ignored, *asked, *roles]]
+    if not options.weight and sheet.weight and sheet.weight not in [*ignored, *roles]:
         options.weight = sheet.weight
-    if options.target in [*ignored, options.weight] or options.weight in ignored:
-        raise ValueError("The target, the weight and the ignored columns must all be different columns.")
-    if not set(names) - {*ignored, options.target, options.weight}:
+        roles.append(sheet.weight)
+    if len(set(roles) - set(ignored)) < len(roles):
+        raise ValueError(
+            "The target, the weight, the group, the time and the ignored columns must all be different columns."
+        )
+    if not set(names) - {*ignored, *roles}:
         raise ValueError(f"No column is left to predict {options.target!r} from.")
     if sheet.cells.empty:
         raise ValueError("The file has a header, but no rows.")
@@ -67,12 +73,14 @@ def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str,
     sheet.cells, sheet.kinds, sheet.ignored = sheet.cells.drop(columns=ignored), {}, []
     table = reader.table({name: kind for name, kind in kinds.items() if name not in ignored})
     for name, values in table.items():
-        if values.dtype.kind == "i" and len(values) > 10 and name != options.target and (values.diff()[1:] == 1).all():
+        if values.dtype.kind == "i" and len(values) > 10 and name not in roles and (values.diff()[1:] == 1).all():
             warnings.warn(
                 f"Column {name!r} only counts the rows. Consider --ignore {shlex.quote(str(name))}.", stacklevel=1
             )
     source = f"Read {len(table):,} rows from {Path(options.file).name} ({', '.join(sheet.details)})."
     source += f" Weights: {options.weight}." if options.weight else ""
+    source += f" Groups: {options.group}." if options.group else ""
+    source += f" Time: {options.time}." if options.time else ""
     source += f" Ignored: {', '.join(map(str, ignored))}." if ignored else ""
     reading = {"na_values": options.na_values, "merge_spellings": options.merge_spellings, "percent": "fraction"}
     return table, source, reading | {"percentages": reader.percent_columns}
@@ -125,3 +133,16 @@ def read_column(reader: Reader, name: str | None, classes: Any = None) -> pd.Ser
     numbers = classes is None or classes.dtype.kind in "iuf"
     column = Column(name, "number") if numbers else Column(name, "category", tuple(classes.tolist()))
     return read_for_schema(reader, Schema((column,)))[name]
+
+# %% ../../nbs/reference/cli/inputs.ipynb #8781962e
+def read_test_rows(options: argparse.Namespace, model: Any, groups: pd.Series | None) -> dict[str, Any]:
+    """As options of `evaluate`."""
+    reader = open_file(argparse.Namespace(**vars(options) | {"file": options.test}))
+    try:
+        X = read_for_schema(reader, model.schema_)
+        if groups is not None and groups.name in reader.sheet.cells:
+            X = X.join(read_for_schema(reader, Schema((learn_column(groups.name, groups)[0],))))
+        y = read_column(reader, options.target, model._classes)
+        return {"X_test": X, "y_test": y, "sample_weight_test": read_column(reader, options.weight)}
+    except ValueError as error:
+        raise ValueError(Message(f"In {Path(options.test).name}: ", error.args[0])) from None

@@ -43,6 +43,12 @@ def assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
+def folds(text: str) -> int:
+    if not text.isdecimal() or int(text) == 1:
+        raise argparse.ArgumentTypeError(f"must be 0 or at least 2, not {text}")
+    return int(text)
+
+
 def add_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", metavar="FILE", help="CSV or other delimited text, a workbook, Parquet, ARFF or C4.5's .data"
@@ -69,18 +75,24 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
     add("--ignore", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to leave out")
     add("--kinds", nargs="+", action="extend", default=[], type=assignment, metavar="COLUMN=KIND",
         help=f"read a column as one of {', '.join(KINDS)}")  # fmt: skip
-    add("--weight", metavar="COLUMN", help="a column that says how many cases each row is")
+    add("--weight", metavar="COLUMN", help="a column that says how much each row counts")
     add("--weights-are-counts", action=argparse.BooleanOptionalAction,
-        help="whether cross-validation divides a row's cases among the folds")  # fmt: skip
+        help="whether a row stands for so many like cases; by default, judged from the table")  # fmt: skip
     add("--cost", nargs=3, action="append", default=[], metavar=("ACTUAL", "PREDICTED", "COST"),
         help="what one kind of error costs; may be repeated; other errors cost 1")  # fmt: skip
     add("--max-depth", type=int, metavar="N", help="the most tests on a path")
     add("--max-leaves", type=int, metavar="N", help="the most leaves of a tree")
     add("--set", nargs="+", action="extend", default=[], type=assignment, metavar="NAME=VALUE",
         help="any parameter of the estimator, as in cf=0.1 missing=surrogate n_estimators=50")  # fmt: skip
-    add("--folds", type=int, default=5, metavar="N", help="for cross-validation (5); 0 skips it")
     add("-o", "--out", metavar="MODEL.json", help="save the model")
     add("--report", metavar="REPORT.html", help="write a page with the model, its rules and its evaluation")
+    judging = parser.add_argument_group("judging the model (by default, on rows held out at random)")
+    judging.add_argument("--folds", type=folds, default=5, metavar="N", help="for cross-validation (5); 0 skips it")
+    judging.add_argument("--group", metavar="COLUMN",
+        help="a column that names the customer, patient or the like: fit and judge on whole groups")  # fmt: skip
+    add = judging.add_mutually_exclusive_group().add_argument
+    add("--time", metavar="COLUMN", help="a column of dates or numbers: train on earlier rows, and judge on later ones")
+    add("--test", metavar="FILE", help="judge on the rows of another file, and do not cross-validate")
 
 
 def add_monitor(parser: argparse.ArgumentParser) -> None:

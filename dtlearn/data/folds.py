@@ -5,8 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/reference/data/folds.ipynb #f324b7f4
+# %% ../../nbs/reference/data/folds.ipynb #4d09d105
+from typing import Any
+
 import numpy as np
+from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.utils import check_random_state
 
 from dtlearn.data.rows import are_whole
 from dtlearn.data.training import Training
@@ -122,3 +126,46 @@ def sample_weights(data: Training, seed: int) -> np.ndarray:
         return drawn_by_weight(data, data.weight, seed)
     unit = (np.cumsum(data.originals == np.arange(len(data.y))) - 1)[data.originals]
     return data.weight * bootstrap(unit.max() + 1, seed)[unit]
+
+# %% ../../nbs/reference/data/folds.ipynb #7c688dd5
+Pairs = list[tuple[np.ndarray, np.ndarray]]
+
+
+def shuffled_folds(shares: np.ndarray, k: int, seed: Any, groups: np.ndarray | None = None) -> Pairs:
+    """Each fold gets a like share of every value of `shares`. With fewer than k groups, each is a fold."""
+    if groups is None:
+        kind = StratifiedKFold if shares.any() and np.bincount(shares).max() >= k else KFold
+        return list(kind(k, shuffle=True, random_state=seed).split(shares, shares))
+    _, group, rows = np.unique(groups, return_inverse=True, return_counts=True)
+    rng = check_random_state(seed)
+    order = np.lexsort((rng.random_sample(len(rows)), rows, np.bincount(group, shares) / rows))
+    turns = rng.random_sample((len(rows) // k + 1, k)).argsort(axis=1).ravel()
+    fold = turns[order.argsort()][group]
+    return [(np.flatnonzero(fold != held), np.flatnonzero(fold == held)) for held in np.unique(fold)]
+
+
+def dealt_cases(counts: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """[fold, row]: the cases held out of a table of counts, if each case goes to a random fold."""
+    return np.random.default_rng(seed).multinomial(counts.astype(np.int64), np.full(k, 1 / k)).T.astype(float)
+
+# %% ../../nbs/reference/data/folds.ipynb #ed4e9218
+def time_folds(time: np.ndarray, k: int, groups: np.ndarray | None = None) -> Pairs:
+    """The times are cut into k + 1 periods of about equal rows, or fewer if there are few times.
+
+    Each period but the first is tested on a fit to those before it. With groups, it tests the groups that are new in
+    it and one in k of the others, whose earlier rows are then left out of the fit.
+    """
+    _, moment, rows = np.unique(time, return_inverse=True, return_counts=True)
+    middle = (rows.cumsum() - rows / 2) / len(time)
+    periods = np.arange(len(rows)) if len(rows) <= k + 1 else np.floor(middle * (k + 1))
+    period = np.unique(periods, return_inverse=True)[1][moment]
+    folds = []
+    for now in range(1, period.max() + 1):
+        training = period < now
+        test = period == now
+        if groups is not None:
+            test &= ~np.isin(groups, groups[training]) | (groups % k == now % k)
+            training &= ~np.isin(groups, groups[test])
+        if training.any() and test.any():
+            folds.append((np.flatnonzero(training), np.flatnonzero(test)))
+    return folds

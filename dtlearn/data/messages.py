@@ -8,8 +8,11 @@ __all__ = []
 # %% ../../nbs/reference/data/messages.ipynb #e14f5918
 import shlex
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
+
+import numpy as np
 
 # %% ../../nbs/reference/data/messages.ipynb #0daaec60
 @dataclass(frozen=True)
@@ -44,3 +47,15 @@ class Message(str):
 
 def warn(*parts: str | Option) -> None:
     warnings.warn(Message(*parts), stacklevel=3)
+
+# %% ../../nbs/reference/data/messages.ipynb #62c517a2
+def percent(share: float) -> str:
+    """To a tenth of a per cent, or to two digits where that would show a rare event as 0.0%."""
+    return f"{share:.1%}" if not 0 < share < 0.001 else np.format_float_positional(100 * share, 2, False, False) + "%"
+
+
+def listed(items: Iterable[Any], last: str = "and", most: int = 6) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    words = [str(item) for item in items]
+    words[most:] = [f"{len(words) - most} more"] if len(words) > most + 1 else words[most:]
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

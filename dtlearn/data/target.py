@@ -5,18 +5,38 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/reference/data/target.ipynb #664ea750
+# %% ../../nbs/reference/data/target.ipynb #7cb68963
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import mean_poisson_deviance
 
-from dtlearn.data.columns import distinct, in_order
+from dtlearn.data import measures
+from dtlearn.data.columns import distinct, format_amount, in_order
+from dtlearn.data.measures import Scored
+from dtlearn.data.messages import listed, percent
 
-# %% ../../nbs/reference/data/target.ipynb #5f0df3a7
+# %% ../../nbs/reference/data/target.ipynb #61c758e8
+class Measure(NamedTuple):
+    sign: int  # 1 if higher is better, -1 if lower is, and 0 if it cannot rank models
+    meaning: str
+    pooled: bool = True  # False for a measure of order: the scores of different folds' models do not make one ranking
+
+
+class Ranking(NamedTuple):
+    score: np.ndarray
+    hit: np.ndarray  # what each row is worth to whoever picks it
+    weight: np.ndarray
+
+
+Tables = dict[str, pd.DataFrame]
+Captions = dict[str, tuple[str, str]]  # the title and the note of each table
+
+# %% ../../nbs/reference/data/target.ipynb #7452392c
 @dataclass(frozen=True, eq=False)
 class Target(ABC):
     weights_can_count: ClassVar[bool] = True  # whole weights may be recognised as counts of like cases
@@ -37,6 +57,82 @@ class Target(ABC):
     def strata(self, y: np.ndarray) -> np.ndarray:
         """A key for each coded row. A hold-out takes its rows evenly along the order of the keys."""
         return y
+
+    def shares_to_keep(self, y: np.ndarray) -> np.ndarray:
+        """A whole number for each coded row. Evaluation's folds keep the share of each."""
+        return np.zeros(len(y), dtype=np.int64)
+
+    def outcomes(self, y: np.ndarray) -> np.ndarray:
+        """[row, outcome]: the coded rows as numbers that can be averaged."""
+        return y.reshape(len(y), -1)
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """What is predicted, such as "a number" or "bad or good"."""
+
+    @property
+    @abstractmethod
+    def measures(self) -> dict[str, Measure]:
+        """The lines of a report's scores, by name."""
+
+    @property
+    def usual_measure(self) -> str:
+        """The one that ranks models unless the user names another."""
+        return next(iter(self.measures))
+
+    @property
+    def aim(self) -> str:
+        """The measure in which a model must beat the baseline."""
+        return self.usual_measure
+
+    @property
+    def loss(self) -> str:
+        """The measure that is least for the truth, and that notices the smallest change in a prediction."""
+        return self.usual_measure
+
+    @property
+    def chief_measures(self) -> list[str]:
+        """Those that a summary quotes: the aim, any measure of order, and the loss."""
+        of_order = [name for name, measure in self.measures.items() if not measure.pooled]
+        return list(dict.fromkeys([self.aim, *of_order, self.loss]))
+
+    def score(self, model: Any, X: Any, y: np.ndarray, weight: np.ndarray) -> Scored:
+        """A fitted model's answers beside the coded truth."""
+        return Scored(y, as_numbers(pd.Series(model.predict(X))), None, weight)
+
+    @abstractmethod
+    def baseline(self, known: Scored, held: Scored) -> Scored:
+        """The best answer that ignores X, judging by the `known` rows."""
+
+    @abstractmethod
+    def measure(self, scored: Scored) -> dict[str, float]:
+        """The value of each of the `measures` that these answers allow."""
+
+    def in_words(self, held: Scored) -> dict[str, np.ndarray]:
+        """The columns of a report's `predictions`."""
+        return {"actual": held.actual, "predicted": held.predicted}
+
+    def ranking(self, held: Scored) -> Ranking | None:
+        """What gains are computed from, if the answers put the rows in an order."""
+        return None
+
+    def tables(self, held: Scored) -> Tables:
+        """Each becomes an attribute of the report."""
+        return {}
+
+    @property
+    def captions(self) -> Captions:
+        """For the `tables`, in the order in which a report shows them."""
+        return {}
+
+    @abstractmethod
+    def how_good(self, own: pd.Series, baseline: pd.Series, tables: Tables) -> Iterator[str]:
+        """Sentences on the held-out scores."""
+
+    def cautions(self, own: pd.Series, tables: Tables) -> Iterator[str]:
+        """Sentences on what the scores may hide."""
+        return iter(())
 
 # %% ../../nbs/reference/data/target.ipynb #c9557097
 MAX_CLASSES = 1000
@@ -82,10 +178,32 @@ def as_numbers(y: pd.Series) -> np.ndarray:
         raise ValueError("y holds infinity or a value too large to square (1e100 or more).")
     return numbers
 
-# %% ../../nbs/reference/data/target.ipynb #f0ef91ea
+# %% ../../nbs/reference/data/target.ipynb #07bbb145
+CLASS_MEASURES = {
+    "accuracy": Measure(1, "the share of cases that get the right class."),
+    "balanced accuracy": Measure(
+        1, "the same share within each class, averaged, so that a rare class counts as much as any."
+    ),
+    "AUC": Measure(
+        1, "the chance that a case of a class is ranked above a case outside it. 0.5 is a guess, and 1 is perfect.",
+        pooled=False,
+    ),
+    "log loss": Measure(-1, "how far the probabilities are from what happened. Lower is better."),
+}  # fmt: skip
+COST = Measure(-1, "what the errors cost per case. Lower is better.")
+
+
+def ranking_captions(by: str, hits: str) -> Captions:
+    gains = f"Cases ranked by {by}, with ties shared fairly. The gain is the share of {hits} that the top cases hold."
+    calibration = f"Cases grouped by {by}. What was predicted for a group should agree with what was observed."
+    return {"gains": ("Gains", gains), "calibration": ("Calibration", calibration)}
+
+# %% ../../nbs/reference/data/target.ipynb #6d9797d2
 @dataclass(frozen=True, eq=False)
 class ClassTarget(Target):
     labels: np.ndarray | None = None  # None until they are learnt
+    costs: np.ndarray | None = None  # [actual, predicted], by which an evaluation judges
+    positive: int | None = None  # the class that an evaluation looks for
 
     @property
     def classes(self) -> np.ndarray:
@@ -99,13 +217,200 @@ class ClassTarget(Target):
         """A class that training never saw is coded -1."""
         return class_positions(y, self.classes)
 
-# %% ../../nbs/reference/data/target.ipynb #4d08f0a4
+    def shares_to_keep(self, y: np.ndarray) -> np.ndarray:
+        return y.astype(np.int64)
+
+    def outcomes(self, y: np.ndarray) -> np.ndarray:
+        return y[:, None] == np.arange(len(self.classes))
+
+    @property
+    def description(self) -> str:
+        return listed(self.classes, "or")
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return CLASS_MEASURES if self.costs is None else CLASS_MEASURES | {"cost": COST}
+
+    @property
+    def usual_measure(self) -> str:
+        return "accuracy" if self.costs is None else "cost"
+
+    @property
+    def loss(self) -> str:
+        return "log loss"
+
+    def score(self, model: Any, X: Any, y: np.ndarray, weight: np.ndarray) -> Scored:
+        predicted = self.code(pd.Series(model.predict(X))).astype(np.int64)
+        scored = Scored(y.astype(np.int64), predicted, None, weight)
+        if not hasattr(model, "predict_proba"):
+            return scored
+        probabilities = np.zeros((len(y), len(self.classes)))
+        probabilities[:, self.code(pd.Series(model.classes_)).astype(np.int64)] = model.predict_proba(X)
+        return replace(scored, probabilities=probabilities)
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """The likeliest class, or the cheapest. The first wins a tie."""
+        risk = -probabilities if self.costs is None else probabilities @ (self.costs / self.costs.max())
+        return np.isclose(risk, risk.min(axis=1, keepdims=True), rtol=0, atol=1e-14).argmax(axis=1)
+
+    def baseline(self, known: Scored, held: Scored) -> Scored:
+        prior = np.bincount(known.actual, known.weight, len(self.classes)) / known.weight.sum()
+        probabilities = np.tile(prior, (len(held.actual), 1))
+        return Scored(held.actual, self.decide(probabilities), probabilities, held.weight)
+
+    def measure(self, scored: Scored) -> dict[str, float]:
+        return measures.class_measures(scored, self.costs)
+
+    def in_words(self, held: Scored) -> dict[str, np.ndarray]:
+        table = {"actual": self.classes[held.actual], "predicted": self.classes[held.predicted]}
+        if held.probabilities is not None:
+            table |= {f"p({label})": held.probabilities[:, k] for k, label in enumerate(self.classes)}
+        return table
+
+    def ranking(self, held: Scored) -> Ranking | None:
+        if held.probabilities is None or self.positive is None or self.positive not in held.actual:
+            return None
+        chance = held.probabilities[:, self.positive].round(12)  # rounded, so that ties are ties
+        return Ranking(chance, held.actual == self.positive, held.weight)
+
+    def tables(self, held: Scored) -> Tables:
+        classes = self.classes
+        counts = measures.confusion(held, len(classes))
+        cases = pd.Series(counts.sum(axis=1))
+        right = pd.Series(counts.diagonal())
+        by_class = pd.DataFrame({"cases": cases, "recall": right / cases, "precision": right / counts.sum(axis=0)})
+        tables = {
+            "confusion": pd.DataFrame(counts, pd.Index(classes, name="actual"), pd.Index(classes, name="predicted")),
+            "classes": by_class.set_axis(pd.Index(classes, name="class")),
+        }
+        if self.costs is not None:
+            tables["policies"] = self.policy_table(held, self.costs)
+        if held.probabilities is None:
+            return tables
+        p = held.probabilities.round(12)
+        sure = p[np.arange(len(p)), held.predicted], held.predicted == held.actual
+        claims = sure if self.positive is None else (p[:, self.positive], held.actual == self.positive)
+        tables["confidence"] = measures.confidence_table(*sure, held.weight)
+        tables["calibration"] = measures.calibration_table(claims[0], claims[1], held.weight)
+        if ranking := self.ranking(held):
+            tables["gains"] = measures.gains_table(*ranking)
+        return tables
+
+    def policy_table(self, held: Scored, costs: np.ndarray) -> pd.DataFrame:
+        policies = {"the model": measures.mean_cost(held, costs)}
+        if held.probabilities is not None:
+            cheapest = replace(held, predicted=self.decide(held.probabilities))
+            if (cheapest.predicted != held.predicted).any():
+                policies["its probabilities, decided by these costs"] = measures.mean_cost(cheapest, costs)
+        policies |= zip((f"always {label}" for label in self.classes), measures.trivial_costs(held, costs), strict=True)
+        return pd.Series(policies).rename_axis("policy").to_frame("cost a case")
+
+    @property
+    def captions(self) -> Captions:
+        by = "confidence" if self.positive is None else f"the probability of {self.classes[self.positive]}"
+        confusion = "Held-out cases. A line is what they were, and a column what was predicted."
+        classes = "Recall is the share of a class that is found. Precision is the share of its predictions that hold."
+        confidence = "The predictions made with at least each level of confidence (the predicted class's probability)."
+        return {
+            "confusion": ("Confusion matrix", confusion),
+            "classes": ("Classes", classes),
+            "policies": ("Costs", ""),
+            **ranking_captions(by, "that class"),
+            "confidence": ("Confidence", confidence),
+        }
+
+    def how_good(self, own: pd.Series, baseline: pd.Series, tables: Tables) -> Iterator[str]:
+        cases = tables["classes"]["cases"]
+        if self.costs is not None:
+            trivial = tables["policies"].iloc[-len(cases) :, 0]
+            costs = format_amount(own["cost"], 3), format_amount(trivial.min(), 3), cases.index[trivial.argmin()]
+            yield "Its errors cost {} per case, against {} for always answering {}.".format(*costs)
+        shares = percent(own["accuracy"]), percent(cases.max() / cases.sum()), cases.idxmax()
+        yield "It is right in {} of cases, against {} for always answering {}.".format(*shares)
+        if self.positive is None:
+            return
+        event = self.classes[self.positive]
+        actual, recall, precision = tables["classes"].iloc[self.positive]
+        called = tables["confusion"].iloc[:, self.positive].sum()
+        if actual and called:
+            yield f"It predicts {event} for {percent(called / cases.sum())} of cases."
+            yield f"Of those, {percent(precision)} are {event}, against a base rate of {percent(actual / cases.sum())}."
+            yield f"They include {percent(recall)} of all the cases that are {event}."
+
+    def cautions(self, own: pd.Series, tables: Tables) -> Iterator[str]:
+        counts = tables["confusion"].to_numpy()
+        if len(never := self.classes[counts.any(axis=1) & ~counts.any(axis=0)]):
+            ranks = self.positive is not None and own.get("AUC", 0) > 0.6
+            advice = " Its probabilities do rank the cases, so choose a cut-off or state the costs." * bool(ranks)
+            yield f"It never predicted {listed(never, 'or')} for a held-out row.{advice}"
+
+# %% ../../nbs/reference/data/target.ipynb #e0db4db0
+NUMBER_MEASURES = {
+    "RMSE": Measure(-1, "the root of the mean squared error, in the target's unit. Large errors weigh most."),
+    "MAE": Measure(-1, "the mean size of the errors, in the target's unit."),
+    "R²": Measure(
+        1, "the share of the target's variance that is explained. 0 is no better than the mean, and 1 is perfect."
+    ),
+}
+
+
 @dataclass(frozen=True, eq=False)
 class NumberTarget(Target):
     """The mean of a number."""
 
     def code(self, y: pd.Series) -> np.ndarray:
         return as_numbers(y)
+
+    @property
+    def description(self) -> str:
+        return "a number"
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return NUMBER_MEASURES
+
+    @property
+    def aim(self) -> str:
+        """R² says the same as RMSE, but varies less with the rows that a fold happens to get."""
+        return "R²" if self.usual_measure == "RMSE" else self.usual_measure
+
+    def centre(self, y: np.ndarray, weight: np.ndarray) -> float:
+        return float(np.average(y, weights=weight))
+
+    def baseline(self, known: Scored, held: Scored) -> Scored:
+        return replace(held, predicted=np.full(len(held.actual), self.centre(known.actual, known.weight)))
+
+    def measure(self, scored: Scored) -> dict[str, float]:
+        return measures.number_measures(scored)
+
+    def ranking(self, held: Scored) -> Ranking | None:
+        adds_up = held.actual.min() >= 0 and held.actual.any()
+        return Ranking(held.predicted, held.actual, held.weight) if adds_up else None
+
+    def tables(self, held: Scored) -> Tables:
+        tables = {"errors": measures.error_table(held)}
+        tables["calibration"] = measures.calibration_table(held.predicted, held.actual, held.weight)
+        if ranking := self.ranking(held):
+            tables["gains"] = measures.gains_table(*ranking).rename(columns={"hits": "total"})
+        return tables
+
+    @property
+    def captions(self) -> Captions:
+        errors = "Errors", "How far off the held-out predictions are."
+        return ranking_captions("the prediction", "the total") | {"errors": errors}
+
+    def how_good(self, own: pd.Series, baseline: pd.Series, tables: Tables) -> Iterator[str]:
+        errors = format_amount(own["MAE"], 3), format_amount(baseline["MAE"], 3)
+        yield "It is off by {} on average, and always answering with the mean is off by {}.".format(*errors)
+        if own["R²"] > 0:
+            yield f"It explains {own['R²']:.0%} of the variance."
+
+    def loss_in_words(self, own: pd.Series, baseline: pd.Series) -> str:
+        losses = self.loss, format_amount(own[self.loss], 3), format_amount(baseline[self.loss], 3)
+        return "Its {} is {}, against {} for giving every row the same answer.".format(*losses)
+
+# %% ../../nbs/reference/data/target.ipynb #33282705
+DEVIANCE = Measure(-1, "Poisson's deviance: how far the predicted rates are from the events seen. Lower is better.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,12 +419,58 @@ class RateTarget(NumberTarget):
 
     weights_can_count = False
 
+    @property
+    def description(self) -> str:
+        return "a count or a rate"
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return {"deviance": DEVIANCE} | super().measures
+
+    def measure(self, scored: Scored) -> dict[str, float]:
+        rate = scored.predicted.clip(1e-15 * (scored.actual.max() or 1))  # a rate of 0 would make it infinite
+        deviance = mean_poisson_deviance(scored.actual, rate, sample_weight=scored.weight)
+        return {"deviance": deviance} | super().measure(scored)
+
+    def how_good(self, own: pd.Series, baseline: pd.Series, tables: Tables) -> Iterator[str]:
+        yield self.loss_in_words(own, baseline)
+
+# %% ../../nbs/reference/data/target.ipynb #01f50bc2
+QUANTILE_MEASURES = {
+    "pinball loss": Measure(-1, "the mean size of the errors, with the two directions weighted as the quantile asks."),
+    "coverage": Measure(0, "the share of cases that are at or below their prediction. It should be near the quantile."),
+}
+
 
 @dataclass(frozen=True, eq=False)
 class QuantileTarget(NumberTarget):
     """A median or another quantile, which is not meant to agree with the mean."""
 
     q: float = 0.5
+
+    @property
+    def description(self) -> str:
+        return f"its {self.q:g} quantile"
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return QUANTILE_MEASURES | super().measures
+
+    def centre(self, y: np.ndarray, weight: np.ndarray) -> float:
+        return float(np.quantile(y, self.q, weights=weight, method="inverted_cdf"))
+
+    def measure(self, scored: Scored) -> dict[str, float]:
+        error = scored.actual - scored.predicted
+        each = np.maximum(self.q * error, (self.q - 1) * error), error <= 0
+        loss, coverage = np.average(each, axis=1, weights=scored.weight)
+        return {"pinball loss": loss, "coverage": coverage} | super().measure(scored)
+
+    def tables(self, held: Scored) -> Tables:
+        return {name: table for name, table in super().tables(held).items() if name != "calibration"}
+
+    def how_good(self, own: pd.Series, baseline: pd.Series, tables: Tables) -> Iterator[str]:
+        yield f"{percent(own['coverage'])} of the cases are at or below its prediction."
+        yield self.loss_in_words(own, baseline)
 
 # %% ../../nbs/reference/data/target.ipynb #ef1457ba
 def likely_target(y: pd.Series) -> Target:

@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.folds import set_aside
+from dtlearn.data.measures import probability_scores
 from dtlearn.data.rows import are_whole, check_counts, is_name
 from dtlearn.data.training import Training, in_cases, labelled_rows, prepare_held_out
 from dtlearn.decisions.editing import (
@@ -33,7 +34,6 @@ from dtlearn.estimators.compact import CompactTree
 from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.explain.split_table import ShownSearch
 from dtlearn.model.conditions import Condition, branch_conditions, merge_conditions
-from dtlearn.model.scores import probability_scores
 from dtlearn.model.tree import Node, Split, Tree, build_tree
 from dtlearn.splits.choosing import finished
 from dtlearn.trees.prediction import weights_at

@@ -14,9 +14,12 @@ from typing import Any
 
 import pandas as pd
 
+from dtlearn.data.rows import is_name
+from dtlearn.data.schema import as_table
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.evaluation import summary
 from dtlearn.evaluation.descriptions import column_table, importance_table, rule_table
+from dtlearn.evaluation.plans import read_labels
 from dtlearn.evaluation.reports import Report
 from dtlearn.evaluation.validation import evaluate
 from dtlearn.io.saving import write_atomically
@@ -149,7 +152,15 @@ def cut_off_section(model: Any, evaluation: Report) -> dict[str, str]:
 
 def opening(model: Any, target: str, weight: Any, evaluation: Report | None, notes: Iterable[str]) -> str:
     parts = [summary.what_it_does(model, target), summary.how_it_decides(model, weight)]
-    parts += [] if evaluation is None else [summary.how_good(evaluation), summary.own_volume(model, evaluation)]
+    parts += (
+        []
+        if evaluation is None
+        else [
+            summary.how_good_on_new_values(evaluation),
+            summary.how_good(evaluation),
+            summary.own_volume(model, evaluation),
+        ]
+    )
     found = dict.fromkeys([*summary.cautions(model, evaluation), *notes])
     items = "".join(f"<li>{escape(line)}</li>" for line in found)
     box = items and f'<div class="warnings"><b>Warnings</b><ul>{items}</ul></div>'
@@ -178,6 +189,25 @@ def report_page(
     header = opening(model, target, weight, evaluation, notes)
     return whole_page(f"Predicting {target}", header, f"<nav>{links}</nav>{body}")
 
+# %% ../../nbs/reference/evaluation/page.ipynb #86011bc1
+def like_the_fit(model: Predictor, X: Any, sample_weight: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Options under which the copies get the model's own columns, and read rows as it did."""
+    options = dict(given)
+    if isinstance(options.get("cv"), str):  # "prefit" makes no copies
+        return options
+    if sample_weight is not None and options.get("weights_are_counts") is None:
+        options["weights_are_counts"] = model._rows.counts
+    if model._rows.grouped and options.get("groups") is None:
+        if model._rows.group_column not in getattr(as_table(X)[0], "columns", ()):
+            raise ValueError(
+                "The model was fitted with groups. Pass the same groups, so that it is judged on new ones."
+            )
+        options["groups"] = model._rows.group_column
+    for option in "groups", "time":
+        if is_name(name := options.get(option)) and name in model.schema_.names:
+            options[option] = read_labels(X, name, option)
+    return options
+
 # %% ../../nbs/reference/evaluation/page.ipynb #78c64046
 def write_report(
     model: Any, X: Any, y: Any, path: str | os.PathLike[str], *, sample_weight: Any = None, **options: Any
@@ -185,18 +215,21 @@ def write_report(
     """Write one HTML file on a fitted model, to read or print: a summary, any warnings, scores, the tree and its rules.
 
     X, y and `sample_weight` are those that the model was fitted to, and fresh copies are cross-validated on them.
-    The other options are those of `evaluate`. For an edited tree, or to judge the very model that is shown, pass
-    rows that it has not seen, with `cv="prefit"`. The warnings that the evaluation gives are repeated in the file.
+    The other options are those of `evaluate`, such as `groups` and `time`. For an edited tree, or to judge the very
+    model that is shown, pass rows that it has not seen, with `cv="prefit"`.
+    The warnings that the evaluation gives are repeated in the file.
     """
     if not isinstance(model, Predictor):
         raise ValueError(f"A report shows one of dtlearn's trees, rule models or committees, not {model!r}.")
     model._require_fit()
+    options = like_the_fit(model, X, sample_weight, options)
     with warnings.catch_warnings(record=True, action="always") as caught:
         evaluation = evaluate(model, X, y, sample_weight=sample_weight, **options)
         coded = model._encode(X)
     for found in caught:
         warnings.warn(found.message, stacklevel=2)
-    notes = [f"In the evaluation: {found.message}" for found in caught if issubclass(found.category, UserWarning)]
+    said = [str(found.message) for found in caught if issubclass(found.category, UserWarning)]
+    notes = [f"In the evaluation: {line}" for line in said if line != evaluation._unseen_words()]
     columns, name = column_table(zip(model.schema_.columns, coded.T, strict=True)), getattr(y, "name", None)
     page = report_page(
         model, evaluation, columns, target="the target" if name is None else str(name),

@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/reference/evaluation/reports.ipynb #c863cdf8
 import math
+import shlex
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,9 +20,11 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import format_amount
-from dtlearn.data.target import class_positions
+from dtlearn.data.measures import hits_in_top
+from dtlearn.data.messages import listed
+from dtlearn.data.target import Ranking, Tables, Target, class_positions
+from dtlearn.decisions.costs import describe_costs
 from dtlearn.decisions.cut_offs import cut_off_table
-from dtlearn.evaluation.measures import hits_in_top
 from dtlearn.model.criterion import Classes
 from dtlearn.views.tables import Table
 
@@ -123,26 +126,11 @@ def flat_header(table: pd.DataFrame) -> pd.DataFrame:
     return readable(table).rename_axis(index=None, columns=corner or None)
 
 # %% ../../nbs/reference/evaluation/reports.ipynb #df50d485
-MEANINGS = {
-    "accuracy": "the share of cases that get the right class.",
-    "balanced accuracy": "the same share within each class, averaged, so that a rare class counts as much as any.",
-    "AUC": "the chance that a case of a class is ranked above a case outside it. 0.5 is a guess, and 1 is perfect.",
-    "log loss": "how far the probabilities are from what happened. Lower is better.",
-    "cost": "what the errors cost per case. Lower is better.",
-    "pinball loss": "the mean size of the errors, with the two directions weighted as the quantile asks.",
-    "coverage": "the share of cases that are at or below their prediction. It should be near the quantile.",
-    "RMSE": "the root of the mean squared error, in the target's unit. Large errors weigh most.",
-    "MAE": "the mean size of the errors, in the target's unit.",
-    "R²": "the share of the target's variance that is explained. 0 is no better than the mean, and 1 is perfect.",
-}
-
-# %% ../../nbs/reference/evaluation/reports.ipynb #bc549f1f
 ROOM = 90  # characters for the counts of one line
 
 
-def confusion_section(confusion: pd.DataFrame) -> Section:
+def confusion_section(title: str, note: str, confusion: pd.DataFrame) -> Section:
     counts, names = readable(confusion).map(len).max().to_numpy() + 2, [str(name) for name in confusion.index]
-    title, note = "Confusion matrix", "Held-out cases. A line is what they were, and a column what was predicted."
     if np.maximum(counts, [len(name.encode()) + 2 for name in names]).sum() <= ROOM * 2 / 3:
         return Section(title, note, confusion)
     if counts.sum() <= ROOM and len(names) <= len(ascii_uppercase):
@@ -173,6 +161,7 @@ class Report(Printable):
     confidence : accuracy at or above each level of confidence
     errors : for a regression, the error within which each share of the cases falls
     stability : the columns that the folds' trees test first
+    unseen : the report on new values of a column that may name a customer, if that is much worse than this one
     """
 
     title: str
@@ -187,13 +176,28 @@ class Report(Printable):
     confidence: pd.DataFrame | None = None
     errors: pd.DataFrame | None = None
     stability: pd.DataFrame | None = None
-    positive: Any = None
-    _ranking: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None  # each row's score, hit and weight
+    unseen: "Report | None" = None
+    _target: Target
+    _ranking: Ranking | None = None
     _top: float | None = None
-    _costs: np.ndarray | None = None  # [actual, predicted]
-    _cost_lines: tuple[str, ...] = ()
     _method: str = ""  # such as "cross-validated on 1,000 rows in 5 folds"
+    _how: str = ""  # which rows were held out, in a sentence
     _weighted: bool = False
+    _column: str = ""  # the one whose values `unseen` holds out
+
+    @property
+    def positive(self) -> Any:
+        """The class that gains and calibration are about, if there is one."""
+        k = getattr(self._target, "positive", None)
+        return None if k is None else np.asarray(self._target.classes).tolist()[k]
+
+    @property
+    def _costs(self) -> np.ndarray | None:
+        return getattr(self._target, "costs", None)
+
+    @property
+    def _tables(self) -> Tables:
+        return {name: table for name in self._target.captions if (table := getattr(self, name, None)) is not None}
 
     def hits(self, top: float) -> float:
         """The positive cases (for a regression, the total) among the `top` highest ranked; ties are shared fairly.
@@ -216,7 +220,7 @@ class Report(Printable):
         k, criterion = classes.tolist().index(self.positive), Classes(len(classes), costs=self._costs)
         return cut_off_table(probabilities.to_numpy(), class_positions(actual, classes), weight, criterion, k, cut_offs)
 
-    def _ranked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _ranked(self) -> Ranking:
         if self._ranking is None:
             raise ValueError(
                 "This report ranks nothing. That needs predict_proba and held-out cases of one class to look for "
@@ -232,7 +236,7 @@ class Report(Printable):
     def _describe_top(self, top: float) -> str:
         _, hit, weight = self._ranked()
         cases, hits, total = self._cases(top), self.hits(top), float(hit @ weight)
-        whole = "a total of" if self.confusion is None else "the"
+        whole = "a total of" if self.positive is None else "the"
         by_chance = total * cases / weight.sum()
         cases_, hits_, total_, chance_ = (format_cell(value, True) for value in (cases, hits, total, by_chance))
         return (
@@ -241,17 +245,32 @@ class Report(Printable):
         )
 
     def _sections(self) -> list[Section]:
-        sections = [self._score_section(), *self._class_sections(), *self._ranking_sections()]
-        if self.errors is not None:
-            sections.append(Section("Errors", "How far off the held-out predictions are.", self.errors))
+        sections = [self._score_section(), *(self._table_section(*item) for item in self._tables.items())]
         if self.stability is not None:
             note = "The columns most often tested at the root, and just below it, by the trees fitted for this test."
             table = self.stability.groupby("place", sort=False).head(5)
             sections.append(Section("Stability", note, table.loc[:, (table != "").any()]))
         return sections
 
+    def _unseen_words(self) -> str:
+        """What the scores on new values say, if there are any."""
+        if self.unseen is None:
+            return ""
+        pairs = self.scores.assign(new=self.unseen.scores["held out"])[["new", "held out"]].dropna()
+        shown = readable(pairs.filter(self._target.chief_measures, axis=0))
+        new, old = (listed(f"{name} {value}" for name, value in scores.items()) for _, scores in shown.items())
+        said = f"On new values of {self._column} the model scores {new}. On values that it has seen it scores {old}."
+        return f"{said} {which_to_trust(self._column)}"
+
+    def _shown_scores(self) -> pd.DataFrame:
+        table = self.scores.dropna(axis=1, how="all").dropna(how="all")
+        if self.unseen is not None:
+            table.insert(0, f"new {self._column}", self.unseen.scores["held out"])
+        return table
+
     def _score_section(self) -> Section:
-        note = "Go by the held-out rows, which the fitting did not see. The baseline gives every row the same "
+        advice = self._unseen_words() or "Go by the held-out rows, which the fitting did not see."
+        note = f"{advice} {self._how} The baseline gives every row the same "
         note += "answer." if self.policies is None else "answer, the one that costs least."
         note += " Each row counts by its weight." * self._weighted
         if folded := len(self.folds) > 1:
@@ -263,40 +282,35 @@ class Report(Printable):
                 if folded
                 else f" The model that was tested has {size}."
             )
-        table = self.scores.dropna(axis=1, how="all").dropna(how="all")
-        return Section("Scores", note, table, terms=tuple((k, v) for k, v in MEANINGS.items() if k in table.index))
+        table = self._shown_scores()
+        terms = tuple((name, self._target.measures[name].meaning) for name in table.index)
+        return Section("Scores", note, table, terms=terms)
 
-    def _class_sections(self) -> list[Section]:
-        if self.confusion is None:
-            return []
-        meaning = "Recall is the share of a class that is found. Precision is the share of its predictions that hold."
-        sections = [confusion_section(self.confusion), Section("Classes", meaning, self.classes)]
-        if self.policies is not None:
-            sections.append(Section("Costs", " ".join(self._cost_lines), self.policies))
-        return sections
+    def _table_section(self, name: str, table: pd.DataFrame) -> Section:
+        """The target has written the caption. Some tables also get a chart, or a further sentence."""
+        title, note = self._target.captions[name]
+        if name == "confusion":
+            return confusion_section(title, note, table)
+        if name == "policies" and self._costs is not None:
+            return Section(title, " ".join(describe_costs(self._costs, np.asarray(self._target.classes))), table)
+        if name == "gains":
+            curve = [0, *table["cases"] / table["cases"].iloc[-1]], [0, *table["gain"]], "share of cases", "gain"
+            return Section(title, f"{note} {self._describe_top(self._top or 0.2)}", table, curve)
+        if name == "calibration":
+            return Section(title, note, table, ([*table["predicted"]], [*table["observed"]], "predicted", "observed"))
+        if name == "confidence" and "half the error" in table.index:
+            note += " 'Half the error' is the lowest level that halves the share of wrong predictions."
+        elif name == "confidence" and table["accuracy"].iloc[0] < 1:
+            note += " No level halves the error."
+        return Section(title, note, table)
 
-    def _ranking_sections(self) -> list[Section]:
-        sections, regression = [], self.confusion is None
-        chance = f"the probability of {self.positive}" if self.positive is not None else "confidence"
-        by = "the prediction" if regression else chance
-        if self.gains is not None:
-            note = f"Cases ranked by {by}, with ties shared fairly. The gain is the share of "
-            note += "the total that the top cases hold. " if regression else "that class that the top cases hold. "
-            shares = self.gains["cases"] / self.gains["cases"].iloc[-1]
-            chart = [0, *shares], [0, *self.gains["gain"]], "share of cases", "gain"
-            sections.append(Section("Gains", note + self._describe_top(self._top or 0.2), self.gains, chart))
-        if self.calibration is not None:
-            chart = [*self.calibration["predicted"]], [*self.calibration["observed"]], "predicted", "observed"
-            note = f"Cases grouped by {by}. What was predicted for a group should agree with what was observed."
-            sections.append(Section("Calibration", note, self.calibration, chart))
-        if self.confidence is not None:
-            note = "The predictions made with at least each level of confidence (the predicted class's probability)."
-            if self.confidence["accuracy"].iloc[0] < 1 and "half the error" not in self.confidence.index:
-                note += " No level halves the error."
-            elif "half the error" in self.confidence.index:
-                note += " 'Half the error' is the lowest level that halves the share of wrong predictions."
-            sections.append(Section("Confidence", note, self.confidence))
-        return sections
+
+def which_to_trust(column: str) -> str:
+    return (
+        f"If {column} names a customer, a patient or the like, and the model is meant for new ones, go by the first "
+        f"scores, and fit it again with groups={column!r} (in the command, --group {shlex.quote(column)}). "
+        "If the same values will come again, as with shops, go by the second."
+    )
 
 
 def check_top(top: Any) -> None:
@@ -313,6 +327,9 @@ class Comparison(Printable):
     table: pd.DataFrame
     reports: dict[str, Report]
     measure: str
+    unseen: "Comparison | None" = None  # on new values of a column that may name a customer, if any model is much worse
+    _how: str = ""
+    _column: str = ""
 
     def _caution(self) -> str:
         """A model that tells no rows apart can still lead on accuracy, when one class is rare."""
@@ -331,7 +348,12 @@ class Comparison(Printable):
         return ""
 
     def _sections(self) -> list[Section]:
-        note = f"Ranked by {self.measure}. 'Behind' is the distance to the best."
+        note = f"{self._how} Ranked by {self.measure}. 'Behind' is the distance to the best."
         if self.table["± error"].notna().any():
             note += " A distance of less than about twice its standard error may be luck."
-        return [Section("Held-out scores", note + self._caution(), self.table.dropna(axis=1, how="all"))]
+        own = Section("Held-out scores", note + self._caution(), self.table.dropna(axis=1, how="all"))
+        if self.unseen is None:
+            return [own]
+        [new] = self.unseen._sections()
+        note = f"{new.note} {which_to_trust(self._column)}"
+        return [Section(f"Scores on new values of {self._column}", note, new.table), own]

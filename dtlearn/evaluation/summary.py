@@ -6,33 +6,24 @@
 __all__ = []
 
 # %% ../../nbs/reference/evaluation/summary.ipynb #9632efe8
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dtlearn.data.columns import format_amount
+from dtlearn.data.measures import corrected_error
+from dtlearn.data.messages import listed
 from dtlearn.decisions.costs import confusion, describe_costs
 from dtlearn.evaluation.descriptions import importance_table, model_size
-from dtlearn.evaluation.measures import corrected_error
 from dtlearn.evaluation.reports import Report
 from dtlearn.model.rates import percent
 from dtlearn.views.text import describe_decisions, describe_surrogates
 
-
-def listed(items: Iterable[Any], last: str = "and", most: int = 6) -> str:
-    """Such as "a, b and c", or "a, b and 7 more"."""
-    words = [str(item) for item in items]
-    words[most:] = [f"{len(words) - most} more"] if len(words) > most + 1 else words[most:]
-    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
 # %% ../../nbs/reference/evaluation/summary.ipynb #366dc288
 def what_it_does(model: Any, target: str) -> Iterator[str]:
     kind = "committee" if hasattr(model, "committee_") else "tree" if hasattr(model, "tree_") else "list"
-    number = f"its {q:g} quantile" if (q := getattr(model._target, "q", None)) else "a number"
-    answer = number if model._classes is None else listed(model._class_names, "or")
-    yield f"This model predicts {target} ({answer}). It is a {kind} of {model_size(model)}."
+    yield f"This model predicts {target} ({model._target.description}). It is a {kind} of {model_size(model)}."
     if leading := importance_table(model)["column"].tolist()[:3]:
         yield f"It relies most on {listed(leading)}."
     yield from describe_surrogates(model._predictor, model.schema_)
@@ -58,38 +49,20 @@ def how_it_decides(model: Any, weight: Any) -> Iterator[str]:
             if names := [name for name, own in signs.items() if own == sign]:
                 yield f"With all else the same, a higher {listed(names, 'or', len(names))} never {verb} {output}."
 
-# %% ../../nbs/reference/evaluation/summary.ipynb #aa874af6
+# %% ../../nbs/reference/evaluation/summary.ipynb #914d48ef
 def how_good(report: Report) -> Iterator[str]:
-    own, baseline = report.scores["held out"], report.scores["baseline"]
     if report.scores["training"].notna().any():
         yield f"Its scores are those of copies of it, on rows that were held out of their fitting ({report._method})."
     else:
-        yield f"It was judged {report._method}. The scores hold only if it was not fitted to those rows."
-    if "coverage" in own:
-        yield f"{percent(own['coverage'])} of the cases are at or below its prediction."
-        losses = format_amount(own["pinball loss"], 3), format_amount(baseline["pinball loss"], 3)
-        yield "Its pinball loss is {}, against {} for giving every row the same answer.".format(*losses)
-        return
-    if report.confusion is None or report.classes is None:
-        errors = format_amount(own["MAE"], 3), format_amount(baseline["MAE"], 3)
-        yield "It is off by {} on average, and always answering with the mean is off by {}.".format(*errors)
-        yield from [f"It explains {own['R²']:.0%} of the variance."] * bool(own["R²"] > 0)
-        return
-    cases = report.classes["cases"]
-    if report.policies is not None:
-        trivial = report.policies.iloc[-len(cases) :, 0]
-        costs = format_amount(own["cost"], 3), format_amount(trivial.min(), 3), cases.index[trivial.argmin()]
-        yield "Its errors cost {} per case, against {} for always answering {}.".format(*costs)
-    shares = percent(own["accuracy"]), percent(cases.max() / cases.sum()), cases.idxmax()
-    yield "It is right in {} of cases, against {} for always answering {}.".format(*shares)
-    if (event := report.positive) is None:
-        return
-    at = cases.index.tolist().index(event)
-    (actual, recall, precision), called = report.classes.iloc[at], report.confusion.iloc[:, at].sum()
-    if actual and called:
-        yield f"It predicts {event} for {percent(called / cases.sum())} of cases."
-        yield f"Of those, {percent(precision)} are {event}, against a base rate of {percent(actual / cases.sum())}."
-        yield f"They include {percent(recall)} of all the cases that are {event}."
+        yield f"It was judged {report._method}."
+    yield report._how
+    yield from report._target.how_good(report.scores["held out"], report.scores["baseline"], report._tables)
+
+
+def how_good_on_new_values(report: Report) -> Iterator[str]:
+    if unseen := report.unseen:
+        yield f"These first scores are on new values of {report._column}. {unseen._how}"
+        yield from unseen._target.how_good(unseen.scores["held out"], unseen.scores["baseline"], unseen._tables)
 
 
 def own_volume(model: Any, report: Report) -> Iterator[str]:
@@ -105,11 +78,8 @@ def own_volume(model: Any, report: Report) -> Iterator[str]:
 # %% ../../nbs/reference/evaluation/summary.ipynb #4681cd94
 def aim_of(model: Any, report: Report) -> str:
     criterion = model._predictor.criterion
-    if report.confusion is None:
-        return "pinball loss" if "pinball loss" in report.scores.index else "R²"
-    if "cost" in report.scores.index:
-        return "cost"
-    return "balanced accuracy" if criterion.cut_off or criterion.class_weight is not None else "accuracy"
+    tilted = criterion.cut_off or criterion.class_weight is not None
+    return "balanced accuracy" if tilted and report._target.aim == "accuracy" else report._target.aim
 
 
 def cautions(model: Any, report: Report | None) -> Iterator[str]:
@@ -118,18 +88,13 @@ def cautions(model: Any, report: Report | None) -> Iterator[str]:
     if report is None:
         yield "The model has not been tested on rows that it did not see. Its training counts flatter it."
         return
+    if report.unseen is not None:
+        yield report._unseen_words()
     aim = aim_of(model, report)
     lead = report.scores.loc[aim, "held out"] - report.scores.loc[aim, "baseline"]
-    lead *= -1 if aim in ("cost", "pinball loss") else 1
+    lead *= report._target.measures[aim].sign
     if lead <= 1e-9:
         yield f"In {aim}, the model is no better than giving every row the same answer."
     elif lead < 2 * corrected_error(report.folds[aim].to_numpy(), 1 / max(len(report.folds) - 1, 1)):
         yield f"In {aim}, its lead over giving every row the same answer is small enough to be luck."
-    if report.confusion is not None and len(never := unpredicted(report.confusion)):
-        ranks = report.positive is not None and report.scores["held out"].get("AUC", 0) > 0.6
-        advice = " Its probabilities do rank the cases, so choose a cut-off or state the costs." * bool(ranks)
-        yield f"It never predicted {listed(never, 'or')} for a held-out row.{advice}"
-
-
-def unpredicted(confusion: pd.DataFrame) -> pd.Index:
-    return confusion.index[(confusion.sum(axis=1) > 0).to_numpy() & (confusion.sum() == 0).to_numpy()]
+    yield from report._target.cautions(report.scores["held out"], report._tables)

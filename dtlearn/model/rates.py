@@ -12,16 +12,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from dtlearn.data.messages import percent
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import Tree
 
 # %% ../../nbs/reference/model/rates.ipynb #e9fb0fa6
-def percent(share: float) -> str:
-    """To a tenth of a per cent, or to two digits where that would show a rare event as 0.0%."""
-    return f"{share:.1%}" if not 0 < share < 0.001 else np.format_float_positional(100 * share, 2, False, False) + "%"
-
-
 def times_base_rate(ratio: float) -> str:
     rounded = np.format_float_positional(ratio, 2, unique=False, fractional=bool(ratio < 0.1), trim="-")
     named = {"2": "twice", "1": "about", "0.5": "half", "0": "far below"}

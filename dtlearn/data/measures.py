@@ -6,17 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/7_practice/01_measures.ipynb #df1f40da
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from sklearn import metrics
-
-from dtlearn.data.schema import Schema
-from dtlearn.model.scores import probability_scores
-from dtlearn.model.tree import Tree
 
 # %% ../../nbs/7_practice/01_measures.ipynb #59bd6476
 @dataclass(frozen=True)
@@ -43,7 +37,16 @@ def trivial_costs(scored: Scored, costs: np.ndarray) -> np.ndarray:
     """The cost per case of always answering with each class."""
     return np.bincount(scored.actual, scored.weight, len(costs)) @ costs / scored.weight.sum()
 
-# %% ../../nbs/7_practice/01_measures.ipynb #c9aedbe4
+# %% ../../nbs/7_practice/01_measures.ipynb #e603731a
+def probability_scores(actual: np.ndarray, p: np.ndarray, weight: np.ndarray) -> dict[str, float]:
+    """`actual` holds the position of each row's class, and `p` is [row, class]. AUC is NaN if only one class occurs."""
+    present = np.unique(actual)
+    ranked = present[1:] if len(present) == 1 or p.shape[1] == 2 else present
+    areas = [metrics.roc_auc_score(actual == k, p[:, k].round(12), sample_weight=weight) for k in ranked]
+    surprise = -np.log(p[np.arange(len(p)), actual].clip(1e-15, 1))
+    return {"AUC": np.mean(areas) if areas else np.nan, "log loss": np.average(surprise, weights=weight) + 0.0}
+
+
 def class_measures(scored: Scored, costs: np.ndarray | None) -> dict[str, float]:
     actual, weight, present = scored.actual, scored.weight, np.unique(scored.actual)
     mean_recall = metrics.recall_score(actual, scored.predicted, labels=present, average="macro", sample_weight=weight)
@@ -104,33 +107,6 @@ def error_table(scored: Scored) -> pd.DataFrame:
     shares, errors = [0.5, 0.8, 0.9, 0.95, 0.99, 1], np.abs(scored.predicted - scored.actual)
     within = np.quantile(errors, shares, weights=scored.weight, method="inverted_cdf")
     return pd.DataFrame({"error at most": within}, pd.Index([f"{share:.0%}" for share in shares], name="cases"))
-
-# %% ../../nbs/7_practice/01_measures.ipynb #0498237f
-TopSplit = tuple[int, str, float, str]  # depth, column, threshold (NaN if there is none), and that threshold in words
-
-
-def top_splits(tree: Tree, schema: Schema) -> list[TopSplit]:
-    found = [] if tree.node_count > 1 else [(0, "(no split)", np.nan, "")]
-    for node in np.flatnonzero((tree.depth <= 1) & ~tree.is_leaf).tolist():
-        split = tree.splits(node)[0]
-        name = " + ".join(str(schema.names[feature]) for feature in split.features)
-        cut = split.threshold if split.kind == "threshold" else np.nan
-        found.append((int(tree.depth[node]), name, cut, schema.columns[split.feature].format(cut)))
-    return found
-
-# %% ../../nbs/7_practice/01_measures.ipynb #5fe87a60
-def stability_table(trees: Sequence[list[TopSplit]]) -> pd.DataFrame:
-    users, cuts = defaultdict[tuple[int, str], set[int]](set), defaultdict[tuple[int, str], dict[float, str]](dict)
-    for number, splits in enumerate(trees):
-        for depth, name, cut, words in splits:
-            users[depth, name].add(number)
-            cuts[depth, name] |= {} if np.isnan(cut) else {cut: words}
-    rows = []
-    for depth, name in sorted(users, key=lambda key: (key[0], -len(users[key]))):
-        ordered = [words for _, words in sorted(cuts[depth, name].items())]
-        extent = " to ".join(dict.fromkeys(ordered[:1] + ordered[-1:]))
-        rows.append(("below it" if depth else "root", name, len(users[depth, name]) / len(trees), extent))
-    return pd.DataFrame(rows, columns=["place", "column", "share of trees", "thresholds"]).set_index("place")
 
 # %% ../../nbs/7_practice/01_measures.ipynb #525007be
 def corrected_error(differences: np.ndarray, test_to_train: float) -> float:

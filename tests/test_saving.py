@@ -25,6 +25,7 @@ from sklearn.exceptions import NotFittedError
 
 import dtlearn as dt
 from dtlearn.engine.compiling import kernel
+from dtlearn.estimators.handover import to_hand_over
 from dtlearn.io import parts, saving
 
 TRANSFORMERS = {kind.__name__: kind for kind in ESTIMATORS if hasattr(kind, "transform")}
@@ -72,7 +73,7 @@ def test_a_loaded_model_is_the_same_model(name, tmp_path):
     json.loads((tmp_path / "model.json").read_bytes(), parse_constant=pytest.fail)
     loaded = dt.load(tmp_path / "model.json")
     assert type(loaded) is type(model)
-    assert_same(model, loaded)
+    assert_same(to_hand_over(model), loaded)
     assert_same(outputs(model, X), outputs(loaded, X))
 
 
@@ -86,7 +87,7 @@ class OnlyPublicNames(pickle.Unpickler):
 def test_a_pickle_is_the_same_model_and_names_nothing_inner(name):
     model, X = model_named(name), awkward_table(1, rows=60)[0]
     opened = OnlyPublicNames(io.BytesIO(pickle.dumps(model))).load()
-    assert_same(model, opened)
+    assert_same(to_hand_over(model), opened)
     assert_same(outputs(model, X), outputs(opened, X))
     assert_same(model, copy.deepcopy(model))
 
@@ -153,7 +154,7 @@ def round_trip(model, folder):
 def test_categories_and_labels_of_any_type(values, tmp_path):
     column = pd.Series(values * 3)
     model = dt.ID3Classifier(categorical_features=[0]).fit(column.to_frame(("a", 7)), column)
-    assert_same(model, round_trip(model, tmp_path))
+    assert_same(to_hand_over(model), round_trip(model, tmp_path))
 
 
 def test_parameters_of_any_type(tmp_path):

@@ -138,10 +138,6 @@ class Column:
         return spelt | {value: float(code) for code, value in enumerate(self.categories)}
 
     @cached_property
-    def _zone(self) -> str | None:
-        return self.timezone and readable_zone(self.timezone)
-
-    @cached_property
     def _spellings(self) -> list[str]:
         return spell(self.categories)
 
@@ -176,7 +172,7 @@ class Column:
         if moment is pd.NaT:
             return math.nan
         if moment.tz is None and self.timezone:
-            moment = moment.tz_localize(self._zone, ambiguous=True, nonexistent="shift_forward")
+            moment = moment.tz_localize(self.timezone, ambiguous=True, nonexistent="shift_forward")
         return float(moment.as_unit("us").asm8.view(np.int64))
 
     def encode(self, values: pd.Series) -> np.ndarray:
@@ -205,7 +201,7 @@ class Column:
             return None
         if self.kind == "date":
             moment = pd.Timestamp(np.datetime64(math.floor(code), "us"))
-            return moment.tz_localize("UTC").tz_convert(self._zone) if self.timezone else moment
+            return moment.tz_localize("UTC").tz_convert(self.timezone) if self.timezone else moment
         if self.kind == "duration":
             return pd.Timedelta(np.timedelta64(math.floor(code), "us"))
         return float(code) if self.kind == "number" else self.categories[int(code)]

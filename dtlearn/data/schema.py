@@ -56,6 +56,12 @@ def as_table(X: Any) -> tuple[pd.DataFrame | np.ndarray, bool]:
     return (array if array.dtype.kind in "fiu" else pd.DataFrame(array).infer_objects()), False
 
 
+def row_as_table(row: Any) -> Any:
+    if isinstance(row, pd.Series | Mapping):
+        return pd.DataFrame([dict(row)], dtype=object)
+    return [list(row)] if np.ndim(row) == 1 else row
+
+
 def did_you_mean(name: Hashable, names: Iterable[Hashable]) -> str:
     """A suggestion to end an error message with, or nothing."""
     spellings = {str(other).lower(): other for other in names}
@@ -90,6 +96,8 @@ FEW_ROWS = 8  # up to here, coding value by value beats taking the frame apart
 class Schema:
     columns: tuple[Column, ...]
     named: bool = True  # match by name; otherwise by position
+    unread: frozenset[int] = frozenset()  # columns of categories that the model never looks at
+    abridged: frozenset[int] = frozenset()  # columns that list only the categories that the model needs
 
     @cached_property
     def names(self) -> list[Hashable]:
@@ -171,9 +179,7 @@ class Schema:
 
     def encode_row(self, row: Any) -> np.ndarray:
         """One row (a Series, a dict, a list or a one-row table) as a matrix of one row."""
-        if isinstance(row, pd.Series | Mapping):
-            row = pd.DataFrame([dict(row)], dtype=object)
-        coded = self.encode([list(row)] if np.ndim(row) == 1 else row)
+        coded = self.encode(row_as_table(row))
         if len(coded) != 1:
             raise ValueError(f"Expected one row, but got {len(coded)}.")
         return coded
@@ -183,7 +189,8 @@ class Schema:
         for j in self._with_categories[(coded[:, self._with_categories] == UNSEEN).any(axis=0)]:
             unseen = coded[:, j] == UNSEEN
             coded[unseen, j] = np.nan
-            counts.append(f"{unseen.sum()} in column {self.names[j]!r}")
+            if j not in self.unread and j not in self.abridged:
+                counts.append(f"{unseen.sum()} in column {self.names[j]!r}")
         if counts:
             warnings.warn(f"Values not seen in training are treated as missing: {', '.join(counts)}.", stacklevel=4)
 

@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 
 from dtlearn.data.folds import scramble
-from dtlearn.data.screening import large_enough
+from dtlearn.data.screening import MANY, large_enough
 from dtlearn.engine.candidates import Candidates, Chosen, Growth, Searched, Tests, best_tests, gather, make_tests, pick
 from dtlearn.engine.frontier import AnyFrontier
 from dtlearn.engine.oblique import challenge
@@ -129,7 +129,7 @@ def add_surrogates(frontier: AnyFrontier, level: Level, growth: Growth, known: n
     nodes, split = tree.nodes, np.flatnonzero(tree.nodes["n_children"])
     wanted = np.zeros((k, len(table.usable)), dtype=bool)
     wanted[split] = table.usable & ~table.identifiers & (np.arange(wanted.shape[1]) != tree.tests["feature"][:, None])
-    wanted &= large_enough(known, table.schema.n_unordered)
+    wanted &= table.schema.n_unordered <= MANY
 
     def mimic(block: Block, runs: SortedRows) -> Searched:
         found = score_surrogates(runs, block.categorical, nodes, known)

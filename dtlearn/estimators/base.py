@@ -23,6 +23,7 @@ from sklearn.utils import Tags, check_random_state
 from dtlearn.data.columns import spell
 from dtlearn.data.schema import Schema
 from dtlearn.engine.compiling import compiling_everything
+from dtlearn.estimators.handover import note_unread
 from dtlearn.estimators.saving import PUBLIC, read_state, save_model, write_state
 from dtlearn.io.saving import Part
 from dtlearn.model.criterion import Classes, Criterion
@@ -106,6 +107,7 @@ class Estimator(BaseEstimator):
             self.classes_ = classes
         self._fitted_with = copy.deepcopy(self.get_params(deep=False))
         self._reading: dict[str, Any] = {"percent": "fraction"}  # how `dtlearn predict` is to read a file for it
+        note_unread(self)
 
     @property
     def _as_fitted(self) -> Self:

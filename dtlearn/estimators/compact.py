@@ -9,7 +9,6 @@ __all__ = ['CompactTreeClassifier', 'CompactTreeRegressor']
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -53,7 +52,7 @@ from dtlearn.splits.choosing import Recipe
 from dtlearn.splits.entropy import Entropy
 from dtlearn.splits.gini_and_variance import SquaredError
 from dtlearn.splits.own_criterion import Poisson
-from dtlearn.views.text import format_mean
+from dtlearn.views.portraits import NumberPortrait
 
 # %% ../../nbs/reference/estimators/compact.ipynb #74cea5ba
 if TYPE_CHECKING:
@@ -340,7 +339,7 @@ class CompactTreeRegressor(RegressorMixin, CompactTree):
         return mean, *stretched(np.maximum(mean - margin, self._floor), mean + margin, tree.stats[:, MEAN])
 
     def _notes(self, event_rate: bool | None = None) -> dict[int, str]:
-        (_, low, high), show = self._intervals(0.9), partial(format_mean, self.tree_)
+        (_, low, high), show = self._intervals(0.9), NumberPortrait(self.tree_, None).amount
         return {k: f"mean {show(low[k])} to {show(high[k])}" for k in np.flatnonzero(self.tree_.is_leaf).tolist()}
 
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:

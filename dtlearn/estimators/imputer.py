@@ -157,7 +157,7 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     def _guess(self, column: Column, coded: np.ndarray, whole: bool) -> list[Any]:
         model, grain = self.estimators_[column.name], self._grains[column.name] or float(whole)
-        if column.categories:
+        if column.kind in ("category", "ordered"):
             return model.classes_[model._labels(coded)].tolist()
         means = model._values(coded)[:, 0]
         return [column.decode(code) for code in ((means / grain).round() * grain if grain else means).tolist()]

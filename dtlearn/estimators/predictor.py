@@ -9,6 +9,7 @@ __all__ = []
 import copy
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -20,12 +21,13 @@ from sklearn.base import ClassifierMixin
 from dtlearn.data.columns import plain
 from dtlearn.data.leaks import warn_of_leaks
 from dtlearn.data.rows import RowKind
-from dtlearn.data.schema import Mapper, Schema, is_distributed
+from dtlearn.data.schema import Mapper, Schema, is_distributed, row_as_table
 from dtlearn.data.target import ClassTarget, NumberTarget, RateTarget, Target, class_positions
 from dtlearn.data.training import ONE_CASE, Training, as_target, labelled_rows, prepare, prepare_again, prepare_like
 from dtlearn.decisions.costs import position_of
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
+from dtlearn.estimators.handover import with_categories_of
 from dtlearn.explain.counterfactual import read_limits
 from dtlearn.explain.explanation import Explanation, explain_row
 from dtlearn.io.sql import model_sql
@@ -113,8 +115,13 @@ class Predictor(Estimator):
     def _encode(self, X: Any) -> np.ndarray:
         X = self._completed(X)
         coded = self.schema_.encode(X, type(self).__name__)
-        warn_of_empty_columns(coded, self.schema_, self._profile, lambda: column_usage(self._predictor).tested)
+        warn_of_empty_columns(coded, self.schema_, self._profile, partial(self._relied_on, X))
         return coded
+
+    def _relied_on(self, X: Any) -> list[int]:
+        """The tested columns, but for those whose values in X may be categories that were not saved."""
+        table, abridged = pd.DataFrame(self.schema_.select(X)), self.schema_.abridged
+        return [j for j in column_usage(self._predictor).tested if j not in abridged or table.iloc[:, j].isna().all()]
 
     def _by_partition(self, method: str, X: Any) -> Any:
         """A lazy Dask Series of predictions, or DataFrame of probabilities, with the index of X."""
@@ -207,8 +214,9 @@ class Predictor(Estimator):
             These may only rise, or only fall. A missing value in one of them stays missing.
         """
         row = self._completed(row)
+        model = with_categories_of(self, row_as_table(row)) if self.schema_.abridged - self.schema_.unread else self
         limits = read_limits(self.schema_, self._profile, fixed, only_up, only_down)
-        return explain_row(self._predictor, self.schema_, self._classes, row, limits)
+        return explain_row(model._predictor, model.schema_, self._classes, row, limits)
 
     def to_sql(self, table: str | Sequence[str], *, dialect: str = "sqlite", prefix: str = "") -> str:
         """A SELECT of the table's rows with `probability_<class>` for each class and `prediction`.
@@ -232,7 +240,8 @@ class Predictor(Estimator):
         """
         from dtlearn.views.plots import draw_regions
 
-        coded, schema, classes = self._encode(X), self.schema_, self._classes
+        model = with_categories_of(self, self._completed(X))
+        coded, schema, classes = model._encode(X), model.schema_, model._classes
         if columns is None:
             pair = sorted(np.argsort(-self.feature_importances_, kind="stable")[:2].tolist())
         else:
@@ -250,7 +259,7 @@ class Predictor(Estimator):
             for column, codes in zip(schema.columns, grid.T, strict=True):
                 distinct, positions = np.unique(codes, return_inverse=True)
                 table[column.name] = pd.Series(list(map(column.decode, distinct))).array.take(positions)
-            return as_codes(pd.Series(self.predict(pd.DataFrame(table))))
+            return as_codes(pd.Series(model.predict(pd.DataFrame(table))))
 
         target = None if y is None else as_codes(as_target(y, len(coded)))
         return draw_regions(predict, schema, classes, coded, target, columns=pair, ax=ax)

@@ -18,6 +18,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from dtlearn.data.rows import RowKind
 from dtlearn.data.schema import Schema
+from dtlearn.estimators.handover import note_unread, to_hand_over
 from dtlearn.io.migrations import take_stored, upgraded
 from dtlearn.io.parts import PartReader, read_classes, read_schema, read_value, require, write_schema, write_value
 from dtlearn.io.profiles import PROFILE
@@ -96,6 +97,7 @@ def read_fitted(model: Any, fitted: dict[str, Any], trusted: bool) -> None:
             setattr(model, name, part.read(reader, fitted[key]))
     if not trusted:
         model._check_loaded()
+    note_unread(model)
     if "threshold" in fitted:
         model._apply_threshold()
 
@@ -111,7 +113,7 @@ def read_model(saved: dict[str, Any], schema: Schema | None = None, trusted: boo
 
 # %% ../../nbs/reference/estimators/saving.ipynb #39fb997d
 def save_model(model: Any, path: str | Path) -> None:
-    content = file_content(saved := write_model(model))
+    content = file_content(saved := write_model(to_hand_over(model)))
     try:
         read_model(saved)
     except ValueError as error:
@@ -137,6 +139,7 @@ FROM_SCHEMA = "schema_", "n_features_in_", "feature_names_in_"
 def write_state(model: Any) -> dict[str, Any]:
     if "schema_" not in vars(model):
         return vars(model) | {"_stored": {"version": VERSION}}
+    model = to_hand_over(model)
     stored = {"version": VERSION, "schema": write_schema(model.schema_), "fitted": write_fitted(model)}
     covered = {*model._saved, *COMMON, *FROM_SCHEMA}
     return {name: value for name, value in vars(model).items() if name not in covered} | {"_stored": stored}

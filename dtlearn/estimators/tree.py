@@ -25,11 +25,12 @@ from dtlearn.engine.grower import WORTH_THREADS, thread_pool
 from dtlearn.engine.learner import Learned, Learner
 from dtlearn.engine.pruning import fast_links
 from dtlearn.estimators.base import AMOUNT, FLAG, FRACTION, JOBS, NONE, SEED, SHARE, Allowed, draw_seeds, one_of, whole
+from dtlearn.estimators.handover import with_categories_of
 from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.explain.working import Working, find_node, work_node
 from dtlearn.io.parts import require
-from dtlearn.io.saving import TREE, Part, records_part, value_part
+from dtlearn.io.saving import GROWN, Part, records_part, value_part
 from dtlearn.model.conditions import branch_conditions
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.profile import blends_often
@@ -88,7 +89,7 @@ class TreeEstimator(SingleTree):
         "random_state": SEED,
     }
     _saved: ClassVar[dict[str, Part]] = SingleTree._saved | {
-        "unpruned_tree_": TREE._replace(same_as="tree_"),
+        "unpruned_tree_": GROWN,
         "_decisions": records_part(DECISION),
         "cp_table_": value_part(pd.DataFrame | None),
         "ccp_alpha_": value_part(float | None),
@@ -211,14 +212,22 @@ class TreeEstimator(SingleTree):
         self._keep_schema(schema, classes)
         return self
 
+    @property
+    def _grown(self) -> Tree:
+        """The tree before pruning. A loaded model has only what remains of it."""
+        return self.unpruned_tree_ or self.tree_
+
     def _check_loaded(self) -> None:
-        require(np.isin(self._decisions["node"], np.arange(self.unpruned_tree_.node_count)), "a decision has no node")
+        require(np.isin(self._decisions["node"], np.arange(self._grown.node_count)), "a decision has no node")
         require(np.isin(self._decisions["verdict"], np.arange(len(VERDICTS))), "a decision has no verdict")
 
     def get_pruning_decisions(self) -> pd.DataFrame:
-        """What pruning decided, in order: the node of `unpruned_tree_`, the score before and after, the verdict."""
+        """What pruning decided, in order: the node of `unpruned_tree_`, the score before and after, the verdict.
+
+        A loaded model has the decisions about the nodes that remain, under their numbers in `tree_`.
+        """
         self._require_fit()
-        table, conditions = Table(self._decisions), branch_conditions(self.unpruned_tree_)
+        table, conditions = Table(self._decisions), branch_conditions(self._grown)
         table.insert(1, "branch", [conditions[n].describe(self.schema_) if n else "root" for n in table["node"]])
         table["verdict"] = [VERDICTS[verdict] for verdict in table["verdict"]]
         return table.rename(columns={"before": "score_before", "after": "score_after"})
@@ -243,7 +252,7 @@ class TreeEstimator(SingleTree):
 
         self._require_fit()
         if (table := self.cp_table_) is None:
-            path = pruning_path(self.unpruned_tree_, fast_links)
+            path = pruning_path(self._grown, fast_links)
             table = pd.DataFrame({"leaves": path.leaves, "error": path.risks / (path.risks[-1] or 1)})
         return draw_pruning_path(table, self.tree_.n_leaves, ax)
 
@@ -275,10 +284,11 @@ class TreeEstimator(SingleTree):
         to the node, such as {"texture": "clear"}. `columns` names those to write out; the verdict covers them all.
         """
         self._require_fit()
-        schema, node = self.schema_, find_node(self.tree_, self.schema_, node)
+        schema = self.schema_
         names = schema.names if columns is None else [columns] if np.ndim(columns) == 0 else columns
         shown = [schema.index(name) for name in names]
-        model = self._as_fitted
+        model = with_categories_of(self, X)._as_fitted
+        node = find_node(model.tree_, model.schema_, node)
         return work_node(model, *model._training_rows(X, y, sample_weight, groups), node, shown)
 
 # %% ../../nbs/reference/estimators/tree.ipynb #134157d7

@@ -31,6 +31,7 @@ from dtlearn.decisions.editing import (
 from dtlearn.engine.prediction import predict_labels, predict_values
 from dtlearn.estimators.base import FRACTION, NONE, draw_seeds
 from dtlearn.estimators.compact import CompactTree
+from dtlearn.estimators.handover import with_categories_of
 from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.explain.split_table import ShownSearch
 from dtlearn.model.conditions import Condition, branch_conditions, merge_conditions
@@ -114,6 +115,7 @@ class Workbench:
             raise ValueError("Pass both X_val and y_val, or neither.")
         (NONE | FRACTION).check("validation_fraction", validation_fraction)
         model._check_parameters()
+        model = with_categories_of(model, X) if "tree_" in vars(model) else model
         self._template, self._seeds = deepcopy(model), draw_seeds(model.random_state, 1)
         self._prunes_by_validation = getattr(model, "pruning", None) in ("pre", "reduced_error")
         self._rows = labelled_rows(X, y, sample_weight)

@@ -70,8 +70,8 @@ def column_findings(before: Snapshot, now: Batch, j: int, luck: float) -> list[F
         if (verdict := judge_share(usual, missing, luck, SHARE_LIMITS if usual else UNSEEN_LIMITS)) != STABLE:
             found.append((verdict, f"{words}, against {percent(usual)} in {before.name}."))
     if now.unseen[j] > before.unseen[j]:
-        words = f"has new categories in {percent(now.unseen[j])} of the rows, such as "
-        words += f"{', '.join(map(repr, now.examples[j]))}. They are scored as missing."
+        such_as = f", such as {', '.join(map(repr, now.examples[j]))}" if now.examples[j] else ""
+        words = f"has new categories in {percent(now.unseen[j])} of the rows{such_as}. They are scored as missing."
         found.append((judge_share(before.unseen[j], now.unseen[j], luck, UNSEEN_LIMITS), words))
     return found
 

@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from dtlearn.data.columns import Column
 from dtlearn.data.schema import Schema
+from dtlearn.data.screening import MANY
 from dtlearn.data.training import check_weights
 from dtlearn.engine.prediction import visit_batches
 from dtlearn.ensembles.committee import Committee, ballot
@@ -91,6 +93,13 @@ class Batch(Snapshot):
     examples: dict[int, list[Any]]  # the commonest unseen categories of each column
 
 
+def new_categories(column: Column, values: pd.Series, new: np.ndarray) -> list[Any]:
+    """The commonest. A column of many categories may name people, so of it only those that many rows share."""
+    counts = values[new].astype(object).value_counts()
+    least = max(10, 0.05 * len(values)) if len(column.categories) > MANY else 1
+    return counts.index[counts >= least][:3].tolist()
+
+
 def take_snapshot(model: Predictor, groups: Groups, name: str, X: Any, sample_weight: Any = None) -> Batch:
     schema, X = model.schema_, model._completed(X)
     table = pd.DataFrame(schema.select(X, type(model).__name__))
@@ -104,8 +113,9 @@ def take_snapshot(model: Predictor, groups: Groups, name: str, X: Any, sample_we
     unseen, examples = np.zeros(len(schema.columns)), {}
     for j in column_usage(model._predictor).read:
         if schema.columns[j].categories and (new := blank[:, j] & table.iloc[:, j].notna().to_numpy()).any():
-            unseen[j], examples[j] = weight @ new, table.iloc[new, j].astype(object).value_counts().index[:3].tolist()
             blank[new, j] = False
+            if j not in schema.abridged:  # otherwise they may be categories that were not saved
+                unseen[j], examples[j] = weight @ new, new_categories(schema.columns[j], table.iloc[:, j], new)
     missing, scores = np.array([weight @ column for column in blank.T]), Scores(model._values(coded), weight)
     return Batch(name, effective_rows(weight), groups.shares(coded, weight), scores, missing, unseen, examples)
 

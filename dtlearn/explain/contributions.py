@@ -15,28 +15,34 @@ from dtlearn.data.columns import format_amount, spell
 from dtlearn.data.schema import Schema, did_you_mean
 from dtlearn.engine.contributions import Term, fast_contributions
 from dtlearn.ensembles.committee import Committee
+from dtlearn.model.criterion import Classes
 from dtlearn.model.tree import Tree
 from dtlearn.views.tables import Table
 
 # %% ../../nbs/reference/explain/contributions.ipynb #5da6073f
+def gives_log_odds(committee: Committee) -> bool:
+    return committee.link.name == "softmax" and committee.ballots[0].shape[1] == 1
+
+
 def terms_of(model: Tree | Committee, k: int) -> list[Term]:
     """The trees whose sum is the output for class k. For a number, k is 0."""
     if isinstance(model, Tree):
         return [(model, model.value[:, k])]
     scale = 1.0 if model.voting == "sum" else 1 / model.weights.sum()
-    if model.voting == "sum" and model.criterion.n_classes == 2:  # the one score is the second class's log-odds
+    if gives_log_odds(model):  # the one score is the second class's
         scale, k = 1.0 if k else -1.0, 0
     return [(tree, scale * votes[:, k]) for tree, votes in zip(model.trees, model.ballots, strict=True)]
 
 
 def output_name(model: Tree | Committee) -> str:
-    n_classes = model.criterion.n_classes
+    word = model.criterion.value_word
     if isinstance(model, Tree):
-        return "probability" if n_classes else "prediction"
-    if not n_classes:
-        return "log of the prediction" if model.link.name == "exp" else "prediction"
+        return word
     if model.voting == "sum":
-        return "log-odds" if n_classes == 2 else "score"
+        by_link = {"identity": word, "exp": f"log of the {word}"}
+        return "log-odds" if gives_log_odds(model) else by_link.get(model.link.name, "score")
+    if not isinstance(model.criterion, Classes):
+        return word
     return "mean vote" if model.voting == "confidence" else "share of the votes"
 
 # %% ../../nbs/reference/explain/contributions.ipynb #0fee6d43

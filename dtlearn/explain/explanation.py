@@ -8,8 +8,9 @@ __all__ = []
 # %% ../../nbs/reference/explain/explanation.ipynb #e8671296
 import warnings
 from dataclasses import dataclass, field, replace
+from functools import singledispatch
 from html import escape
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,14 +22,14 @@ from dtlearn.ensembles.committee import Committee
 from dtlearn.explain.contributions import largest_steps, row_contributions, step_lines, step_notes, terms_of
 from dtlearn.explain.counterfactual import Limits, decisions, smallest_change
 from dtlearn.model.conditions import Condition, merge_conditions, split_condition
-from dtlearn.model.criterion import WEIGHT, Criterion
+from dtlearn.model.criterion import WEIGHT, Classes, Criterion
 from dtlearn.model.rates import Rates, ruleset_rates, tree_rates
 from dtlearn.model.ruleset import Ruleset, laplace
 from dtlearn.model.tree import SHARED, Tree
 from dtlearn.trees.prediction import predict, visits
 from dtlearn.trees.routing import NO_ANSWER, answer
+from dtlearn.views.portraits import format_cases
 from dtlearn.views.tables import Table
-from dtlearn.views.text import format_cases
 from dtlearn.views.waterfall import waterfall
 
 SHOWN = 6  # reasons in the text; `reasons` has them all
@@ -71,6 +72,9 @@ class Narrator:
     schema: Schema
     row: np.ndarray  # coded, as a matrix of one row
     limits: Limits  # on the changes that it may suggest
+    classes: Any = None
+
+    suggests_changes: ClassVar[bool] = False
 
     def value(self, feature: int) -> str:
         return self.schema.columns[feature].format(self.row[0, feature])
@@ -106,6 +110,10 @@ class Narrator:
             else:
                 steps.setdefault((split.feature, split.terms), []).append(split_condition(split, tree.branch(child)))
         return [step if isinstance(step, str) else self.met(merge_conditions(step)[0]) for step in steps.values()]
+
+    def explained(self, criterion: Criterion, values: np.ndarray) -> int:
+        """Which of a row's values the prediction rests on."""
+        return 0
 
     def show(self, prediction: Any) -> str:
         return format_amount(prediction)
@@ -146,7 +154,10 @@ class Narrator:
 # %% ../../nbs/reference/explain/explanation.ipynb #f0dbb6e9
 @dataclass(frozen=True)
 class ClassNarrator(Narrator):
-    classes: np.ndarray
+    suggests_changes = True
+
+    def explained(self, criterion: Criterion, values: np.ndarray) -> int:
+        return int(criterion.decide(values[None])[0])
 
     def show(self, prediction: Any) -> str:
         return spell(self.classes)[list(map(plain, self.classes)).index(plain(prediction))]
@@ -272,10 +283,10 @@ def addends(committee: Committee, narrator: Narrator, k: int) -> tuple[pd.DataFr
     return reasons, [f"It comes from the sum of {len(reasons)} trees."]
 
 
-def explain_committee(committee: Committee, narrator: Narrator, classes: np.ndarray | None) -> Explanation:
+def explain_committee(committee: Committee, narrator: Narrator) -> Explanation:
     values = committee.predict(narrator.row)[0]
-    k = 0 if classes is None else int(committee.criterion.decide(values[None])[0])
-    parts = row_contributions(committee, narrator.schema, classes, narrator.row, k)
+    k = narrator.explained(committee.criterion, values)
+    parts = row_contributions(committee, narrator.schema, narrator.classes, narrator.row, k)
     steps = largest_steps(parts, narrator.schema, narrator.row, SHOWN)
     reasons, lines = (
         addends(committee, narrator, k) if committee.voting == "sum" else voters(committee, narrator, values)
@@ -284,14 +295,23 @@ def explain_committee(committee: Committee, narrator: Narrator, classes: np.ndar
     return replace(narrator.conclude(values, committee.criterion, reasons, lines), contributions=parts, _steps=steps)
 
 
+@singledispatch
+def narrator_kind(criterion: Criterion) -> type[Narrator]:
+    """A new kind of target can register its own."""
+    return Narrator
+
+
+narrator_kind.register(Classes, lambda _: ClassNarrator)
+
+
 def explain_row(
     model: Tree | Ruleset | Committee, schema: Schema, classes: np.ndarray | None, row: Any, limits: Limits
 ) -> Explanation:
-    if limits.stated and (classes is None or not isinstance(model, Tree) or len(model.terms)):
+    kind = narrator_kind(model.criterion)
+    if limits.stated and (not kind.suggests_changes or not isinstance(model, Tree) or len(model.terms)):
         message = "The limits on changes have no effect: only a classification tree without linear splits suggests any."
         warnings.warn(message, stacklevel=3)
-    coded = schema.encode_row(row)
-    narrator = Narrator(schema, coded, limits) if classes is None else ClassNarrator(schema, coded, limits, classes)
+    narrator = kind(schema, schema.encode_row(row), limits, classes)
     if isinstance(model, Tree):
         return explain_tree(model, narrator)
-    return explain_rules(model, narrator) if isinstance(model, Ruleset) else explain_committee(model, narrator, classes)
+    return explain_rules(model, narrator) if isinstance(model, Ruleset) else explain_committee(model, narrator)

@@ -9,6 +9,7 @@ __all__ = []
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import singledispatch
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -19,13 +20,13 @@ from dtlearn.data.columns import UNSEEN, format_amount
 from dtlearn.data.schema import Schema, did_you_mean
 from dtlearn.data.training import Training
 from dtlearn.explain.split_table import Division, ShownSearch
-from dtlearn.model.conditions import Condition, branch_conditions, split_condition
-from dtlearn.model.criterion import MEAN, Criterion
+from dtlearn.model.conditions import Condition, branch_conditions, twins
+from dtlearn.model.criterion import MEAN, Classes, Criterion
 from dtlearn.model.tree import SHARED, Tree
 from dtlearn.splits.choosing import Sample, counts_in_average
 from dtlearn.splits.own_criterion import OwnCriterion, function_name
 from dtlearn.trees.prediction import weights_at
-from dtlearn.views.text import format_cases, prediction_text
+from dtlearn.views.portraits import format_cases, portrait_of
 
 # %% ../../nbs/reference/explain/working.ipynb #50291aa2
 class Line(NamedTuple):
@@ -89,19 +90,30 @@ def entropy_sum(counts: np.ndarray) -> str:
     return f"−({joined([f'{share} log₂ {share}' for share in fractions(counts)])})"
 
 
+@singledispatch
+def written_group(criterion: Criterion, stats: np.ndarray, classes: Any) -> tuple[str, str]:
+    """What a group holds, and the sums that lead to its impurity."""
+    cases, impurity = float(criterion.cases(stats)), float(criterion.impurity(stats))
+    return (
+        f"{format_cases(cases)} with mean {number(stats[MEAN])}",
+        f"{number(cases * impurity)} / {format_amount(cases)} = ",
+    )
+
+
+@written_group.register
+def written_counts(criterion: Classes, stats: np.ndarray, classes: Any) -> tuple[str, str]:
+    held = joined([f"{format_cases(stats[k])} {classes[k]}" for k in np.flatnonzero(stats)], ", ")
+    squares = joined([f"({share})²" for share in fractions(stats)], " − ")
+    sums = f"{entropy_sum(stats)} = " if criterion.in_bits else f"1 − {squares} = "
+    return held, sums if criterion.mixed(stats) else ""
+
+
 def impurity_line(label: str, stats: np.ndarray, criterion: Criterion, classes: np.ndarray | None) -> Line:
     """A group's cases in words, and its impurity."""
-    cases, impurity = float(criterion.cases(stats)), float(criterion.impurity(stats))
-    if cases == 0:
+    if criterion.cases(stats) == 0:
         return Line(f"{label} (no cases)")
-    if classes is None:
-        held = f"{format_cases(cases)} with mean {number(stats[MEAN])}"
-        sums = f"{number(cases * impurity)} / {format_amount(cases)} = "
-    else:
-        held = joined([f"{format_cases(stats[k])} {classes[k]}" for k in np.flatnonzero(stats)], ", ")
-        squares = joined([f"({share})²" for share in fractions(stats)], " − ")
-        sums = f"{entropy_sum(stats)} = " if criterion.in_bits else f"1 − {squares} = "
-        sums = sums if criterion.mixed(stats) else ""
+    held, sums = written_group(criterion, stats, classes)
+    impurity = float(criterion.impurity(stats))
     return Line(f"{label} ({held})", f"{criterion.symbol} = {sums}{number(impurity)}")
 
 
@@ -183,7 +195,7 @@ def stopping_reason(search: ShownSearch, tree: Tree, node: int) -> str | None:
     """Why growth would make a leaf here, or None if it would split."""
     recipe, depth, cases = search.recipe, int(tree.depth[node]), np.array(search.rows.cases)
     if not search.criterion.mixed(search.stats):
-        return f"all its cases have the same {'class' if tree.criterion.n_classes else 'target'}"
+        return f"all its cases have the same {tree.criterion.target_word}"
     if not replace(recipe, max_depth=None, max_leaves=None).may_split(cases, 0):
         return f"a split needs {format_cases(max(recipe.least_split, 2 * recipe.least_leaf))} cases"
     if not recipe.may_split(cases, depth):
@@ -194,15 +206,8 @@ def stopping_reason(search: ShownSearch, tree: Tree, node: int) -> str | None:
 
 
 def unpruned_node(model: Any, node: int) -> int | None:
-    """The same node in the unpruned tree; None if pruning rebuilt the way to it."""
-    tree, grown, twin = model.tree_, model.unpruned_tree_, 0
-    for child in tree.path(node)[1:]:
-        wanted = split_condition(tree.splits(tree.parent[child])[0], tree.branch(child))
-        same = [c for c in grown.children(twin) if split_condition(grown.splits(twin)[0], grown.branch(c)) == wanted]
-        if not same:
-            return None
-        twin = same[0]
-    return twin
+    """The same node in the unpruned tree; None if pruning rebuilt the way to it, or if that tree was not saved."""
+    return None if model.unpruned_tree_ is None else twins(model.tree_, model.unpruned_tree_).get(node)
 
 
 def decision_sentence(model: Any, decision: pd.Series) -> str:
@@ -220,10 +225,8 @@ def pruning_sentences(model: Any, node: int) -> list[str]:
     if not len(model._decisions):
         return []
     decisions = model.get_pruning_decisions()
-    return [
-        decision_sentence(model, row)
-        for _, row in decisions[decisions["node"] == unpruned_node(model, node)].iterrows()
-    ]
+    number = node if model.unpruned_tree_ is None else unpruned_node(model, node)
+    return [decision_sentence(model, row) for _, row in decisions[decisions["node"] == number].iterrows()]
 
 # %% ../../nbs/reference/explain/working.ipynb #56f9aa39
 def own_division(search: ShownSearch, tree: Tree, node: int) -> Division:
@@ -244,9 +247,11 @@ def verdict_sentences(model: Any, search: ShownSearch, node: int) -> list[str]:
         twin = unpruned_node(model, node)
         if stop is None and (twin is None or not model.unpruned_tree_.is_leaf[twin]):
             stop = "pruning removed its split"
+            stop += ", or max_leaf_nodes was spent" * bool(model.unpruned_tree_ is None and model.max_leaf_nodes)
         elif stop is None:
             stop = "max_leaf_nodes was spent on better splits" if model.max_leaf_nodes else "it was left so by an edit"
-        sentences.append(f"A leaf that predicts {prediction_text(tree, search.rows.classes, node)}, because {stop}.")
+        prediction = portrait_of(tree, search.rows.classes).prediction(node)
+        sentences.append(f"A leaf that predicts {prediction}, because {stop}.")
     elif took_the_winner(search, own := own_division(search, tree, node)):
         sentences.append(f"Split on {names[search.winner]}.")
     else:
@@ -267,7 +272,8 @@ def work_node(model: Any, table: Sample, weight: np.ndarray, node: int, columns:
         weight * weights_at(tree, data.X, node),
     )
     if not weight.any():
-        verdict = f"No case reaches it, so it predicts {prediction_text(tree, data.classes, node)} like its parent."
+        prediction = portrait_of(tree, data.classes).prediction(node)
+        verdict = f"No case reaches it, so it predicts {prediction} like its parent."
         return Working([*lines, Line(verdict, style="sentence")], pd.DataFrame(), verdict)
     search = ShownSearch(data.weighted(weight), table, tree.criterion, model._learner(data).recipe)
     if (search.criterion.scale != 1).any():

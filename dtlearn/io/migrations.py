@@ -52,8 +52,10 @@ def from_format_1(model: Saved) -> None:
 
 
 def from_format_2(model: Saved) -> None:
-    for column in model["schema"]["columns"] if "schema" in model else ():
-        column["timezone"] = column["timezone"] and readable_zone(column["timezone"])
+    if schema := model.get("schema"):
+        schema["abridged"] = []
+        for column in schema["columns"]:
+            column["timezone"] = column["timezone"] and readable_zone(column["timezone"])
 
 # %% ../../nbs/reference/io/migrations.ipynb #4088842d
 STEPS: dict[int, Callable[[Saved], None]] = {1: from_format_1, 2: from_format_2}  # by the format that each starts from

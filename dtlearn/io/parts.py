@@ -144,7 +144,7 @@ def write_schema(schema: Schema) -> dict[str, Any]:
         {"name": write_value(c.name), "kind": c.kind, "categories": write_list(c.categories), "timezone": c.timezone}
         for c in schema.columns
     ]
-    return {"named": schema.named, "columns": columns}
+    return {"named": schema.named, "columns": columns, "abridged": sorted(schema.abridged)}
 
 
 def read_column(saved: dict[str, Any]) -> Column:
@@ -157,6 +157,7 @@ def read_column(saved: dict[str, Any]) -> Column:
     require(column.kind in ("category", "ordered") or not categories, f"column {name!r} cannot have categories")
     require(len(set(categories)) == len(categories), f"column {name!r} lists a category twice")
     require(isinstance(column.timezone, str | None), f"column {name!r} has a time zone that is not a name")
+    require(not column.timezone or readable_zone(column.timezone) == column.timezone, f"{name!r} has an unknown zone")
     return column
 
 
@@ -170,7 +171,10 @@ def read_classes(saved: Any) -> np.ndarray:
 
 def read_schema(saved: dict[str, Any]) -> Schema:
     require(0 < len(saved["columns"]) <= MAX_COLUMNS, f"it must have from 1 to {MAX_COLUMNS:,} columns")
-    schema = Schema(tuple(map(read_column, saved["columns"])), bool(saved["named"]))
+    abridged = frozenset(read_numbers(saved["abridged"], int, "abridged").tolist())
+    schema = Schema(tuple(map(read_column, saved["columns"])), bool(saved["named"]), abridged=abridged)
+    listing = {j for j, column in enumerate(schema.columns) if column.kind in ("category", "ordered")}
+    require(abridged <= listing, "an abridged column is not one of categories")
     require(len(set(schema.names)) == len(schema.names), "it lists a column twice")
     return schema
 

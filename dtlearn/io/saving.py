@@ -48,6 +48,9 @@ def records_part(dtype: np.dtype) -> Part:
 
 
 TREE = Part(parts.write_tree, PartReader.tree)
+GROWN = Part(  # the tree before pruning, which only old files hold
+    lambda tree: tree and parts.write_tree(tree), lambda reader, saved: saved and reader.tree(saved), same_as="tree_"
+)
 RULESET = Part(parts.write_ruleset, PartReader.ruleset)
 COMMITTEE = Part(parts.write_committee, PartReader.committee)
 

@@ -19,7 +19,7 @@ from dtlearn.data.messages import Message, Option
 from dtlearn.data.schema import Schema
 from dtlearn.ensembles.committee import Committee
 from dtlearn.io.dialects import ALWAYS, BREAK, DIALECTS, NEVER, Dialect, PostgreSQL, Speller, indent, lines
-from dtlearn.model.conditions import Condition, branch_conditions, merge_conditions, split_condition
+from dtlearn.model.conditions import Condition, branch_conditions, codes_by_branch, merge_conditions, split_condition
 from dtlearn.model.criterion import DECISION_TIE, Criterion
 from dtlearn.model.links import Calibration
 from dtlearn.model.ruleset import Ruleset
@@ -88,13 +88,6 @@ def side_condition(split: Split, branches: Sequence[int], codes: dict[int, list[
     if split.below in reached and split.above in reached:
         return Condition(split.feature, terms=split.terms)
     return split_condition(split, reached.pop()) if reached else None
-
-
-def codes_by_branch(split: Split) -> dict[int, list[int]]:
-    codes: dict[int, list[int]] = {}
-    for code, branch in enumerate(split.routes):
-        codes.setdefault(branch, []).append(code)
-    return codes
 
 # %% ../../nbs/reference/io/sql.ipynb #02cf6779
 class Forks:
@@ -220,7 +213,7 @@ def tree_values(tree: Tree, speller: Speller) -> Iterator[Expression]:
 
 def linked_sums(committee: Committee, members: list[tuple[Forks, np.ndarray]]) -> Iterator[Expression]:
     """A softmax stops at each class's odds. The query divides them by their sum, so that no tree is written twice."""
-    if committee.criterion.n_classes == 2:
+    if committee.link.name == "softmax" and committee.ballots[0].shape[1] == 1:  # log-odds against the first class
         yield Expression("1", constant=1.0)
     for k in range(committee.ballots[0].shape[1]):
         score = add([forks.expression(votes[:, k]) for forks, votes in members])

@@ -63,16 +63,24 @@ class Condition:
     def listed(self, schema: Schema, most: int | None = None) -> tuple[bool, list[str]]:
         """Whether it is shorter to name the categories that fail, and the names; at `most` so many, and a count."""
         column, codes = schema.columns[self.feature], self.codes or frozenset()
-        others = set(range(len(column.categories))) - codes if self.missing and len(codes) > 6 else set()
-        negated = 0 < len(others) < len(codes)
+        open_ended = (
+            self.missing and self.feature in schema.abridged
+        )  # it also takes the categories that are not listed
+        others = (
+            set(range(len(column.categories))) - codes if open_ended or (self.missing and len(codes) > 6) else set()
+        )
+        negated = bool(others) and (open_ended or len(others) < len(codes))
         names = [column.format(code) for code in sorted(others if negated else codes)]
         names = [f'"{name}"' if "," in name and name[0] != '"' and len(names) > 1 else name for name in names]
         return negated, [*names[:most], f"... {len(names) - most} more"] if most and len(names) > most + 1 else names
 
     def predicate(self, schema: Schema, most: int | None = None) -> str:
         """What follows the subject, such as "<= 3" or "in {a, b}"."""
-        if not self.known or (self.codes is not None and not self.codes):
+        empty, abridged = self.codes is not None and not self.codes, self.feature in schema.abridged
+        if not self.known or (empty and not abridged):
             return "is missing" if self.missing else "has no possible value"
+        if empty and not self.missing:
+            return "has another value"
         show = format_number if self.terms else schema.columns[self.feature].format
         if self.codes is not None:
             negated, names = self.listed(schema, most)
@@ -98,6 +106,13 @@ def split_condition(split: Split, branch: int, missing: bool = False) -> Conditi
     return replace(base, high=split.threshold) if branch == split.below else replace(base, low=split.threshold)
 
 
+def codes_by_branch(split: Split) -> dict[int, list[int]]:
+    codes: dict[int, list[int]] = {}
+    for code, branch in enumerate(split.routes):
+        codes.setdefault(branch, []).append(code)
+    return codes
+
+
 def branch_conditions(tree: Tree, show_missing: bool = False) -> dict[int, Condition]:
     """The condition on the edge into each node but the root.
 
@@ -112,9 +127,7 @@ def branch_conditions(tree: Tree, show_missing: bool = False) -> dict[int, Condi
     for node in np.flatnonzero(~tree.is_leaf).tolist():
         split, above = tree.splits(node)[0], possible.pop(node)
         default = tree.nodes["default"][node] if show_missing and tree.nodes["n_tests"][node] == 1 else -1
-        groups: dict[int, set[int]] = {}
-        for code, branch in enumerate(split.routes):
-            groups.setdefault(branch, set()).add(code)
+        groups = codes_by_branch(split)
         for branch, child in enumerate(tree.children(node)):
             if split.routes:
                 codes = frozenset(groups.get(branch, ()))
@@ -126,6 +139,24 @@ def branch_conditions(tree: Tree, show_missing: bool = False) -> dict[int, Condi
                 possible[child] = above
     tree.memo[key] = conditions
     return dict(conditions)
+
+
+def twins(tree: Tree, grown: Tree) -> dict[int, int]:
+    """The number in the tree that was grown of each node of a pruned one, unless pruning rebuilt the way to it."""
+
+    def ways(tree: Tree, node: int) -> dict[Condition, int]:
+        split, children = tree.splits(node)[0], tree.children(node)
+        if not split.routes:
+            return {split_condition(split, branch): child for branch, child in enumerate(children)}
+        codes = codes_by_branch(split)
+        return {Condition(split.feature, codes=frozenset(codes.get(k, ()))): child for k, child in enumerate(children)}
+
+    found = {0: 0}
+    for node in np.flatnonzero(~tree.is_leaf).tolist():
+        if node in found and not grown.is_leaf[found[node]]:
+            before = ways(grown, found[node])
+            found |= {child: before[asked] for asked, child in ways(tree, node).items() if asked in before}
+    return found
 
 
 def merge_conditions(conditions: list[Condition]) -> list[Condition]:

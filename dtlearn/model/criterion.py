@@ -41,6 +41,8 @@ class Criterion(ABC):
     symbol: ClassVar[str] = ""  # of the impurity, in a worked calculation
     in_bits: ClassVar[bool] = False  # gains can be set against the bits that it takes to name a test
     by_ratio: ClassVar[bool] = False  # columns compete on gain over split information
+    target_word: ClassVar[str] = "target"
+    value_word: ClassVar[str] = "prediction"  # for one of a node's values
 
     if TYPE_CHECKING:  # each of the two bases has these, as a constant or a property
 
@@ -109,6 +111,11 @@ class Criterion(ABC):
         """The merit of a split: usually the fall in impurity."""
         raise NotImplementedError
 
+    @property
+    def smooths(self) -> bool:
+        """Whether a node's values differ from what its own cases say."""
+        return False
+
     def total(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The statistics of one group."""
         return self.tally(y, weight, np.zeros(len(y), dtype=np.int64), 1)[0]
@@ -146,6 +153,13 @@ DECISION_TIE = 1e-14  # expected costs this close differ by rounding alone
 @dataclass(frozen=True, eq=False)
 class Classes(Criterion):
     unit: float = 1.0  # multiplies `scale`
+
+    target_word = "class"
+    value_word = "probability"
+
+    @property
+    def smooths(self) -> bool:
+        return bool(self.smoothing)
 
     @property
     def width(self) -> int:

@@ -8,6 +8,7 @@ __all__ = []
 # %% ../../nbs/5_rules/01_from_trees.ipynb #5ad7aed8
 import math
 from collections.abc import Iterator, Sequence
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training
 from dtlearn.engine.rule_search import leaf_counts
 from dtlearn.model.conditions import Condition, branch_conditions, merge_conditions
-from dtlearn.model.criterion import MEAN, SSE
-from dtlearn.model.rates import tree_rates
+from dtlearn.model.criterion import MEAN, SSE, Classes, Criterion
+from dtlearn.model.rates import Rates, tree_rates
 from dtlearn.model.ruleset import laplace
 from dtlearn.model.tree import Tree
 
@@ -67,6 +68,29 @@ def accuracy_of(rules: pd.DataFrame) -> float:
     """The accuracy of some scored rules, over all their cases."""
     return float(1 - rules["errors"].sum() / rules["cases"].sum())
 
+# %% ../../nbs/5_rules/01_from_trees.ipynb #07d35e9b
+@singledispatch
+def leaf_scores(
+    criterion: Criterion, tree: Tree, leaves: np.ndarray, rows: Training | None, classes: Any, rates: Rates | None
+) -> dict[str, Any]:
+    off_mean = tree.stats[:, MEAN] - tree.value[:, 0]  # 0, unless the tree carries its own values
+    squared_errors = tree.stats[:, SSE] + tree.cases * off_mean**2
+    counts = np.column_stack([tree.cases, squared_errors]) if rows is None else leaf_counts(tree, rows)
+    return {"prediction": tree.value[leaves, 0]} | score_means(*counts[leaves].T)
+
+
+@leaf_scores.register
+def leaf_scores_of_classes(
+    criterion: Classes, tree: Tree, leaves: np.ndarray, rows: Training | None, classes: Any, rates: Rates | None
+) -> dict[str, Any]:
+    counts, labels = tree.stats if rows is None else leaf_counts(tree, rows), tree.label[leaves]
+    totals, estimated = counts[leaves].sum(axis=0), rows is None and tree.own_values is not None
+    confidence = tree.value[leaves, labels] if estimated else None  # a compact tree has a better estimate
+    scores = {"prediction": classes[labels]} | score_classes(counts[leaves], labels, totals, confidence)
+    if rates:
+        scores |= (rates if rows is None else rates.recounted(counts, totals)).columns(leaves, classes)
+    return scores
+
 # %% ../../nbs/5_rules/01_from_trees.ipynb #eee77ea4
 def phrases(conditions: Sequence[Condition], schema: Schema) -> list[str]:
     """The conditions in words, to be joined by "and". Brackets keep an "or missing" with its own condition."""
@@ -82,17 +106,6 @@ def leaf_rules(
     """A rule for each leaf, scored on the training cases or on other `rows`."""
     found = {node: conditions for node, conditions in paths(tree, show_missing) if tree.is_leaf[node]}
     leaves, rates = np.array(list(found)), tree_rates(tree, event_rate)
-    if classes is None:
-        off_mean = tree.stats[:, MEAN] - tree.value[:, 0]  # 0, unless the tree carries its own values
-        squared_errors = tree.stats[:, SSE] + tree.cases * off_mean**2
-        counts = np.column_stack([tree.cases, squared_errors]) if rows is None else leaf_counts(tree, rows)
-        scores = {"prediction": tree.value[leaves, 0]} | score_means(*counts[leaves].T)
-    else:
-        counts, labels = tree.stats if rows is None else leaf_counts(tree, rows), tree.label[leaves]
-        totals, estimated = counts[leaves].sum(axis=0), rows is None and tree.own_values is not None
-        confidence = tree.value[leaves, labels] if estimated else None  # a compact tree has a better estimate
-        scores = {"prediction": classes[labels]} | score_classes(counts[leaves], labels, totals, confidence)
-        if rates:
-            scores |= (rates if rows is None else rates.recounted(counts, totals)).columns(leaves, classes)
+    scores = leaf_scores(tree.criterion, tree, leaves, rows, classes, rates)
     words = [" and ".join(phrases(drop_implied(conditions), schema)) for conditions in found.values()]
     return pd.DataFrame({"conditions": words} | scores, index=pd.Index(leaves, name="leaf"))

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dtlearn.data.screening import large_enough, screen_columns
+from dtlearn.data.screening import MANY, large_enough, screen_columns
 from dtlearn.data.training import Training, class_cases
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.rounding import rounded
@@ -304,7 +304,8 @@ def finished(split: Split, node: NodeRows, surrogate: bool = False) -> Split:
 
 def with_surrogates(fork: Fork, candidate: Candidate, node: NodeSearch) -> Fork:
     known_cases = node.criterion.cases(candidate.table).sum()
-    offered = node.offered(known_cases) & ~node.sample.identifiers
+    few = node.sample.schema.n_unordered <= MANY  # many categories agree with any split, by learning its rows by heart
+    offered = node.offered(known_cases) & few & ~node.sample.identifiers
     others = [j for j in np.flatnonzero(offered).tolist() if j != candidate.split.feature]
     found = surrogates(fork, node.rows, others, node.recipe.max_surrogates)
     return replace(fork, tests=(*fork.tests, *(finished(test, node, surrogate=True) for test in found)))

@@ -19,14 +19,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtlearn.data.columns import format_amount
 from dtlearn.data.schema import Schema
 from dtlearn.model.conditions import Condition, branch_conditions
-from dtlearn.model.criterion import MEAN, SSE
 from dtlearn.model.rates import tree_rates
 from dtlearn.model.tree import Tree
-from dtlearn.views.style import class_colours, ramp_colour
-from dtlearn.views.text import count_text, describe_decisions, format_cases, format_mean, prediction_text
+from dtlearn.views.portraits import Bar, Portrait, format_cases, portrait_of
+from dtlearn.views.text import describe_decisions
 
 # %% ../../nbs/reference/views/layout.ipynb #a78fbb53
 FONT, LINE = 12.0, 15.0  # pixels
@@ -101,32 +99,25 @@ def node_words(
     tree: Tree, schema: Schema, classes: np.ndarray | None, conditions: dict[int, Condition], node: int,
     event_rate: bool | None = None, numbered: bool = False,
 ) -> Words:  # fmt: skip
-    prediction, summary = prediction_text(tree, classes, node), f"n = {format_cases(tree.cases[node])}"
+    portrait = portrait_of(tree, classes)
+    prediction, summary = portrait.prediction(node), f"n = {format_cases(tree.cases[node])}"
     details = [
         conditions[node].describe(schema) if node else "all rows",
         f"node {node}, {summary}, predicts {prediction}",
     ]
-    if classes is not None:
-        present = np.flatnonzero(tree.stats[node])
-        details += [f"{classes[k]}: {format_cases(tree.stats[node, k])}" for k in present]
-    elif tree.cases[node]:
-        details.append(f"standard deviation {format_amount(deviation(tree, node), 3)}")
+    details += portrait.details(node)
     if rates := tree_rates(tree, event_rate):
         words = rates.words(node, classes)
         summary = ", ".join([summary, *(words if tree.is_leaf[node] else words[:1])])
         details += [", ".join(words)] * bool(words)
     elif tree.is_leaf[node]:
-        summary = f"n = {count_text(tree, node)}"
+        summary = f"n = {portrait.counts(node)}"
     else:
-        summary += f", mean {prediction}" if classes is None else f" → {prediction}"
+        summary += portrait.leaning(node)
     title = prediction if tree.is_leaf[node] else conditions[tree.children(node)[0]].subject(schema)
     details += [] if tree.is_leaf[node] else [f"splits on {title}"]
     answer = answer_text(conditions[node], schema) if node else ""
     return Words(answer, title, f"#{node}, " * numbered + summary, "\n".join(map(printable, details)))
-
-
-def deviation(tree: Tree, node: int) -> float:
-    return math.sqrt(max(tree.stats[node, SSE], 0) / tree.cases[node])
 
 # %% ../../nbs/reference/views/layout.ipynb #6f7b9c83
 class Rectangle(NamedTuple):
@@ -170,44 +161,21 @@ class Card:
     y: float = 0.0
     children: list["Card"] = field(default_factory=list)  # those that are drawn
 
-# %% ../../nbs/reference/views/layout.ipynb #9558cada
+# %% ../../nbs/reference/views/layout.ipynb #d928e052
 PAD, BAR = 8.0, 7.0
 
 
-class Paint:
-    """The colours of one tree."""
+def bar_shapes(bar: Bar, y: float, width: float) -> list[Rectangle]:
+    shapes = [Rectangle(PAD, y, width, BAR, "line", opacity=0.4)] * bar.track
+    for start, length, colour in bar.stretches:
+        shapes += [Rectangle(PAD + width * start, y, width * length, BAR, colour)] * bool(width * length > 0.05)
+    return shapes if bar.mark is None else [*shapes, Rectangle(PAD + width * bar.mark - 1, y - 1, 2, BAR + 2, "ink")]
 
-    def __init__(self, tree: Tree) -> None:
-        self.tree, self.colours = tree, class_colours(tree.criterion.n_classes)
-        if not tree.criterion.n_classes:
-            means = tree.stats[tree.cases > 0, MEAN]
-            self.low, self.high = float(means.min()), float(means.max())
-
-    def along(self, value: float) -> float:
-        return min(max((value - self.low) / (self.high - self.low), 0), 1) if self.high > self.low else 0.5
-
-    def colour(self, node: int) -> str:
-        tree = self.tree
-        return self.colours[tree.label[node]] if self.colours else ramp_colour(self.along(tree.value[node, 0]))
-
-    def bar(self, node: int, y: float, width: float) -> list[Rectangle]:
-        tree, track = self.tree, Rectangle(PAD, y, width, BAR, "line", opacity=0.4)
-        if not tree.cases[node]:
-            return [track]
-        if not self.colours:
-            mean, spread = tree.stats[node, MEAN], deviation(tree, node)
-            left, centre, right = (PAD + width * self.along(mean + k * spread) for k in (-1, 0, 1))
-            band = Rectangle(left, y, right - left, BAR, self.colour(node))
-            return [track, band, Rectangle(centre - 1, y - 1, 2, BAR + 2, "ink")]
-        widths = width * tree.stats[node] / tree.cases[node]
-        starts = PAD + widths.cumsum() - widths
-        return [Rectangle(starts[k], y, widths[k], BAR, self.colours[k]) for k in np.flatnonzero(widths > 0.05)]
-
-# %% ../../nbs/reference/views/layout.ipynb #fac5e877
+# %% ../../nbs/reference/views/layout.ipynb #9558cada
 SMALL, BOLDER = 11.0, 1.1
 
 
-def make_card(paint: Paint, node: int, words: Words, leaves: int, note: str = "", lit: bool = False) -> Card:
+def make_card(portrait: Portrait, node: int, words: Words, leaves: int, note: str = "", lit: bool = False) -> Card:
     answer = wrap(words.answer, 6) if words.answer else []
     title, summary, notes = wrap(words.title, 8), wrap(words.summary, 5), wrap(note) if note else []
     widths = [text_width(line) - PAD for line in answer] + [text_width(line, FONT * BOLDER) for line in title]
@@ -215,21 +183,21 @@ def make_card(paint: Paint, node: int, words: Words, leaves: int, note: str = ""
     width = 2 * math.ceil(max(40, *widths) / 2 + PAD)
     middle, bar_top = width / 2, LINE * len(title) + 7
     under = [bar_top + BAR + 13 * (k + 1) for k in range(len(summary) + len(notes))]
-    height, colour = under[-1] + (9 if leaves else 6), paint.colour(node)
+    height, colour = under[-1] + (9 if leaves else 6), portrait.colour(node)
 
     box = Rectangle(0, 0, width, height, radius=6)
     shapes: list[Shape] = [
         box._replace(fill="paper", stroke="line") if leaves else box._replace(fill=colour, stroke=colour, opacity=0.18)
     ]
     shapes += [box._replace(stroke="accent", stroke_width=2.5)] * lit
-    shapes += paint.bar(node, bar_top, width - 2 * PAD)
+    shapes += bar_shapes(portrait.bar(node) if portrait.tree.cases[node] else Bar([]), bar_top, width - 2 * PAD)
     shapes += [Label(middle, LINE * (k + 1 - len(answer)) - 5, line) for k, line in enumerate(answer)]
     shapes += [Label(middle, LINE * (k + 1) + 1, line, bold=True) for k, line in enumerate(title)]
     shapes += [Label(middle, y, line, "muted", SMALL) for y, line in zip(under, summary, strict=False)]
     shapes += [
         Label(middle, y, line, "accent", SMALL, True) for y, line in zip(under[len(summary) :], notes, strict=True)
     ]
-    thickness = max(1.0, 14 * paint.tree.cases[node] / paint.tree.cases[0])
+    thickness = max(1.0, 14 * portrait.tree.cases[node] / portrait.tree.cases[0])
     caption = LINE * len(answer) + 2 * bool(answer)
     return Card(node, width, height, caption, shapes, words.details, leaves, thickness)
 
@@ -331,13 +299,9 @@ def open_nodes(tree: Tree, max_depth: int | None, max_leaves: int | None, wanted
 MOST_IN_LEGEND = 30
 
 
-def make_legend(paint: Paint, classes: np.ndarray | None, remark: str, room: float) -> tuple[list[Shape], float, float]:
+def make_legend(portrait: Portrait, remark: str, room: float) -> tuple[list[Shape], float, float]:
     """The key to the colours and any remark, in rows no wider than `room`, with its width and height."""
-    if classes is None:
-        values = np.unique(np.linspace(paint.low, paint.high, 3))
-        entries = [(ramp_colour(paint.along(value)), format_mean(paint.tree, value)) for value in values]
-    else:
-        entries = [(colour, wrap(str(name), 1, 300)[0]) for colour, name in zip(paint.colours, classes, strict=True)]
+    entries = [(colour, wrap(name, 1, 300)[0]) for colour, name in portrait.key()]
     if len(entries) > MOST_IN_LEGEND:
         entries[MOST_IN_LEGEND:] = [("line", f"and {len(entries) - MOST_IN_LEGEND} more")]
     shapes: list[Shape] = []
@@ -393,11 +357,11 @@ def lay_out(
     )
     opened = open_nodes(tree, max_depth, max_leaves, lit)
     ready = opened | open_nodes(tree, None, spare_leaves or 1) | open_nodes(tree, 0, None, spare_nodes)
-    paint, conditions = Paint(tree), branch_conditions(tree, show_missing)
+    portrait, conditions = portrait_of(tree, classes), branch_conditions(tree, show_missing)
     leaves, cards = tree.sum_leaves(np.ones(tree.node_count)) * ~tree.is_leaf, {}
     for node in [0, *(child for parent in sorted(ready) for child in tree.children(parent))]:
         words = node_words(tree, schema, classes, conditions, node, event_rate, node_numbers)
-        cards[node] = make_card(paint, node, words, int(leaves[node]), notes.get(node, ""), node in lit)
+        cards[node] = make_card(portrait, node, words, int(leaves[node]), notes.get(node, ""), node in lit)
         cards[node].on_path = node in path
         cards[node].faded = node in dimmed or (bool(path) and node not in lit)
     for node in opened:
@@ -408,7 +372,7 @@ def lay_out(
     if direction == "auto" and width > PAGE and (sideways := place(cards[0], False, 0)[1]) < width:
         down, width = False, sideways
     remark = " ".join(describe_decisions(tree.criterion, classes, tree_rates(tree, event_rate)))
-    legend, legend_width, top = make_legend(paint, classes, remark, min(max(width, 400), PAGE))
+    legend, legend_width, top = make_legend(portrait, remark, min(max(width, 400), PAGE))
     edges, width, height = place(cards[0], down, top)
     shown = {card.node: cards.pop(card.node) for level in levels_of(cards[0]) for card in level}
     return Drawing(shown, edges, legend, max(width, legend_width), height, top, legend_width, down, cards)

@@ -16,8 +16,9 @@ from dtlearn.data.training import Training
 from dtlearn.model.rates import ruleset_rates
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.rules.from_trees import phrases, score_classes
+from dtlearn.views.portraits import format_cases
 from dtlearn.views.style import class_colours
-from dtlearn.views.text import describe_decisions, evidence, format_cases, rate_text
+from dtlearn.views.text import describe_decisions, evidence, rate_text
 
 # %% ../../nbs/reference/views/rules.ipynb #6be7e23b
 def ruleset_table(

@@ -22,7 +22,6 @@ from dtlearn.views.layout import (
     Card,
     Drawing,
     Label,
-    Paint,
     Shape,
     fold_mark,
     lay_out,
@@ -30,6 +29,7 @@ from dtlearn.views.layout import (
     open_nodes,
     wrap,
 )
+from dtlearn.views.portraits import portrait_of
 from dtlearn.views.style import THEMES, theme_colours
 from dtlearn.views.text import describe_decisions
 
@@ -177,7 +177,7 @@ def tree_dot(
     tree: Tree, schema: Schema, classes: np.ndarray | None, show_missing: bool = False, max_depth: int | None = None,
     notes: Mapping[int, str] | None = None, event_rate: bool | None = None, node_numbers: bool = False,
 ) -> str:  # fmt: skip
-    paint, conditions = Paint(tree), branch_conditions(tree, show_missing)
+    portrait, conditions = portrait_of(tree, classes), branch_conditions(tree, show_missing)
     opened, leaves = open_nodes(tree, max_depth, None), tree.sum_leaves(np.ones(tree.node_count))
     lines = [
         'node [shape=box, style="rounded,filled", fillcolor=white, color="#8b949e", fontname=Helvetica];',
@@ -190,7 +190,7 @@ def tree_dot(
         label = [*wrap(words.title, 100, 300), *wrap(words.summary, 100, 300)]
         label += wrap(notes[node], 100, 300) if notes and node in notes else []
         label += [f"+{leaves[node]:.0f} leaves"] * (node not in opened and not tree.is_leaf[node])
-        fill = f', fillcolor="{paint.colour(node)}40", color="{paint.colour(node)}"' if tree.is_leaf[node] else ""
+        fill = f', fillcolor="{portrait.colour(node)}40", color="{portrait.colour(node)}"' if tree.is_leaf[node] else ""
         lines.append(f"{node} [label={dot_string(label)}{fill}];")
         if node:
             answer, width = dot_string(wrap(words.answer, 100, 300)), max(1, 10 * tree.cases[node] / tree.cases[0])

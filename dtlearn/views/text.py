@@ -15,36 +15,14 @@ from dtlearn.data.columns import format_amount
 from dtlearn.data.schema import Schema
 from dtlearn.decisions.costs import describe_costs
 from dtlearn.model.conditions import branch_conditions
-from dtlearn.model.criterion import MEAN, Criterion
+from dtlearn.model.criterion import Criterion
 from dtlearn.model.rates import Rates, tree_rates
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import Tree
 from dtlearn.model.usage import ManyTrees, column_usage
+from dtlearn.views.portraits import format_cases, portrait_of
 
-# %% ../../nbs/reference/views/text.ipynb #962d88ad
-def format_cases(cases: float) -> str:
-    """A count, which missing values and weights can make fractional."""
-    return f"{cases:.2f}".rstrip("0").rstrip(".") if cases < 10 else f"{cases:.1f}".removesuffix(".0")
-
-
-def format_mean(tree: Tree, mean: float) -> str:
-    """A prediction, to about a thousandth of the spread of the tree's predictions."""
-    spread = np.ptp(tree.stats[tree.cases > 0, MEAN]) if "spread" not in tree.memo else tree.memo["spread"]
-    tree.memo["spread"] = spread
-    digits = 4 + max(0, int(np.log10(abs(mean) / spread))) if spread and mean else 6
-    return format_amount(mean, min(digits, 17))
-
-
-def prediction_text(tree: Tree, classes: np.ndarray | None, node: int) -> str:
-    return format_mean(tree, tree.value[node, 0]) if classes is None else str(classes[tree.label[node]])
-
-
-def count_text(tree: Tree, node: int) -> str:
-    """Such as "12" or "12, 3 wrong"."""
-    wrong = tree.cases[node] - tree.stats[node, tree.label[node]] if tree.criterion.n_classes else 0
-    return f"{format_cases(tree.cases[node])}, {format_cases(max(wrong, 0))} wrong".removesuffix(", 0 wrong")
-
-
+# %% ../../nbs/reference/views/text.ipynb #15144c44
 def evidence(cases: float, errors: float = 0) -> str:
     """Such as "12 cases" or "12 cases, 3 wrong"."""
     count, wrong = format_cases(cases), format_cases(max(errors, 0))
@@ -57,9 +35,9 @@ def rate_text(rates: Rates, classes: Any, group: int) -> str:
 
 
 def leaf_text(tree: Tree, classes: np.ndarray | None, node: int, event_rate: bool | None = None) -> str:
-    rates = tree_rates(tree, event_rate)
-    facts = rate_text(rates, classes, node) if rates else count_text(tree, node)
-    return f"{prediction_text(tree, classes, node)} ({facts})"
+    rates, portrait = tree_rates(tree, event_rate), portrait_of(tree, classes)
+    facts = rate_text(rates, classes, node) if rates else portrait.counts(node)
+    return f"{portrait.prediction(node)} ({facts})"
 
 # %% ../../nbs/reference/views/text.ipynb #c73d5f54
 def describe_cut_off(criterion: Criterion, classes: Any) -> list[str]:

@@ -25,8 +25,8 @@ from dtlearn.model.thresholds import choose_thresholds
 from dtlearn.model.tree import Split
 from dtlearn.views.charts import GREY, INK, Chart, Svg, bars, clipped, colour
 from dtlearn.views.layout import answer_text
+from dtlearn.views.portraits import format_cases
 from dtlearn.views.svg import tree_svg
-from dtlearn.views.text import format_cases
 from dtlearn.widgets.base import NamedSlider, Widget, menu, picker, slider
 
 # %% ../../nbs/reference/widgets/splits.ipynb #10048049

@@ -28,8 +28,8 @@ from dtlearn.model.conditions import branch_conditions, split_condition
 from dtlearn.model.tree import Tree
 from dtlearn.trees.prediction import predict, visits
 from dtlearn.views.charts import GREY, Svg, bars, clipped, colour, ranking
+from dtlearn.views.portraits import portrait_of
 from dtlearn.views.svg import tree_svg
-from dtlearn.views.text import format_mean
 from dtlearn.widgets.base import NamedSlider, Widget, menu, picker, slider
 
 # %% ../../nbs/reference/widgets/trees.ipynb #9e314235
@@ -138,7 +138,7 @@ def pruning_steps(X: Any, y: Any, *, model: Any = None, X_val: Any = None, y_val
     The hold-out methods judge by `X_val` and `y_val` if these are given.
     """
     model, fitted = copy_of(model, C45Classifier(), X, y), {}
-    for method in "pre", "reduced_error", *([] if is_regressor(model) else ["error_based"]), "cost_complexity":
+    for method in filter(model._allowed["pruning"].test, ["pre", "reduced_error", "error_based", "cost_complexity"]):
         held_out = {"X_val": X_val, "y_val": y_val} if method in HOLD_OUT else {}
         alpha = model.ccp_alpha if method == "cost_complexity" else None
         fitted[method] = clone(model).set_params(pruning=method, ccp_alpha=alpha).fit(X, y, **held_out)
@@ -213,11 +213,7 @@ def row_path(model: Any, X: Any, *, start: Hashable = None, blank: Sequence[Hash
         asked = dict.fromkeys(j for node in nodes for split in tree.splits(node)[:1] for j in split.features)
         answers = "; ".join(f"{schema.names[j]}: {schema.columns[j].format(values[0, j])}" for j in asked)
         value = predict(tree, values)
-        if model._classes is None:
-            k, heading, verdict = 0, "mean", format_mean(tree, value[0, 0])
-        else:
-            k = tree.criterion.decide(value)[0]
-            heading, verdict = f"P({model.classes_[k]})", f"{model.classes_[k]}, with probability {value[0, k]:.3f}"
+        k, heading, verdict = portrait_of(tree, model._classes).verdict(value[0])
         order = np.argsort(-fractions, kind="stable")
         drawn, ends = (
             order[: 4 * MOST_LEAVES],
@@ -226,7 +222,7 @@ def row_path(model: Any, X: Any, *, start: Hashable = None, blank: Sequence[Hash
         path = dict(zip(nodes[drawn].tolist(), fractions[drawn].tolist(), strict=True))
         working = [leaf_sum(model, nodes[ends], fractions[ends], k, heading)] if len(ends) > 1 else []
         caption = f"Row {labels[row]} ({answers or 'no test'}) is predicted {verdict}."
-        working += [SMOOTHED] if working and tree.criterion.n_classes and tree.criterion.smoothing else []
+        working += [SMOOTHED] if working and tree.criterion.smooths else []
         return [caption, picture(model, tree, path=path), *working]
 
     first = 0 if start is None else position_of(str(start))

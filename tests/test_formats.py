@@ -14,7 +14,7 @@ import pytest
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 import dtlearn as dt
-from dtlearn.io import files, reading
+from dtlearn.io import files, notation
 
 pytestmark = pytest.mark.filterwarnings("error")
 FILES = Path(__file__).parent / "files"
@@ -65,10 +65,9 @@ def test_a_cell_means_what_its_csv_does(read, workbook, value, number_format, te
     assert read(f"x;n\n{text};1\n")["x"].tolist() == [expected]
 
 
-def test_formats_that_disguise_a_value(workbook, read):
+def test_formats_that_only_decorate_a_value(workbook, read):
     for number_format in "#,##0,", '"yes";;"no"':
-        with pytest.warns(UserWarning, match="Cell A2 is read as its value, 1500"):
-            assert workbook([["x"], [1500]], {"A2": number_format})["x"][0] == 1500
+        assert workbook([["x"], [1500]], {"A2": number_format})["x"][0] == 1500
     with pytest.warns(UserWarning, match="'7' in row 3 among percentages"):
         assert read("x\n5%\n7\n20‰\n")["x"].tolist() == [0.05, 7, 0.02]
 
@@ -98,7 +97,7 @@ def test_merged_cells(workbook):
 
 
 def test_formulas_without_values(workbook):
-    with pytest.warns(UserWarning, match="2 formula.*cell B2, have no stored value"):
+    with pytest.warns(UserWarning, match="2 formula.* have no stored value"):
         assert workbook([["a", "b"], [1, "=A2*2"], [2, "=A3*2"]])["b"].isna().all()
 
 
@@ -106,6 +105,18 @@ def test_other_workbooks(read):
     pd.testing.assert_frame_equal(dt.read_table(FILES / "loans.xls"), read(LOANS))
     with pytest.warns(UserWarning, match="merged down"):
         pd.testing.assert_frame_equal(dt.read_table(FILES / "loans.ods").ffill(), read(LOANS))
+
+
+def test_escaped_text_in_xlsx(workbook):
+    assert workbook([["x"], ["a_x000D_\nb"], ["c_x000D_"], ["_x005F_x000D_"]])["x"].tolist() == ["a\r\nb", "c", "_x000D_"]
+
+
+def test_long_durations_in_ods(tmp_path):
+    with zipfile.ZipFile(FILES / "loans.ods") as old, zipfile.ZipFile(tmp_path / "a.ods", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"PT08H30M", b"PT36H00M"))
+    with pytest.warns(UserWarning, match="merged down"):
+        assert dt.read_table(tmp_path / "a.ods")["at"].tolist() == [pd.Timedelta("36h"), pd.Timedelta("17.25h")]
 
 
 @pytest.mark.parametrize("packing", ["gz", "bz2", "xz", "zip", "tar.gz", "zst", "lz4"])
@@ -133,40 +144,6 @@ def test_a_parquet_folder(tmp_path):
     (tmp_path / "sales" / "_SUCCESS").touch()
     expected = table.assign(at=[pd.Timedelta("8.5h"), pd.NaT])
     assert dt.read_table(tmp_path / "sales").to_dict("list") == expected.to_dict("list")
-
-
-@pytest.mark.parametrize(
-    "label",
-    [
-        "Total sales",
-        "Average",
-        "AVG:",
-        "Mean (all)",
-        "Sub-total",
-        "Std. Dev.",
-        "Max",
-        "Q1 total",
-        "平均值",
-        "销售合计",
-        "合 计",
-        "总和",
-    ],
-)
-def test_summary_rows(read, label):
-    with pytest.warns(UserWarning, match="Left out row 6"):
-        pd.testing.assert_frame_equal(read(f"{SHOPS}{label},100,10\n"), read(SHOPS))
-    with pytest.warns(UserWarning, match=r"first row 6.*skip_rows=\[6\]"):
-        assert len(read(f"{SHOPS}{label},100,10\ns5,50,5\n")) == 6
-
-
-def test_rows_that_only_sound_like_summaries(read):
-    assert len(read("rating,n\nGood,1\nAverage,2\nPoor,3\nAverage,4\n")) == 4
-    assert len(read("name,city\nAnn,Rome\nMax,Bonn\nSummer,Oslo\n")) == 3
-    with pytest.warns(UserWarning, match="read as data"):
-        assert len(read("firm,city\nEni,Rome\nBP,London\nTotal SA,Paris\n")) == 3
-    for content in "name,age,sex\nAnn,3,F\nBo,4,M\nCy,5,M\nMax,6,M\n", "x,n\nmean a,1\nmean b,2\nmax a,3\nmin a,4\n":
-        with pytest.warns(UserWarning, match="read as data"):
-            assert len(read(content)) == 4
 
 
 def test_columns_parted_by_spaces(read):
@@ -274,7 +251,7 @@ def test_the_short_cut_reads_as_the_long_way_does(read, monkeypatch):
     cells += [["true", "false"], ["Jan 5 2024", "May 1 2024"], ["x ", "y"], ["", "?"]]
     text = "\n".join(";".join(row) for row in [[f"c{j}" for j in range(len(cells))], *zip(*cells, strict=True)])
     quick = [read(text), read(text.replace(".", ","))]
-    monkeypatch.setattr(reading.Reader, "plain_columns", lambda *_: ())
+    monkeypatch.setattr(notation, "plain_numbers", lambda *_: None)
     for table in quick:
         pd.testing.assert_frame_equal(table, read(text))
     assert np.isinf(quick[0]["c6"][0])

@@ -84,6 +84,8 @@ def test_utf8_is_never_taken_for_another_encoding(read, text, rows):
         (["1\u00a0234,5", "0,123"], [1234.5, 0.123]),
         (["−3", "(4.5)", "6-", "１２", "1e3", "inf"], [-3, -4.5, -6, 12, 1000, np.inf]),
         (["$1,200.50", "-$3"], [1200.5, -3]),
+        ([" $-   ", "$ (1,200.50)", "$ - ", "-"], [0, -1200.5, 0, np.nan]),
+        (["- €", "3,50 €"], [0, 3.5]),
         (["12%", "7.5%"], [0.12, 0.075]),
         (["1", "None", "-", "#DIV/0!", "NA"], [1, *[np.nan] * 4]),
         (["0.30000000000000004", "0.1"], [0.1 + 0.2, 0.1]),
@@ -98,6 +100,22 @@ def test_numbers(column, cells, expected):
 )
 def test_dates(column, cell):
     assert column([cell, f"{cell} 1:05 PM"]).tolist() == [pd.Timestamp("2024-01-31"), pd.Timestamp("2024-01-31 13:05")]
+
+
+def test_two_digit_years(column):
+    births = ["14-Feb-61", "08-Jan-85"]
+    with pytest.raises(ValueError, match=r"'x' holds '14-Feb-61'.*century.*2061 or 1961.*years_from"):
+        column(births)
+    assert column(births, years_from=1930).dt.year.tolist() == [1961, 1985]
+    assert column(births, years_from=1969).dt.year.tolist() == [2061, 1985]
+    assert column(["14-Feb-99", "08-Jan-05"]).dt.year.tolist() == [1999, 2005]
+
+
+def test_far_and_fine_dates(column):
+    X = column(["9999-12-31", "1500-01-01", "31/12/9999 23:59:59"] * 9).to_frame()
+    assert X["x"].dt.year.tolist()[:3] == [9999, 1500, 9999]
+    assert dt.CARTClassifier().fit(X, X["x"].dt.year).predict({"x": "9999-12-31"}) == [9999]
+    assert column(["2024-01-31 00:00:00.000000001"])[0].nanosecond == 1
 
 
 def test_zones_durations_and_booleans(column):
@@ -138,7 +156,8 @@ def test_doubts_that_stop_the_reading(read, column):
         (["EU", "NA"], "'NA' is read as missing", {"kinds": {"x": "text"}}, ["EU", "NA"]),
         (["1", "2", "3+"], "not a number", {"kinds": {"x": "category"}}, ["1", "2", "3+"]),
         ([*range(12), "007"], "'007' in row 14.*codes", {"kinds": {"x": "number"}}, [*range(12), 7]),
-        (["a", "b", "Total"], "Left out row 4", {"skip_rows": []}, ["a", "b", "Total"]),
+        ([f"{n:05}" for n in range(200, 220)], "'x' holds '00200'.*kinds", {"kinds": {"x": "number"}}, [*range(200, 220)]),
+        (["31/01/65"], "'x' holds '31/01/65'.*century.*2065 or 1965", {"years_from": 1930}, [pd.Timestamp("1965-01-31")]),
         (range(45292, 45304), "a date", {"kinds": {"x": "date"}}, list(pd.date_range("2024-01-01", periods=12))),
     ],
 )

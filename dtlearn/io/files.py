@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/reference/io/files.ipynb #e621b096
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -66,23 +65,12 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 
 
 def find_separator(text: str) -> str:
-    lines = [line for line in re.sub(r'"[^"]*"', "x", text[:1_000_000]).splitlines()[:HEAD] if line.strip()]
+    from clevercsv import Detector
 
-    def agreeing_rows(separator: str) -> int:
-        return max(Counter(line.count(separator) for line in lines if separator in line).values(), default=0)
-
-    best = max(SEPARATORS, key=agreeing_rows)
-    words, rows = max(Counter(len(line.split()) for line in lines).items(), key=lambda item: item[1], default=(0, 0))
-    if words > 1 and rows == len(lines) > 1 and best not in lines[0]:
-        if words == 2:
-            found = "The file is read as two columns parted by spaces; "
-            warn(found, Option("separator", " "), " confirms that. If it is one, pass ", Option("separator", ","), ".")
-        return " "
-    if 3 * agreeing_rows(best) > len(lines):
-        return best
-    if words > 2:
-        warn("The file is read as one column. If spaces part its columns, pass ", Option("separator", " "), ".")
-    return ","
+    lines = text[:30_000].replace("\0", "").strip().splitlines()[:HEAD] or [""]
+    spaces = " " in lines[0] and SEPARATORS.keys().isdisjoint(lines[0])
+    dialect = Detector().detect("\n".join(lines), delimiters=[*SEPARATORS, *" " * spaces])
+    return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
 def split_lines(text: str, separator: str) -> Iterator[list[str]]:
@@ -100,12 +88,21 @@ def split_lines(text: str, separator: str) -> Iterator[list[str]]:
 
 
 def read_delimited(text: str, separator: str | None, header: int | None, skip_rows: Sequence[int] | None) -> Sheet:
-    separator = separator or find_separator(text)
+    asked, separator = separator, separator or find_separator(text)
     if len(separator) != 1 or separator in '"\r\n':
         raise ValueError(f"separator must be one character, such as ';', not {separator!r}.")
     check_limit(text.count(separator) + text.count("\n"), sheets.MAX_CELLS, "cells")
     check_limit(max(line.count(separator) for line in text[:10_000_000].splitlines() or [""]), MAX_COLUMNS, "columns")
     found = find_table(split_lines(text, separator), header, skip_rows, delimited=True)
+    if not asked and separator == " " and found.cells.shape[1] == 2:
+        doubt = "The file is read as two columns parted by spaces; "
+        warn(doubt, Option("separator", " "), " confirms that. If it is one, pass ", Option("separator", ","), ".")
+    if not asked and found.cells.shape[1] == 1 and re.search(r"[;|\t]| .* ", "".join(found.cells.iloc[-1:, 0])):
+        warn(
+            "The file is read as one column. If it has more, name what parts them, as in ",
+            Option("separator", " "),
+            ".",
+        )
     found.details.insert(0, (SEPARATORS | {" ": "spaces"}).get(separator, repr(separator)))
     found.decimal = "." if separator == "," or (separator == " " and "," not in text) else None
     return found

@@ -7,395 +7,21 @@ __all__ = ['read_table']
 
 # %% ../../nbs/reference/io/reading.ipynb #9c521f15
 import datetime
-import re
-import unicodedata
-from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from decimal import Decimal
-from functools import cached_property
+from collections.abc import Container, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyarrow import compute
 
-from dtlearn.data.columns import Column, format_number
-from dtlearn.data.messages import Message, Option, warn
+from dtlearn.data.columns import Column
+from dtlearn.data.messages import warn
 from dtlearn.data.schema import Schema, did_you_mean
 from dtlearn.io.files import read_sheet
-from dtlearn.io.sheets import NUMERIC, TEXT, Percentage, Sheet, as_text
-
-KINDS = ("number", "date", "duration", "category", "text")
-MISSING = {"?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"}
-MISSING |= {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
-BLANKS = {"na", "n.a.", "none", "null", "-", "--", "–", "—", "."}  # missing only among numbers and dates
+from dtlearn.io.kinds import KINDS, Cells, Reader  # noqa: F401
+from dtlearn.io.notation import as_text, spelling
 
 # %% ../../nbs/reference/io/reading.ipynb #320fdc7d
-CURRENCY = "[$€£¥₹₩]"
-PERCENT = r"\s?[%‰]\s?"
-UNIT = rf"{CURRENCY}|\s[A-Za-z°µμ元][A-Za-z°/²³23]*\.?$"
-CODE = r"0\d+|\d{16,}"
-RECENT_DAYS = 36526, 49310  # the years 2000 to 2034, as a spreadsheet counts days
-PLAIN_WHOLE = r"-?(0|[1-9]\d{0,14})"
-PLAIN_NUMBERS = {mark: PLAIN_WHOLE + rf"([{mark}]\d+)?([eE][-+]?\d\d?)?" for mark in ".,"}
-
-
-def number_pattern(decimal: str) -> str:
-    group = "[, '’]" if decimal == "." else "[. '’]"
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+" + (r"|[1-9]\d?(?:,\d\d)+,\d{3}" if decimal == "." else "")
-    return rf"[-+]?(?:(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?|[iI]nf(?:inity)?)"
-
-
-def parse_numbers(texts: pd.Series, decimal: str) -> pd.Series:
-    texts = texts.str.replace("[−–]", "-", regex=True).str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)
-    digits = texts.where(texts.str.fullmatch(number_pattern(decimal)))
-    digits = digits.str.replace("[, '’]" if decimal == "." else "[. '’]", "", regex=True).str.replace(",", ".")
-    return pd.Series(digits.to_numpy(dtype=object, na_value=np.nan).astype(np.float64), index=texts.index)
-
-
-def without_unit(texts: pd.Series) -> tuple[pd.Series, str]:
-    """The texts without percent signs or the unit that they share, if they do, and that unit."""
-    texts = texts.str.replace(PERCENT, "", n=1, regex=True)
-    marked = texts[texts.str.contains(r"\d") & texts.str.contains(UNIT)]
-    unit = re.findall(UNIT, marked.iloc[0])[0] if len(marked) else ""
-    if not unit or not marked.str.contains(unit, regex=False).all() or 2 * len(marked) < len(texts):
-        return texts, ""
-    return texts.str.replace(unit, "", n=1, regex=False).str.strip(), unit.strip()
-
-
-def shift_point(numbers: pd.Series, places: int) -> pd.Series:
-    """Times a power of ten, in decimal: 7.3 / 100 is not the float 0.073."""
-    return numbers.map(lambda number: float(Decimal(str(number)).scaleb(places)))
-
-
-def as_kind(name: Hashable, kind: str) -> Option:
-    return Option("kinds", {name: kind})
-
-
-def finish_numbers(name: Hashable, numbers: np.ndarray, asked: bool) -> np.ndarray:
-    """As integers if they all are. Unless numbers were asked for, warn of any that look like a count of days."""
-    known = numbers[~np.isnan(numbers)]
-    if not ((known == known.round()) & (np.abs(known) < 2**53)).all():
-        return numbers
-    if not asked and ((known >= RECENT_DAYS[0]) & (known < RECENT_DAYS[1])).all() and len(np.unique(known)) > 10:
-        found = f"Column {name!r} holds numbers like {known[0]:.0f}, which may be a spreadsheet's way to store a date."
-        warn(found, " Pass ", as_kind(name, "date"), " or ", as_kind(name, "number"), ".")
-    return numbers.astype(np.int64) if len(known) == len(numbers) else numbers
-
-# %% ../../nbs/reference/io/reading.ipynb #e7c2c72f
-MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-MONTH = rf"(?P<month>{'|'.join(MONTHS)})[a-z]*\.?"
-DAY, YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
-TIME = r"(?:,?[ T]+(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[ap]m)? ?(?P<zone>Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
-DATES = [
-    re.compile(pattern + TIME, re.IGNORECASE)
-    for pattern in (
-        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
-        rf"(?=\d\d\.\d\d\.|.*\d{{4}}){DAY}\.(?P<month>\d\d?)\.{YEAR}",
-        rf"(?=.*/|.*\d{{4}}|\d\d-\d\d-)(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/]{YEAR}",
-        rf"{DAY}[-. ]+{MONTH}[-, ]+{YEAR}",
-        rf"{MONTH} {DAY},? {YEAR}",
-    )
-]
-COMPACT = r"^(\d{4})(\d\d)(\d\d)$"  # a date only if the column is known to hold dates
-CLOCK = r"(?:0?\d|1[0-2]):[0-5]\d(?::\d\d)? ?[AaPp]\.?[Mm]\.?"
-DURATION = rf"(?:(?:-?\d+ days?,? )?[-+]?\d+:[0-5]\d(?::\d\d(?:\.\d+)?)?|-?\d+ days|{CLOCK})"
-
-
-def date_parts(text: str) -> dict[str, Any]:
-    return next((found.groupdict() for pattern in DATES if (found := pattern.fullmatch(text))), {})
-
-
-def with_seconds(text: str) -> str:
-    """A duration or a time of day as pandas reads it, in 24 hours."""
-    if re.fullmatch(CLOCK, text):
-        hour, rest = text.lower().rstrip("apm. ").split(":", 1)
-        text = f"{int(hour) % 12 + 12 * ('p' in text.lower())}:{rest}"
-    return text + ":00" * (text.count(":") == 1)
-
-
-def iso_date(parts: dict[str, Any], dayfirst: bool) -> str | None:
-    if not parts:
-        return None
-    if "first" in parts:
-        parts = parts | dict(
-            zip(("day", "month") if dayfirst else ("month", "day"), (parts["first"], parts["second"]), strict=True)
-        )
-    year, month = int(parts["year"]), parts["month"].lower()
-    year += 0 if len(parts["year"]) == 4 else 1900 if year >= 69 else 2000
-    hour, rest = (parts["time"] or "0:00").split(":", 1)
-    hour = int(hour) % 12 + 12 * (parts["half"].lower() == "pm") if parts["half"] else int(hour)
-    month = MONTHS.index(month) + 1 if month in MONTHS else int(month)
-    zone = (parts["zone"] or "").upper().replace("UTC", "Z")
-    return f"{year:04}-{month:02}-{int(parts['day']):02}T{hour:02}:{rest}{zone}"
-
-# %% ../../nbs/reference/io/reading.ipynb #af8153df
-class Cells:
-    def __init__(self, cells: pd.Series) -> None:
-        self.name, self.rows = cells.name, cells.index
-        self.positions, distinct = cells.array.factorize(use_na_sentinel=False)
-        self.raw = distinct.tolist()
-        self.texts = pd.Series([as_text(cell) for cell in self.raw], dtype=TEXT)
-        self.counts = pd.Series(np.bincount(self.positions, minlength=len(self.raw)))
-
-    def spread(self, values: pd.Series) -> pd.Series:
-        """Values for some of the distinct cells, as a value for each row; the other rows are missing."""
-        return values.reindex(self.positions).reset_index(drop=True)
-
-    def point_at(self, distinct: int) -> str:
-        row = self.rows[np.argmax(self.positions == distinct)]
-        return f"Column {self.name!r} holds {self.texts[distinct][:60]!r} in row {row}"
-
-    def share(self, chosen: pd.Series) -> float:
-        """Of the rows that a mask over distinct cells speaks of, those that it chooses."""
-        return self.counts[chosen.index[chosen]].sum() / max(self.counts[chosen.index].sum(), 1)
-
-
-def spelling(text: str) -> str:
-    """What is left of a text when case, width and a full stop do not count."""
-    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
-
-
-def are_plain_words(distinct: list[str], missing: set[str]) -> bool:
-    """Whether these texts can only be categories, each with one spelling."""
-    words = [text for text in distinct if text not in missing]
-    return (
-        all(word[0].isalpha() and word == as_text(word) and not date_parts(word) for word in words)
-        and 0 < len(words) == len(spellings := set(map(spelling, words)))
-        and spellings.isdisjoint({"true", "false", "inf", "infinity", *BLANKS})
-        and not ("NA" in distinct and all(map(str.isupper, words)))
-    )
-
-# %% ../../nbs/reference/io/reading.ipynb #a08eae0c
-@dataclass
-class Reader:
-    sheet: Sheet
-    decimal: str | None = None
-    dayfirst: bool | None = None
-    na_values: Sequence[Any] = ()
-    merge_spellings: bool = False
-    percent: str = "fraction"  # 5% is 0.05; 5 if "whole"; if "unknown", 5 as text and 0.05 as a workbook's number
-    percent_columns: list[Any] = field(default_factory=list)  # those read so far that held percentages
-
-    @cached_property
-    def missing(self) -> set[str]:
-        return {"", *MISSING, *map(as_text, self.na_values)}
-
-    def known(self, cells: Cells) -> pd.Series:
-        """The texts that do not mean missing."""
-        return cells.texts[~cells.texts.isin(self.missing)]
-
-    def measures(self, cells: Cells) -> pd.Series:
-        """The texts that would have to be numbers or dates, with wide digits made plain."""
-        texts = self.known(cells)
-        if texts.str.contains("[！-～￥]").any():
-            texts = texts.str.normalize("NFKC")
-        return texts[~texts.str.lower().isin(BLANKS)]
-
-    @cached_property
-    def usual_decimal(self) -> str | None:
-        """The mark that the unambiguous numbers of the first rows agree on."""
-        head = self.sheet.cells.iloc[:, :500]
-        head = head.head(1 + 50_000 // head.shape[1]).to_numpy(dtype=object).ravel()
-        texts = pd.Series([cell for cell in head if isinstance(cell, str)], dtype=TEXT).str.strip(" %$€£¥")
-        point, comma = (texts.str.fullmatch(number_pattern(mark)) for mark in ".,")
-        marks = [mark for mark, only in [(".", point & ~comma), (",", comma & ~point)] if only.any()]
-        return marks[0] if len(marks) == 1 else None
-
-    def plain_columns(self, columns: dict[Any, pd.Series], kinds: Mapping[Any, str]) -> Iterator[tuple[Any, Any]]:
-        """A short cut for the commonest columns: numbers as a program writes them, and words that raise no doubt.
-
-        The columns are laid end to end, since on a short one the cost of each call is more than its work.
-        """
-        mark = self.decimal or self.usual_decimal or self.sheet.decimal
-        doubted = mark == "," and self.sheet.decimal == "." and not self.decimal
-        pattern = PLAIN_WHOLE if mark is None or doubted else PLAIN_NUMBERS[mark]
-        chunks = [chunk for column in columns.values() for chunk in column.array.__arrow_array__().chunks]
-        texts = pa.concat_arrays(chunks)
-        nothing, rows = pa.scalar(None, texts.type), len(texts) // len(columns)
-        known = compute.if_else(compute.is_in(texts, pa.array(self.missing, texts.type)), nothing, texts)
-        fits = compute.match_substring_regex(known, f"^({pattern})$").fill_null(True)
-        digits = compute.if_else(fits, known, nothing)
-        digits = compute.replace_substring(digits, ",", ".") if mark == "," else digits
-        numbers = digits.cast("float64").to_numpy(zero_copy_only=False).reshape(-1, rows)
-        all_numbers = fits.to_numpy(zero_copy_only=False).reshape(-1, rows).all(axis=1)
-        for j, name in enumerate(columns):
-            kind, part = kinds.get(name), slice(j * rows, (j + 1) * rows)
-            if kind in (None, "number") and all_numbers[j]:
-                yield name, finish_numbers(name, numbers[j], asked=kind is not None)
-            elif kind in (None, "category") and are_plain_words(texts[part].unique().to_pylist(), self.missing):
-                yield name, known[part].to_pandas()
-
-    def percentages(self, cells: Cells, values: pd.Series, asked: bool) -> pd.Series:
-        """The numbers, on the scale that `percent` names."""
-        texts = cells.texts[values.index]
-        written, mille = texts.str.contains("[%％]").astype(bool), texts.str.contains("‰").astype(bool)
-        stored = pd.Series([isinstance(cells.raw[j], Percentage) for j in values.index], values.index, dtype=bool)
-        bare = ~(written | mille | stored) & (values.abs() > 1)
-        if (written | stored).any() and values.notna().all():
-            self.percent_columns.append(cells.name)
-            if self.percent == "unknown":
-                found = f"Column {cells.name!r} holds percentages, and the model does not say if it learnt 5% as 5 or "
-                found += f"0.05. It is read as {5 if written.any() else 0.05}. If it learnt 5, from text, pass "
-                warn(found, Option("percent", "whole"), "; otherwise ", Option("percent", "fraction"), ".")
-            elif bare.any() and not asked:
-                found = f"{cells.point_at(bare.idxmax())} among percentages. It is read as it stands, and 5% as 0.05; "
-                warn(found, as_kind(cells.name, "number"), " confirms that.")
-        shifts = {"fraction": [(written, -2)], "whole": [(stored, 2)], "unknown": []}[self.percent]
-        for chosen, places in [*shifts, (mille, -3)]:
-            values = values.mask(chosen, shift_point(values[chosen], places)) if chosen.any() else values
-        return values
-
-    def numbers(self, cells: Cells, texts: pd.Series) -> pd.Series:
-        texts, unit = without_unit(texts)
-        point = parse_numbers(texts, ".")
-        written = np.array([isinstance(cell, str) for cell in cells.raw], dtype=bool)[texts.index]
-        has_comma = texts.str.contains(",", regex=False).any()
-        values = point
-        usual = self.decimal or self.usual_decimal or (None if has_comma else self.sheet.decimal)
-        if self.decimal != ".":
-            comma = parse_numbers(texts, ",").where(written, point)
-            lead = cells.share(comma.notna()) - cells.share(point.notna())
-            differ = (point != comma) & point.notna() & comma.notna()
-            mark = self.decimal or ("," if lead > 0 else "." if lead < 0 or not differ.any() else usual)
-            if mark is None and cells.share(point.notna()) > 0.5:
-                either = " or ".join(format_number(reading[differ].iloc[0]) for reading in (point, comma))
-                advice = Message("Pass ", Option("decimal", "."), " or ", Option("decimal", ","), ".")
-                raise ValueError(Message(f"{cells.point_at(differ.idxmax())}, which may be {either}. ", advice))
-            values = comma if mark == "," else point
-            if mark == "," and self.sheet.decimal == "." and not self.decimal and values.notna().all():
-                found = f"Column {cells.name!r} is read with decimal commas; "
-                warn(found, Option("decimal", ","), " confirms that. ", self.as_categories(cells))
-        if unit[:1].isalpha() and values.notna().all():
-            warn(f"Column {cells.name!r} is read as numbers in {unit!r}. ", self.as_categories(cells))
-        return values
-
-    def dates(self, cells: Cells, texts: pd.Series) -> pd.Series:
-        if len(texts) and texts.str.fullmatch(r"\d{5}").all():  # days as a spreadsheet counts them
-            return pd.to_datetime(texts.astype(np.int64), unit="D", origin=self.sheet.day_zero)
-        parts = [date_parts(text) for text in texts.str.replace(COMPACT, r"\1-\2-\3", regex=True).tolist()]
-        pairs = {
-            j: (int(p["first"]), int(p["second"])) for j, p in zip(texts.index, parts, strict=True) if "first" in p
-        }
-        dayfirst = self.dayfirst
-        if dayfirst is None:
-            shown = {first > 12 for first, second in pairs.values() if (first > 12) != (second > 12)}
-            doubtful = [j for j, (first, second) in pairs.items() if first != second and max(first, second) <= 12]
-            if len(shown) != 1 and doubtful:
-                found = f"{cells.point_at(doubtful[0])}, where the day or the month may come first. Pass "
-                raise ValueError(Message(found, Option("dayfirst", True), " or ", Option("dayfirst", False), "."))
-            dayfirst = True in shown
-        zoned = {bool(p["zone"]) for p in parts if p}
-        if len(zoned) > 1:
-            found = f"Column {cells.name!r} mixes times with and without a zone. "
-            raise ValueError(Message(found, self.as_categories(cells)))
-        spelt = pd.Series([iso_date(p, dayfirst) for p in parts], index=texts.index, dtype=object)
-        return pd.to_datetime(spelt, format="ISO8601", errors="coerce", utc=True in zoned)
-
-    def durations(self, cells: Cells, texts: pd.Series) -> pd.Series:
-        spelt = [with_seconds(text) if re.fullmatch(DURATION, text) else None for text in texts]
-        return pd.to_timedelta(pd.Series(spelt, texts.index, dtype=object), errors="coerce")
-
-    def categories(self, cells: Cells) -> pd.Series:
-        texts = self.known(cells)
-        if len(texts) and texts.str.lower().isin(["true", "false"]).all():
-            return (texts.str.lower() == "true").astype("boolean")
-        all_codes = len(texts) and texts.str.fullmatch("[A-Z]{2,5}").all()
-        if all_codes and (cells.texts == "NA").any() and "NA" not in self.na_values:
-            warn(f"Column {cells.name!r} holds codes, and its 'NA' is read as missing. ", self.as_written(cells))
-        usual: dict[str, str] = {}
-        for text in texts[cells.counts[texts.index].sort_values(ascending=False, kind="stable").index].tolist():
-            usual.setdefault(spelling(text), text)
-        merged = pd.Series([usual[spelling(text)] for text in texts.tolist()], index=texts.index, dtype=TEXT)
-        if not self.merge_spellings and (odd := merged != texts).any():
-            found = f"{cells.point_at(odd.idxmax())} beside {merged[odd].iloc[0]!r}. To make them one category, pass "
-            warn(found, Option("merge_spellings", True), ". ", self.as_written(cells))
-        return (merged if self.merge_spellings else texts).astype(object).infer_objects()
-
-    def as_categories(self, cells: Cells) -> Message:
-        return Message("To read it as categories, pass ", as_kind(cells.name, "category"), ".")
-
-    def as_written(self, cells: Cells) -> Message:
-        return Message("To keep every cell as written, pass ", as_kind(cells.name, "text"), ".")
-
-    def guess_kind(self, cells: Cells, texts: pd.Series) -> str:
-        """By a sample of the distinct cells. `column` then holds all of them to it."""
-        if texts.empty:
-            return "category" if (self.known(cells).str.lower() == "none").any() else "number"
-        coded = texts.str.fullmatch(CODE) & np.array([isinstance(cell, str) for cell in cells.raw])[texts.index]
-        if coded.any():
-            if (
-                cells.share(coded) < 0.5
-                and len(texts) > 10
-                and texts.str.len().nunique() > 1
-                and texts.str.fullmatch(NUMERIC.pattern).all()
-            ):
-                found = f"{cells.point_at(coded.idxmax())}, so it is read as codes. For numbers, pass "
-                warn(found, as_kind(cells.name, "number"), ". ", self.as_categories(cells))
-            return "category"
-        sample = texts.iloc[:: 1 + len(texts) // 500]
-        bare = without_unit(sample)[0]
-        fits = {
-            "duration": sample.str.fullmatch(DURATION) & sample.str.contains(":"),
-            "number": parse_numbers(bare, ".").notna() | parse_numbers(bare, ",").notna(),
-            "date": pd.Series([bool(date_parts(text)) for text in sample], index=sample.index),
-        }
-        kind = max(fits, key=lambda kind: cells.share(fits[kind]))
-        return kind if cells.share(fits[kind]) > 0.5 else "category"
-
-    def column(self, column: pd.Series, kind: str | None = None) -> pd.Series:
-        cells = Cells(column)
-        if kind == "text":
-            return cells.spread(cells.texts[cells.texts != ""].astype(object).infer_objects())
-        texts = self.measures(cells)
-        asked, kind = kind is not None, kind or self.guess_kind(cells, texts)
-        if kind == "category":
-            return cells.spread(self.categories(cells))
-        values = {"number": self.numbers, "date": self.dates, "duration": self.durations}[kind](cells, texts)
-        if kind == "number":
-            values = self.percentages(cells, values, asked)
-        if values.notna().all():
-            values = cells.spread(values)
-            return pd.Series(finish_numbers(cells.name, values.to_numpy(), asked)) if kind == "number" else values
-        stray = values.isna().idxmax()
-        found = f"{cells.point_at(stray)}, which is not a {kind}. For a missing value, pass "
-        message = Message(found, Option("na_values", [cells.texts[stray]]), ".")
-        if stray == 0 and values.isna().sum() == 1:
-            skip = Option("skip_rows", [int(cells.rows[0])])
-            message = Message(message, " If that row holds units or more names, pass ", skip, ".")
-        if asked or (cells.share(values.notna()) >= 0.9 and values.nunique() > 10):
-            raise ValueError(message if asked else Message(message, " ", self.as_categories(cells)))
-        warn(message, " It is read as categories; ", as_kind(cells.name, "category"), " confirms that.")
-        return cells.spread(self.categories(cells))
-
-    def columns(self, columns: dict[Any, pd.Series], kinds: Mapping[Any, str]) -> dict[Any, Any]:
-        """Each column's values, counted from 0."""
-        texts = [(name, column) for name, column in columns.items() if column.dtype == TEXT and len(column)]
-        step, plain = 1 + 500_000 // (1 + len(self.sheet.cells)), dict[Any, Any]()
-        for start in range(0, len(texts), step):
-            plain.update(self.plain_columns(dict(texts[start : start + step]), kinds))
-        return {name: plain[name] if name in plain else self.column(columns[name], kinds.get(name)) for name in columns}
-
-    def table(self, kinds: Mapping[Any, str] | None = None) -> pd.DataFrame:
-        ignored = set(self.sheet.ignored) - set(kinds or ())
-        cells, kinds = self.sheet.cells, self.sheet.kinds | dict(kinds or {})
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
-        for name, kind in kinds.items():
-            if name not in cells.columns:
-                raise ValueError(f"There is no column {name!r}.{did_you_mean(name, cells.columns)}")
-            if kind not in KINDS:
-                raise ValueError(f"The kind of column {name!r} must be one of {', '.join(KINDS)}, not {kind!r}.")
-        if self.sheet.typed:
-            unread = {name: cells[name] for name in kinds}
-            return pd.DataFrame(dict(cells.reset_index(drop=True).items()) | self.columns(unread, kinds))
-        return pd.DataFrame(
-            self.columns({name: column for name, column in cells.items() if name not in ignored}, kinds)
-        )
-
-# %% ../../nbs/reference/io/reading.ipynb #6c6940d8
 def read_table(
     path: str | Path,
     *,
@@ -409,6 +35,7 @@ def read_table(
     na_values: Sequence[Any] = (),
     kinds: Mapping[Any, str] | None = None,
     merge_spellings: bool = False,
+    years_from: int | None = None,
 ) -> pd.DataFrame:
     """Read delimited text, a workbook, Parquet, ARFF or C4.5's files. An option is needed only when a message asks.
 
@@ -421,7 +48,7 @@ def read_table(
     header : int
         The row with the column names, counted from 1 as in a spreadsheet; 0 if there is none.
     skip_rows : list of int
-        Rows to leave out, counted alike. By default, a summary or a note at the end.
+        Rows to leave out, counted alike, beside totals, repeated headers and notes. An empty list keeps even those.
     decimal : "." or ","
     dayfirst : bool
         Whether 01/02/2024 is in February.
@@ -431,12 +58,14 @@ def read_table(
         "text" is a category in which only an empty cell is missing.
     merge_spellings : bool
         Read categories that differ only in case, width or a full stop as their commonest spelling.
+    years_from : int
+        The earliest year that two digits stand for. By default 1969, so that 68 is 2068.
     """
     found = read_sheet(path, encoding, separator, sheet, header, skip_rows)
     missing = [na_values] if np.ndim(na_values) == 0 and not isinstance(na_values, set) else list(na_values)
     if found.weight:
         warn(f"Column {found.weight!r} holds the rows' weights. Take it out of X, and pass it as `sample_weight`.")
-    return Reader(found, decimal, dayfirst, missing, merge_spellings).table(kinds)
+    return Reader(found, decimal, dayfirst, missing, merge_spellings, years_from=years_from).table(kinds)
 
 # %% ../../nbs/reference/io/reading.ipynb #4e6a16b9
 def known_categories(reader: Reader, cells: Cells, column: Column) -> pd.Series:
@@ -445,12 +74,12 @@ def known_categories(reader: Reader, cells: Cells, column: Column) -> pd.Series:
     tidy = {as_text(value): value for value in column.categories}
     tidy |= {str(v).removesuffix(" 00:00:00"): v for v in column.categories if isinstance(v, datetime.date)}
     loose = {spelling(text): v for text, v in tidy.items() if reader.merge_spellings or isinstance(v, bool)}
-    known = reader.known(cells).to_dict()
+    known = reader.known(cells)
     values = [
         exact.get(raw, tidy.get(text, loose.get(spelling(text), known.get(j)))) if text else None
         for j, (raw, text) in enumerate(zip(cells.raw, cells.texts, strict=True))
     ]
-    return cells.spread(pd.Series(values, dtype=object))
+    return cells.spread(dict(enumerate(values)))
 
 
 def find_column(name: Hashable, names: Sequence[Hashable], owner: str = "file") -> Hashable:
@@ -468,7 +97,8 @@ def read_for_schema(reader: Reader, schema: Schema, needed: Container[int] | Non
 
     A column that the file lacks is left empty, if its position is not among those `needed`.
     """
-    cells, columns, unread = reader.sheet.cells, {}, {}
+    cells = reader.sheet.cells
+    columns = {}
     if not schema.named and cells.shape[1] == len(schema.columns) and set(cells.columns) != set(schema.names):
         cells = cells.set_axis(schema.names, axis=1)
     for j, column in enumerate(schema.columns):
@@ -484,6 +114,5 @@ def read_for_schema(reader: Reader, schema: Schema, needed: Container[int] | Non
         elif column.kind in ("category", "ordered"):
             columns[column.name] = known_categories(reader, Cells(found), column)
         else:
-            unread[column.name] = found.rename(column.name)
-    columns |= reader.columns(unread, {column.name: column.kind for column in schema.columns})
-    return pd.DataFrame({name: columns[name] for name in schema.names}).set_axis(cells.index)
+            columns[column.name] = reader.column(found.rename(column.name), column.kind)
+    return pd.DataFrame(columns).set_axis(cells.index)

@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/reference/io/sheets.ipynb #548dd8c5
 import itertools
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,9 +16,10 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from dtlearn.data.columns import format_number
 from dtlearn.data.messages import Message, Option, warn
 from dtlearn.data.schema import MAX_COLUMNS
+from dtlearn.io.notation import as_text
+from dtlearn.io.totals import find_summaries
 
 MAX_FILE_BYTES = 10**9
 MAX_CELLS = 10**8
@@ -37,10 +37,11 @@ class Sheet:
     ignored: list[str] = field(default_factory=list)  # the columns that the file says not to learn from
     weight: str | None = None  # the column that the file declares as the rows' weights
     day_zero: str = "1899-12-30"  # from which a spreadsheet counts days
+    skipped: Sequence[int] = ()  # the rows that the user left out
 
-
-class Percentage(float):
-    """A workbook's 0.05 that is shown as 5%."""
+    def with_titles(self, numbers: list[int]) -> list[int]:
+        """What to skip in order to lose these rows too, and any titles just above them."""
+        return sorted({*self.skipped, *numbers, *(row for n in numbers for row in captions_above(self.cells, n))})
 
 
 def check_limit(amount: int, limit: int, what: str) -> None:
@@ -52,17 +53,8 @@ def check_shape(rows: int, columns: int) -> None:
     check_limit(columns, MAX_COLUMNS, "columns")
     check_limit(rows * columns, MAX_CELLS, "cells")
 
-
-def as_text(cell: Any) -> str:
-    """A cell without the differences that nobody can see: outer spaces, no-break spaces, loose accents."""
-    if not isinstance(cell, str):
-        return "" if pd.isna(cell) else format_number(cell) if isinstance(cell, float) else str(cell)
-    if not cell.isascii():
-        cell = re.sub("[\u00a0\u202f\u2009]", " ", unicodedata.normalize("NFC", cell)).strip("\ufeff\u200b")
-    return cell.rstrip("\0").strip()
-
 # %% ../../nbs/reference/io/sheets.ipynb #702375c4
-HEAD = 100  # rows in which to look for the header and the separator
+HEAD = 100  # rows in which to look for the header
 NUMERIC = re.compile(r"[-+]?[\d.,]*\d")
 FIGURE = re.compile(r"[\W\d]*\d[\W\dT]*(?:[eE][-+]?\d+|Z| ?[AP]M)?")  # a number, an amount, a date or a time
 
@@ -81,8 +73,9 @@ def find_header(head: dict[int, list[str]]) -> int:
 
 
 def named_columns(head: dict[int, list[str]], at: int) -> list[tuple[str, list[str]]]:
-    """Each text of row `at`, with the texts below it."""
-    columns = itertools.zip_longest(*(row for number, row in head.items() if number >= at), fillvalue="")
+    """Each text of row `at`, with the texts below it. A repeat of the whole row does not count."""
+    rows = (row for number, row in head.items() if number > at and (row != head[at] or len(row) == 1))
+    columns = itertools.zip_longest(head[at], *rows, fillvalue="")
     return [(name, below) for name, *below in columns if name]
 
 
@@ -127,77 +120,69 @@ def orange_columns(head: dict[int, list[str]]) -> list[tuple[str, str, list[str]
     ]
 
 # %% ../../nbs/reference/io/sheets.ipynb #d6ad7fda
-TOTAL = r"(?i:(grand |sub[- ]?)?totals?|sum|summe|gesamt|[合总總小]\s*[计計])\s*[:：]?"
-STATISTIC = (
-    r"(sub-?)?totals?|sums?|summary|overall|averages?|avg|mean|median|min(imum)?|max(imum)?|count|variance"
-    r"|std?\.? ?dev|std|standard deviation|summe|gesamt|mittelwert|durchschnitt|moyenne|promedio"
-)
-SUMMARY = (
-    rf"(?i:(.*[\s(])?({STATISTIC})([\s(:：.].*)?|all|[总總].{{0,4}}"
-    r"|.*([合总總小共累]\s*[计計]|[总總][和数數额額]|[汇匯彙][总總]|平均|均值|中位[数數]|最[大小]值|[标標][准準]差|求和|[计計][数數]).*)"
-)
+def is_caption(cells: pd.DataFrame, number: int) -> bool:
+    first, *others = map(as_text, cells.loc[number])
+    return bool(first and others) and not any(others) and not FIGURE.fullmatch(first)
 
 
-def filled_cells(row: pd.Series) -> list[tuple[int, str]]:
-    return [(j, text) for j, text in enumerate(map(as_text, row)) if text]
+def captions_above(cells: pd.DataFrame, number: int) -> list[int]:
+    above = cells.index[: cells.index.get_loc(number)][:-4:-1].tolist()
+    return list(itertools.takewhile(lambda row: is_caption(cells, row), above))
 
 
-def is_summary(cells: pd.DataFrame, number: int, j: int) -> bool:
-    """Whether column j has a plain "Total" in that row, or a rare name of a summary with only figures after it."""
-    if not re.fullmatch(SUMMARY, label := as_text(cells.iloc[:, j][number])):
-        return False
-    after = map(as_text, cells.loc[number].iloc[j + 1 :])
-    is_usual = 2 * sum(bool(re.fullmatch(SUMMARY, as_text(cell))) for cell in cells.iloc[:4, j]) > 4
-    return bool(re.fullmatch(TOTAL, label)) or (not is_usual and all(map(FIGURE.fullmatch, filter(None, after))))
+def repeated_headers(cells: pd.DataFrame, names: list[str]) -> list[int]:
+    named = [j for j in cells.columns if names[j]]
+    again = cells.index[cells[named[0]].astype(TEXT).str.strip().isin([names[named[0]]])] if len(named) > 1 else []
+    headers = [number for number in again if all(as_text(cells.at[number, j]) == names[j] for j in named)]
+    return headers + [row for number in headers for row in captions_above(cells, number)]
 
 
-def drop_footer(cells: pd.DataFrame) -> pd.DataFrame:
-    for _ in range(min(10, len(cells) - 2)):
-        last = cells.iloc[-1]
-        (j, text), *others = filled_cells(last)
-        is_note = not others and j == 0 and cells.shape[1] > 2 and not re.fullmatch(r"[\w.,-]+", text)
-        if not (is_note or is_summary(cells, last.name, j)) or (cells.iloc[:, j] == last.iloc[j]).sum() > 1:
-            break
-        found = f"Left out row {cells.index[-1]} ({text[:40]!r}) as a summary or a note."
-        warn(found, " To keep it, pass ", Option("skip_rows", []), ".")
-        cells = cells.iloc[:-1]
-    return cells
+def closing_notes(cells: pd.DataFrame) -> list[int]:
+    if len(cells) < 3 or cells.shape[1] < 3 or not is_caption(cells, last := cells.index[-1]):
+        return []
+    notes = [last, *captions_above(cells, last)]
+    above = cells.iloc[: -len(notes), 0]
+    if above.empty or min(notes) > above.index[-1] + 1:
+        return notes if len(above) else []
+    usual = range(1, 2 + max(len(as_text(cell).split()) for cell in above.tail(1000)))
+    return [n for n in notes if len(re.findall(r"\w\S*", as_text(cells.loc[n].iloc[0]))) not in usual]
 
 
-def doubt_summaries(cells: pd.DataFrame) -> None:
-    found: dict[int, str] = {}
-    for j in range(min(3, cells.shape[1])):
-        texts = cells.iloc[:, j].astype(TEXT).dropna().str.strip()
-        distinct = pd.Series(texts.unique())
-        labels = texts[texts.isin(distinct[(distinct.str.len() <= 40) & distinct.str.fullmatch(SUMMARY)])]
-        labels = labels[~labels.duplicated(keep=False) | labels.str.fullmatch(TOTAL)]
-        for number, label in labels.head(HEAD).items():
-            ends_table = number == cells.index[-1] and filled_cells(cells.loc[number])[0][0] == j
-            if ends_table or is_summary(cells, number, j):
-                found[number] = label
-    if found and len(cells) > 2:
-        first, leave_out, keep = min(found), Option("skip_rows", sorted(found)), Option("skip_rows", [])
-        doubt = f"{len(found)} row(s), first row {first} ({found[first]!r}), may sum up others, but are read as data."
-        warn(doubt, " Pass ", leave_out, " to leave them out, or ", keep, ".")
+def only_data(cells: pd.DataFrame, names: list[str], skipped: Sequence[int]) -> pd.DataFrame:
+    def leave_out(cells: pd.DataFrame, numbers: list[int], what: str) -> pd.DataFrame:
+        if numbers:
+            found = f"Left out {len(numbers)} row(s), first row {min(numbers)}, as {what}. To keep every row, pass "
+            warn(found, Option("skip_rows", []), ".")
+        return cells.drop(numbers) if numbers else cells
+
+    cells = leave_out(cells, repeated_headers(cells, names), "a repeated header or its title")
+    cells = leave_out(cells, closing_notes(cells), "notes")
+    sure, doubtful = find_summaries(cells) if len(cells) > 2 else ([], [])
+    if doubtful:
+        found = f"{len(doubtful)} row(s), first row {doubtful[0]}, may sum up others, but are read as data. Pass "
+        warn(found, Option("skip_rows", [*skipped, *doubtful]), " to leave them out, or ", Option("skip_rows", []), ".")
+    return leave_out(cells, sure, "the sums or means of other rows")
 
 # %% ../../nbs/reference/io/sheets.ipynb #a1164aa2
-def pack_rows(rows: Iterator[Row], width: int, delimited: bool) -> pd.DataFrame:
+def pack_rows(rows: Iterator[Row], width: int, delimited: bool, skipped: Sequence[int] = ()) -> pd.DataFrame:
     numbers: list[int] = []
     short: list[int] = []
+    long: list[int] = []
     parts: list[list[Any]] = [[] for _ in range(width)]
     while batch := dict(itertools.islice(rows, max(200, 500_000 // width))):
         numbers += batch
         check_shape(len(numbers), width)
         for number, row in batch.items():
-            if any(map(as_text, row[width:])):
-                found = f"Row {number} has more cells than the header has names ({width}). "
-                advice = "Put quotes round a text that holds the separator, name the column, or pass "
-                raise ValueError(Message(found, advice, Option("skip_rows", [number]), "."))
             if len(row) != width:
+                long += [number] * any(map(as_text, row[width:]))
                 short += [number] * (delimited and len(row) < width)
                 batch[number] = [*row[:width], *[""] * (width - len(row))]
         for part, cells in zip(parts, zip(*batch.values(), strict=True), strict=True):
             part += [pa.array(cells, pa.large_string())] if delimited else cells
+    if long:
+        found = f"Row {long[0]} has more cells than the header has names ({width}), as do {len(long) - 1} others. "
+        advice = "Put quotes round a text that holds the separator, name the column or the separator, or pass "
+        raise ValueError(Message(found, advice, Option("skip_rows", [*skipped, *long[:HEAD]]), "."))
     if short:
         warn(f"{len(short)} row(s), first row {short[0]}, have fewer cells than the header; the rest count as missing.")
     if not delimited:
@@ -227,11 +212,11 @@ def find_table(
         doubt_header(head, at)
     names = names + [""] * (0 if delimited else width - len(names))
     body = itertools.chain((row for row in top if row[0] > (3 if orange else at)), rows)
-    cells = pack_rows(body, len(names), delimited)
+    cells = pack_rows(body, len(names), delimited, sorted(skipped))
     if unused := [j for j, name in enumerate(names) if not name and not any(map(as_text, cells[j]))]:
         cells = cells.drop(columns=unused)
-    if skip_rows is None:
-        doubt_summaries(cells := drop_footer(cells))
+    if skip_rows is None or skipped:
+        cells = only_data(cells, names, sorted(skipped))
     for number, first, last in merged:  # only now, since a merged title or note would pass for a full row
         if number in cells.index and first in cells.columns:
             cells.loc[number, first:last] = cells.loc[number, first]
@@ -241,5 +226,6 @@ def find_table(
         ["Orange's header" if orange else f"header on row {at}" if at else "no header"],
         kinds={name: kind for name, kind, _ in orange if kind},
         ignored=[name for name, _, roles in orange if {"ignore", "i", "meta", "m"} & {*roles}],
+        skipped=sorted(skipped),
         weight=next((name for name, _, roles in orange if {"weight", "w"} & {*roles}), None),
     )

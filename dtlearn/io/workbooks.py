@@ -12,92 +12,61 @@ import re
 import warnings
 import zipfile
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from dtlearn.data.columns import format_number
 from dtlearn.data.messages import Option, warn
 from dtlearn.data.schema import did_you_mean
 from dtlearn.io import sheets
-from dtlearn.io.sheets import Percentage, Sheet, check_limit, check_shape, find_table
+from dtlearn.io.notation import Percentage
+from dtlearn.io.sheets import Sheet, check_limit, check_shape, find_table
 
 # %% ../../nbs/reference/io/workbooks.ipynb #933b5e5c
-LITERAL = r'"[^"]*"|\\.|[_*].|\[[^\]]*\]'
 # Excel's Chinese, Japanese and Korean editions number these formats instead of spelling them out.
-ASIAN_FORMATS = dict.fromkeys([*range(27, 32), 36, *range(50, 59)], "yyyy-mm-dd") | dict.fromkeys(range(32, 36), "h:mm")
+ASIAN_DATES = {*range(27, 37), *range(50, 59)}
 
 
-@lru_cache(maxsize=1000)
-def meaning(number_format: str) -> str:
+def as_formatted(value: object, number_format: str) -> object:
     first = number_format.split(";")[0]
-    bare, shown = re.sub(LITERAL, "", first), re.sub(r'\[[^\]]*\]|["\\]', "", first)
-    if "%" in shown:
-        return "percentage" if "%" in bare else "percent sign"
-    if re.fullmatch(r"0[0 -]*0", shown):
-        return "code"
-    if re.search("[hs]", bare.lower()) and not re.search("[dy]", bare.lower()):
-        return "time"
-    return "disguise" if re.search(r"[0#],+\s*$", bare) or (shown and not bare.strip()) else "value"
+    shown = re.sub(r'\[[^\]]*\]|["\\]', "", first)
+    symbols = re.sub(r'"[^"]*"|[\\_*].|\[[^\]]*\]', "", first).lower()
+    if isinstance(value, datetime.datetime) and re.search("[hs]", symbols) and not re.search("[dy]", symbols):
+        return value.time()
+    if isinstance(value, float) and "%" in shown:
+        return Percentage(value) if "%" in symbols else f"{format_number(value)}%"
+    if isinstance(value, float) and re.fullmatch(r"0[0 -]*0", shown) and value >= 0 and value.is_integer():
+        digits = str(int(value)).zfill(shown.count("0"))
+        rest = shown.count("0") - 1
+        return shown.replace("0", "{}").format(digits[:-rest], *digits[-rest:])
+    return value
 
 
-def cell_value(cell: Any, day_zero: datetime.datetime) -> Any:
+def apply_formats(rows: list[list[Any]], data: bytes, name: str) -> str:
+    """Change the cells of an xlsx sheet as their formats say. Returns the day from which the workbook counts."""
+    import openpyxl
     from openpyxl.utils.datetime import from_excel
 
-    value = cell.value
-    if value is None or isinstance(value, str | bool):
-        return value
-    number_format = ASIAN_FORMATS.get(cell.style_array.numFmtId)
-    if number_format and isinstance(value, int | float):
-        value = from_excel(value, day_zero)
-    match meaning(number_format or cell.number_format), value:
-        case "percentage", int() | float():
-            return Percentage(value)
-        case "percent sign", int() | float():
-            return f"{format_number(value)}%"
-        case "code", int() if value >= 0:
-            pattern = re.sub(r'\[[^\]]*\]|["\\]', "", cell.number_format.split(";")[0])
-            digits, rest = str(value).zfill(pattern.count("0")), pattern.count("0") - 1
-            return pattern.replace("0", "{}").format(digits[:-rest], *digits[-rest:])
-        case "time", datetime.datetime():
-            return value.time()
-    return value
+    stored: list[bool] = []  # for each formula, whether the file has its value
+    with warnings.catch_warnings(action="ignore"):  # about styles and drawings
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True)
+        book[name].reset_dimensions()  # the size that a sheet declares is often wrong
+        for i, cells in enumerate(book[name].iter_rows()):
+            row = rows[i] if i < len(rows) else []
+            stored += [j < len(row) and row[j] != "" for j, cell in enumerate(cells) if cell.data_type == "f"]
+            for j, (value, cell) in enumerate(zip(row, cells, strict=False)):
+                if isinstance(value, float) and cell.style_array.numFmtId in ASIAN_DATES:
+                    row[j] = from_excel(value, book.epoch)
+                elif not isinstance(value, str) and cell.number_format != "General":
+                    row[j] = as_formatted(value, cell.number_format)
+    if stored and not any(stored):
+        warn(
+            f"The sheet's {len(stored)} formula(s) have no stored value and count as missing. "
+            "Open the workbook in a spreadsheet and save it, which stores their values."
+        )
+    return str(book.epoch.date())
 
 # %% ../../nbs/reference/io/workbooks.ipynb #e8cd2595
 ROWS_SPANNED = rb'number-rows-spanned="(?!1")'
-
-
-def open_xlsx(data: bytes, name: str, formulas: bool) -> Any:
-    import openpyxl
-
-    page = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=not formulas)[name]
-    page.reset_dimensions()  # the size that a sheet declares is often wrong
-    return page
-
-
-def xlsx_rows(data: bytes, name: str) -> tuple[list[list[Any]], bool]:
-    """A sheet's rows, and whether the workbook counts days from 1904."""
-    rows, count, blank = [], 0, set()
-    disguised: dict[int, Any] = {}  # the first such cell of each column
-    with warnings.catch_warnings(action="ignore"):  # about styles and drawings
-        page = open_xlsx(data, name, formulas=False)
-        for row in page.iter_rows():
-            check_limit(count := count + len(row) + 1, sheets.MAX_CELLS, "cells")
-            rows.append([cell_value(cell, page.parent.epoch) for cell in row])
-            for cell in (cell for cell in row if cell.data_type == "n" and cell.number_format):
-                if cell.value is None:
-                    blank.add(cell.coordinate)
-                elif meaning(cell.number_format) == "disguise":
-                    disguised.setdefault(cell.column, cell)
-        again = open_xlsx(data, name, formulas=True).iter_rows() if blank else []
-        unstored = [c.coordinate for row in again for c in row if c.data_type == "f" and c.coordinate in blank]
-    if unstored:
-        warn(
-            f"{len(unstored)} formula(s), first in cell {unstored[0]}, have no stored value and count as missing. "
-            "Open the workbook in a spreadsheet and save it, which stores their values."
-        )
-    for cell in disguised.values():
-        warn(f"Cell {cell.coordinate} is read as its value, {cell.value}, not as {cell.number_format} shows it.")
-    return rows, page.parent.epoch.year == 1904
 
 
 def choose_sheet(book: Any, name: str | None) -> Any:
@@ -122,7 +91,6 @@ def fill_down(rows: list[list[Any]], ranges: Sequence[Any]) -> list[tuple[int, i
     for (top, left), (bottom, right) in ranges:
         if top < len(rows) and left < len(rows[top]):
             for number, row in enumerate(rows[top : bottom + 1], top + 1):
-                row += [None] * (left + 1 - len(row))
                 row[left] = rows[top][left]
                 across += [(number, left, right)] * (right > left)
     return across
@@ -137,11 +105,10 @@ def read_workbook(
         parts = zipfile.ZipFile(io.BytesIO(data)).infolist() if data.startswith(b"PK") else []
         check_limit(sum(part.file_size for part in parts), sheets.MAX_FILE_BYTES, "bytes when unpacked")
         page = choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), sheet)
-        if any(part.filename.endswith("workbook.xml") for part in parts):
-            rows, from_1904 = xlsx_rows(data, page.name)
-        else:
-            check_shape(page.total_height, page.total_width)
-            rows, from_1904 = page.to_python(skip_empty_area=False), False
+        check_shape(page.total_height, page.total_width)
+        rows = page.to_python(skip_empty_area=False)
+        is_xlsx = any(part.filename.endswith("workbook.xml") for part in parts)
+        day_zero = apply_formats(rows, data, page.name) if is_xlsx else Sheet.day_zero
         if suffix == ".ods" and re.search(ROWS_SPANNED, zipfile.ZipFile(io.BytesIO(data)).read("content.xml")):
             warn("The file has cells merged down several rows, which fill only the first. Save it as xlsx to fill all.")
         across = fill_down(rows, page.merged_cell_ranges or [])
@@ -151,6 +118,5 @@ def read_workbook(
         raise ValueError(f"The file is not a readable {suffix[1:]} workbook ({error}).") from None
     found = find_table(rows, header, skip_rows, delimited=False, merged=across)
     found.details.insert(0, f"sheet {page.name!r}")
-    if from_1904:
-        found.day_zero = "1904-01-01"
+    found.day_zero = day_zero
     return found

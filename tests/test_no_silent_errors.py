@@ -212,6 +212,19 @@ def test_a_masked_value_is_missing(value):
     assert "missing" in model.to_text() and model.predict(X).tolist() == LABELS
 
 
+@pytest.mark.parametrize("estimator", [dt.CARTClassifier, dt.CARTRegressor])
+def test_masked_targets_and_weights(estimator):
+    X = pair(1, 2)
+    y = np.ma.masked_equal([0] * 20 + [1] * 10 + [-999] * 10, -999)
+    with pytest.warns(UserWarning, match="10 rows whose target is missing"):
+        model = estimator().fit(X, y)
+    assert model.predict(X).tolist() == [0] * 20 + [1] * 20 and model.predict(X).dtype != object
+    with pytest.raises(ValueError, match="masked"):
+        estimator().fit(X, X["x"], np.ma.array(np.ones(40), mask=y.mask))
+    wide = pl.Series([1] * 20 + [2] * 20, dtype=pl.Int128)
+    assert estimator().fit(X, wide, wide).predict(X).tolist() == wide.to_list()
+
+
 @every_classifier
 def test_score_takes_any_labels(estimator):
     X = pair(1, 9)

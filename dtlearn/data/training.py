@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
+from dtlearn.data.columns import as_array
 from dtlearn.data.rows import RowKind, decide_counts, find_originals, first_alike, group_keys, is_name, take_out_groups
 from dtlearn.data.schema import Mapper, Schema, as_table, learn_schema
 from dtlearn.data.target import ClassTarget, Target, likely_target
@@ -109,7 +110,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_rows)
     try:
-        weight = np.asarray(sample_weight, dtype=np.float64)
+        weight = np.asarray(as_array(sample_weight), dtype=np.float64)
     except (TypeError, ValueError):
         raise ValueError("sample_weight must hold numbers.") from None
     if weight.ndim == 0:
@@ -117,7 +118,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if weight.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weight.shape}, but X has {n_rows} rows.")
     if not ((weight >= 0) & (weight < 1e100)).all():
-        raise ValueError("sample_weight must be finite (below 1e100), with no negative or NaN value.")
+        raise ValueError("sample_weight must be finite (below 1e100), with no negative or NaN value, and none masked.")
     return weight
 
 
@@ -132,7 +133,7 @@ def as_target(y: Any, n_rows: int) -> pd.Series:
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     if not isinstance(y, pd.Series):
-        array = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+        array = as_array(y)
         if array.ndim == 2 and array.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=4)

@@ -74,8 +74,8 @@ def find_header(head: dict[int, list[str]]) -> int:
 
 def named_columns(head: dict[int, list[str]], at: int) -> list[tuple[str, list[str]]]:
     """Each text of row `at`, with the texts below it. A repeat of the whole row does not count."""
-    rows = (row for number, row in head.items() if number > at and (row != head[at] or len(row) == 1))
-    columns = itertools.zip_longest(head[at], *rows, fillvalue="")
+    rows = (row for number, row in head.items() if number > at and (row != head.get(at) or len(row) == 1))
+    columns = itertools.zip_longest(head.get(at, []), *rows, fillvalue="")
     return [(name, below) for name, *below in columns if name]
 
 

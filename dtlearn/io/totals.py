@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/reference/io/totals.ipynb #a0531521
+import itertools
 import math
 from collections.abc import Callable
 
@@ -16,6 +17,7 @@ from dtlearn.io.notation import as_text, parse_number, plain_numbers, split_unit
 
 SURE = 3e-4
 DOUBTFUL = 0.1
+NEARBY = 512  # rows
 MOST_COLUMNS = 20  # of numbers, to look at
 Test = Callable[[float, np.ndarray], float | None]  # a value and the terms, to the chance of their match
 
@@ -89,9 +91,9 @@ class Ledger:
         chance = math.prod(matches if len(others) > 2 else set(matches)) * 10 ** (len(chances) - len(matches))
         return chance / len(others) if chance < 1 and self.stands_out(row, others) else chance
 
-    def next_subtotal(self, start: int) -> tuple[float, int]:
+    def next_subtotal(self, start: int, farthest: int) -> tuple[float, int]:
         """The best row to close a group that begins at `start`, with its chance. Nearby rows are tried first."""
-        for reach in 512, len(self.numbers):
+        for reach in min(NEARBY, farthest), farthest:
             block = np.nan_to_num(self.numbers[start : start + reach])
             close = np.isclose(block[1:], block.cumsum(axis=0)[:-1], rtol=0.002, atol=0) & (block[1:] != 0)
             ends = (start + 1 + np.flatnonzero(close.any(axis=1))[:50]).tolist()
@@ -113,16 +115,20 @@ class Ledger:
         while start < len(self.numbers):
             higher = self.repeats(start, np.nancumsum(self.numbers[open_totals[:-1000:-1]], axis=0))
             higher[:1] = False
-            chance, end = (1, start) if higher.any() else self.next_subtotal(start)
+            alone = start + 1 < len(self.numbers) and self.repeats(start + 1, self.numbers[[start]])[0]
+            farthest = NEARBY if alone else len(self.numbers)
+            chance, end = (1, start) if higher.any() else self.next_subtotal(start, farthest)
             if higher.any():
                 del open_totals[-1 - higher.argmax() :]
-            elif chance > SURE and start + 1 < len(self.numbers) and self.repeats(start + 1, self.numbers[[start]])[0]:
+            elif alone and chance > SURE:
                 chance, end = 1, start + 1  # a group of one
             elif chance >= 1:
                 break
             chances[end] = chance
             open_totals.append(end)
             start = end + 1
+            if len(chances) >= 20 and math.prod(itertools.islice(reversed(chances.values()), 20)) > SURE:
+                break  # these rows merely repeat
         if start == len(self.numbers):
             return dict.fromkeys(chances, math.prod(chances.values()))
         last = max((row for row in chances if chances[row] < SURE / 10), default=-1)

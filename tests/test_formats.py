@@ -108,7 +108,11 @@ def test_other_workbooks(read):
 
 
 def test_escaped_text_in_xlsx(workbook):
-    assert workbook([["x"], ["a_x000D_\nb"], ["c_x000D_"], ["_x005F_x000D_"]])["x"].tolist() == ["a\r\nb", "c", "_x000D_"]
+    assert workbook([["x"], ["a_x000D_\nb"], ["c_x000D_"], ["_x005F_x000D_"]])["x"].tolist() == [
+        "a\r\nb",
+        "c",
+        "_x000D_",
+    ]
 
 
 def test_long_durations_in_ods(tmp_path):

@@ -156,8 +156,18 @@ def test_doubts_that_stop_the_reading(read, column):
         (["EU", "NA"], "'NA' is read as missing", {"kinds": {"x": "text"}}, ["EU", "NA"]),
         (["1", "2", "3+"], "not a number", {"kinds": {"x": "category"}}, ["1", "2", "3+"]),
         ([*range(12), "007"], "'007' in row 14.*codes", {"kinds": {"x": "number"}}, [*range(12), 7]),
-        ([f"{n:05}" for n in range(200, 220)], "'x' holds '00200'.*kinds", {"kinds": {"x": "number"}}, [*range(200, 220)]),
-        (["31/01/65"], "'x' holds '31/01/65'.*century.*2065 or 1965", {"years_from": 1930}, [pd.Timestamp("1965-01-31")]),
+        (
+            [f"{n:05}" for n in range(200, 220)],
+            "'x' holds '00200'.*kinds",
+            {"kinds": {"x": "number"}},
+            [*range(200, 220)],
+        ),
+        (
+            ["31/01/65"],
+            "'x' holds '31/01/65'.*century.*2065 or 1965",
+            {"years_from": 1930},
+            [pd.Timestamp("1965-01-31")],
+        ),
         (range(45292, 45304), "a date", {"kinds": {"x": "date"}}, list(pd.date_range("2024-01-01", periods=12))),
     ],
 )

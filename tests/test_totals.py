@@ -49,7 +49,9 @@ def test_a_match_that_may_be_chance_stays(read):
     assert len(read(content, skip_rows=[])) == 5 and len(read(FIRMS + ",7394,273\n", skip_rows=[])) == 7
 
 
-@pytest.mark.parametrize("middle", ["Gas,,\nname,revenue,people\n", "Gas, in euros, by firm, 2024\nOne,two,three,four\n"])
+@pytest.mark.parametrize(
+    "middle", ["Gas,,\nname,revenue,people\n", "Gas, in euros, by firm, 2024\nOne,two,three,four\n"]
+)
 def test_advice_on_a_second_title_and_header_works(read, middle):
     rows = "".join(f"f{i},{i * i + 50},{i + 70}\n" for i in range(20))
     content = HEADER + rows + middle + SOUTH

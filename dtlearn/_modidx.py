@@ -2674,6 +2674,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
             'dtlearn.io.notation': { 'dtlearn.io.notation.Percentage': ('reference/io/notation.html#percentage', 'dtlearn/io/notation.py'),
                                      'dtlearn.io.notation.as_text': ('reference/io/notation.html#as_text', 'dtlearn/io/notation.py'),
                                      'dtlearn.io.notation.date_parts': ('reference/io/notation.html#date_parts', 'dtlearn/io/notation.py'),
+                                     'dtlearn.io.notation.narrow': ('reference/io/notation.html#narrow', 'dtlearn/io/notation.py'),
                                      'dtlearn.io.notation.number_pattern': ( 'reference/io/notation.html#number_pattern',
                                                                              'dtlearn/io/notation.py'),
                                      'dtlearn.io.notation.parse_date': ('reference/io/notation.html#parse_date', 'dtlearn/io/notation.py'),

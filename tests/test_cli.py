@@ -217,6 +217,15 @@ def test_fit_uses_what_the_file_declares(run):
     assert run("predict m.json b.data")[0].splitlines()[1].startswith("7,a,n,n,")
 
 
+def test_a_model_remembers_the_century(run):
+    Path("born.csv").write_text("born,risk\n" + "14-Feb-61,good\n08-Jan-85,bad\n" * 10)
+    assert "`--years-from 1969`" in run("fit born.csv -t risk", 1)[1]
+    run("fit born.csv -t risk --years-from 1930 --folds 0 -o m.json")
+    Path("new.csv").write_text("born\n14-Feb-60\n1960-02-14\n08-Jan-90\n")
+    out, err = run("predict m.json new.csv")
+    assert as_written(out)["prediction"].tolist() == ["good", "good", "bad"] and not err
+
+
 def test_only_options_are_spelt_as_flags(run):
     Path("odd.csv").write_text("post code,risk\n" + "`header=3`,a\n1,b\n2,a\n")
     err = run("fit odd.csv -t risk --folds 0")[1]

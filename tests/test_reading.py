@@ -128,7 +128,14 @@ def test_zones_durations_and_booleans(column):
 
 @pytest.mark.parametrize(
     "cells",
-    [["007", "120"], ["12345678901234567891", "1"], ["None", "none of it"], ["A11", "A12"], ["1.2.3", "1.2.10"]],
+    [
+        ["007", "120"],
+        ["12345678901234567891", "1"],
+        ["None", "none of it"],
+        ["A11", "A12"],
+        ["2²", "10³"],
+        ["1.2.3", "1.2.10"],
+    ],
 )
 def test_codes_and_categories_survive(column, cells):
     assert column(cells).tolist() == cells

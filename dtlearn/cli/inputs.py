@@ -20,8 +20,9 @@ from ..data.columns import Column, learn_column
 from ..data.messages import Message, Option
 from ..data.schema import Schema
 from ..io.files import read_sheet
-from ..io.reading import Reader, find_column, read_for_schema
-from ..io.sheets import as_text
+from ..io.kinds import Reader
+from ..io.notation import as_text
+from ..io.reading import find_column, read_for_schema
 from ..model.usage import column_usage, thresholds_on
 
 # %% ../../nbs/reference/cli/inputs.ipynb #524c2532
@@ -34,7 +35,15 @@ def open_file(options: argparse.Namespace, percent: str = "fraction") -> Reader:
     sheet = read_sheet(
         options.file, options.encoding, options.separator, options.sheet, options.header, options.skip_rows
     )
-    return Reader(sheet, options.decimal, options.dayfirst, options.na_values, options.merge_spellings, percent)
+    return Reader(
+        sheet,
+        options.decimal,
+        options.dayfirst,
+        options.na_values,
+        options.merge_spellings,
+        percent,
+        options.years_from,
+    )
 
 
 def listed_columns(items: list[str], names: list[Any], owner: str = "file") -> list[Any]:
@@ -83,7 +92,7 @@ def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str,
     source += f" Time: {options.time}." if options.time else ""
     source += f" Ignored: {', '.join(map(str, ignored))}." if ignored else ""
     reading = {"na_values": options.na_values, "merge_spellings": options.merge_spellings, "percent": "fraction"}
-    return table, source, reading | {"percentages": reader.percent_columns}
+    return table, source, reading | {"percentages": reader.percent_columns, "years_from": options.years_from}
 
 
 def prepare_target(y: pd.Series, options: argparse.Namespace) -> tuple[pd.Series, bool]:
@@ -118,6 +127,7 @@ def read_rows(options: argparse.Namespace, model: Any) -> tuple[Reader, pd.DataF
     remembered = getattr(model, "_reading", {})
     options.na_values += remembered.get("na_values", [])
     options.merge_spellings |= remembered.get("merge_spellings", False)
+    options.years_from = options.years_from or remembered.get("years_from")
     reader = open_file(options, options.percent or remembered.get("percent", "unknown"))
     X = read_for_schema(reader, model.schema_, column_usage(model._predictor).read)
     if reader.percent == "fraction" and not options.percent:

@@ -12,7 +12,7 @@ from importlib import metadata
 from typing import Any, NoReturn
 
 import dtlearn as dt
-from ..io.reading import KINDS
+from ..io.kinds import KINDS
 
 # %% ../../nbs/reference/cli/options.ipynb #11d43992
 ALGORITHMS: dict[str, tuple[Any, Any]] = {  # for classes, and for numbers
@@ -61,6 +61,7 @@ def add_file(parser: argparse.ArgumentParser) -> None:
     add("--skip-rows", type=int, nargs="*", action="extend", metavar="ROW", help="rows to leave out")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     add("--dayfirst", action=argparse.BooleanOptionalAction, help="whether 01/02/2024 is in February")
+    add("--years-from", type=int, metavar="YEAR", help="the earliest year that two digits stand for (1969)")
     add("--na-values", nargs="+", action="extend", default=[], metavar="TEXT", help="further spellings of missing")
     add("--merge-spellings", action="store_true", help="read Yes and yes as one category")
 

@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/reference/io/kinds.ipynb #397d5343
 import datetime
 import re
-import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -241,7 +240,7 @@ class Reader:
         cells = Cells(column)
         if kind == "text":
             return cells.spread({j: text for j, text in enumerate(cells.texts) if text}).infer_objects()
-        texts = {j: unicodedata.normalize("NFKC", t) for j, t in self.known(cells).items() if t.lower() not in BLANKS}
+        texts = {j: notation.narrow(t) for j, t in self.known(cells).items() if t.lower() not in BLANKS}
         kind = kind or guess_kind(cells, texts)
         if kind == "category":
             return self.categories(cells)

@@ -35,6 +35,11 @@ def as_text(cell: object) -> str:
     return cell.rstrip("\0").strip()
 
 
+def narrow(text: str) -> str:
+    """With full-width digits and signs made plain. Not all of NFKC, which would make 22 of 2²."""
+    return text if text.isascii() else re.sub("[！-～￠-￦\u3000]", lambda c: unicodedata.normalize("NFKC", c[0]), text)
+
+
 def spelling(text: str) -> str:
     """What is left of a text when case, width and a full stop do not count."""
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")

@@ -18,7 +18,7 @@ from dtlearn.data.columns import Column
 from dtlearn.data.messages import warn
 from dtlearn.data.schema import Schema, did_you_mean
 from dtlearn.io.files import read_sheet
-from dtlearn.io.kinds import KINDS, Cells, Reader  # noqa: F401
+from dtlearn.io.kinds import Cells, Reader
 from dtlearn.io.notation import as_text, spelling
 
 # %% ../../nbs/reference/io/reading.ipynb #320fdc7d

@@ -15,6 +15,7 @@ from sklearn.base import is_regressor
 from test_saving import assert_same, outputs, round_trip
 
 import dtlearn as dt
+from dtlearn.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* (looks like an identifier|is left out|all but gives)")
 
@@ -136,6 +137,13 @@ def test_a_long_list_keeps_only_the_categories_that_a_test_names(model, tmp_path
         np.testing.assert_allclose(edited.predict_proba(mixed), dt.TreeEditor(model, X, y).model.predict_proba(mixed))
 
 
+def test_a_category_that_would_pass_for_a_named_one_is_kept():
+    X = pd.DataFrame({"code": [7] * 200 + ["07", *(f"other {i}" for i in range(39))] * 10})
+    model = dt.CARTClassifier(missing="branch").fit(X, X["code"] == 7)
+    opened = pickle.loads(pickle.dumps(model))
+    assert set(opened.schema_.columns[0].categories) == {7, "07"} and (opened.predict(X) == model.predict(X)).all()
+
+
 def test_a_short_list_still_tells_a_new_category(tmp_path):
     X, amount = customers(0)
     loaded = round_trip(dt.CARTRegressor().fit(X, amount), tmp_path)
@@ -168,3 +176,18 @@ def test_an_imputer_keeps_only_what_it_can_fill_in(tmp_path):
     assert set(re.findall(r"secret[\w -]+@example.org|secret name", text)) == set(filled["mail"][gaps["mail"].isna()])
     for one in opened:
         pd.testing.assert_frame_equal(one.transform(gaps), filled)
+
+
+def test_a_report_shows_no_sample_and_no_extreme(tmp_path):
+    X, amount = customers(0, 200)
+    X["account"] = 987_650_000 + np.random.default_rng(0).permutation(200) * 7
+    X.loc[0, "income"], X.loc[1, "name"] = 31.4159, X["name"][2].upper()
+    X.assign(high=amount > 1).to_csv(tmp_path / "loans.csv", index=False)
+    files = [str(tmp_path / name) for name in ("loans.csv", "model.json", "command.html")]
+    main(["fit", files[0], "-t", "high", "--set", "max_depth=2", "--out", files[1], "--report", files[2]])
+    dt.write_report(dt.load(files[1]), X, amount > 1, tmp_path / "loaded.html", cv="prefit")
+    dt.write_report(dt.C50Classifier(max_depth=2).fit(X, amount > 1), X, amount > 1, tmp_path / "fitted.html", cv=2)
+    for name in "model.json", "command.html", "loaded.html", "fitted.html":
+        text = (tmp_path / name).read_text(encoding="utf-8")
+        assert not re.search(r"secret|98765\d{4}|31\.4159", text, re.IGNORECASE), name
+        assert name == "model.json" or ("200 distinct" in text and "2: owner, rent" in text), name

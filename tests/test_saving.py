@@ -222,6 +222,8 @@ def load_changed(tmp_path):
         ("fitted.tree.routes.0", 77, "route is out of range"),
         ("fitted.tree.stats.1.0", "nan", "count is out of range"),
         ("schema.columns.2.categories", ["a"], "a route for each category"),
+        ("schema.abridged", [0], "not one of categories"),
+        ("schema.columns.7.timezone", "Nowhere/Land", "unknown zone"),
         ("fitted", {}, "lacks 'tree'"),
     ],
 )

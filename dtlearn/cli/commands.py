@@ -34,6 +34,7 @@ from .outputs import check_paths, deliver, harmless
 from ..data.messages import Message
 from ..data.schema import did_you_mean
 from ..estimators.predictor import PROBABILITY
+from ..evaluation.descriptions import column_table, columns_to_report
 from ..evaluation.page import report_page, whole_page
 
 # %% ../../nbs/reference/cli/commands.ipynb #2a6fa6f1
@@ -130,12 +131,12 @@ def judge(model: Any, X: pd.DataFrame, y: pd.Series, options: argparse.Namespace
 def fit(options: argparse.Namespace) -> None:
     """Learn a model from a file, print it and judge it."""
     X, source, reading = read_training_table(options)
-    columns = documents.columns_as_read(X)
+    columns, of_reading = documents.columns_as_read(X), len(options.warnings)
     weight = X.pop(options.weight) if options.weight else None
     time = X.pop(options.time) if options.time else None
     y, regression = prepare_target(X.pop(options.target), options)
     model = with_threshold(make_model(options, y, regression), options, y)
-    say(f"{source}\n\n{documents.aligned(columns)}\n")
+    say(f"{source}\n\n{documents.aligned(column_table(columns))}\n")
     rows = {"sample_weight": weight, "groups": options.group, "weights_are_counts": options.weights_are_counts}
     model.fit(X, y, **rows)
     model._reading = reading
@@ -148,8 +149,10 @@ def fit(options: argparse.Namespace) -> None:
     if evaluation is not None:
         say(f"\n{documents.scores_text(evaluation)}")
     if options.report:
-        facts = {"target": options.target, "weight": weight, "source": source, "notes": options.warnings}
-        deliver(report_page(model, evaluation, columns, **facts), options.report)
+        notes = [documents.without_cells(model, line) for line in options.warnings[:of_reading]]
+        notes += options.warnings[of_reading:]
+        facts = {"target": options.target, "weight": weight, "source": source, "notes": notes}
+        deliver(report_page(model, evaluation, columns_to_report(model, columns), **facts), options.report)
     if written := [path for path in (options.out, options.report) if path]:
         say(f"\nWrote {' and '.join(written)}.")
 

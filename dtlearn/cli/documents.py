@@ -17,16 +17,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dtlearn.data.columns import format_number, learn_column
-from dtlearn.evaluation.descriptions import column_table, importance_table, model_size, rule_table
+from dtlearn.data.columns import Column, format_number, learn_column
+from dtlearn.evaluation.descriptions import importance_table, model_size, rule_table, used_names
 from dtlearn.evaluation.reports import Report, flat_header
 from dtlearn.io.sql import probability_names
 from dtlearn.model.rates import tree_rates
 from dtlearn.views.text import describe_cut_off, describe_decisions, describe_surrogates
 
 # %% ../../nbs/reference/cli/documents.ipynb #9f8218b7
-def columns_as_read(table: pd.DataFrame) -> pd.DataFrame:
-    return column_table(learn_column(name, values) for name, values in table.items())
+def columns_as_read(table: pd.DataFrame) -> list[tuple[Column, np.ndarray]]:
+    return [learn_column(name, values) for name, values in table.items()]
+
+
+def without_cells(model: Any, warning: str) -> str:
+    """A warning from reading the file, for a report. One about a column may quote its cells."""
+    named = (name for name in model.schema_.names if warning.startswith(f"Column {name!r} "))
+    if (name := next(named, None)) is None or name in used_names(model):
+        return warning
+    return f"Reading column {name!r}, which the model does not use, gave a warning on the terminal."
 
 
 def aligned(table: pd.DataFrame) -> str:

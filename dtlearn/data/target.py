@@ -40,6 +40,7 @@ Captions = dict[str, tuple[str, str]]  # the title and the note of each table
 @dataclass(frozen=True, eq=False)
 class Target(ABC):
     weights_can_count: ClassVar[bool] = True  # whole weights may be recognised as counts of like cases
+    impurities: ClassVar[tuple[str, ...]] = ("squared_error",)  # the textbook's criteria for it, the usual one first
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -53,6 +54,15 @@ class Target(ABC):
     @abstractmethod
     def code(self, y: pd.Series) -> np.ndarray:
         """y as floats, checked."""
+
+    @property
+    def has_entropy(self) -> bool:
+        """Whether a split's gain can be measured in bits, and so has a gain ratio."""
+        return "entropy" in self.impurities
+
+    def dot_groups(self, y: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        """A few names by which to colour the rows of a chart, and each row's position among them."""
+        return ["up to the median", "above it"], (y > np.median(y)).astype(float)
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         """A key for each coded row. A hold-out takes its rows evenly along the order of the keys."""
@@ -205,9 +215,14 @@ class ClassTarget(Target):
     costs: np.ndarray | None = None  # [actual, predicted], by which an evaluation judges
     positive: int | None = None  # the class that an evaluation looks for
 
+    impurities = "entropy", "gini"
+
     @property
     def classes(self) -> np.ndarray:
         return np.asarray(self.labels)
+
+    def dot_groups(self, y: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        return self.classes.tolist(), y
 
     def learn(self, y: pd.Series) -> tuple[Self, np.ndarray]:
         classes, positions = learn_classes(y)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from dtlearn.data.columns import in_order, learn_column
+from dtlearn.data.columns import Column, in_order, learn_column
 from dtlearn.data.schema import Schema
 from dtlearn.data.screening import MANY
 from dtlearn.ensembles.committee import Committee
@@ -61,6 +61,10 @@ def named_categories(deciders: list[Decider], j: int, size: int) -> np.ndarray:
     return named
 
 
+def shortened(column: Column, codes: np.ndarray) -> Column:
+    return replace(column, categories=tuple(column.categories[code] for code in codes))
+
+
 def codes_to_keep(model: Any) -> Recoding:
     """For each column that can do without some of its categories."""
     sizes = model.schema_.n_unordered
@@ -68,7 +72,9 @@ def codes_to_keep(model: Any) -> Recoding:
     for j in set(np.flatnonzero(sizes > MANY).tolist()) - kept.keys():
         named = named_categories(deciders_of(model), j, sizes[j])
         if named.any() and not named.all():
-            kept[j] = np.flatnonzero(named)
+            column = model.schema_.columns[j]
+            shorter = shortened(column, np.flatnonzero(named))
+            kept[j] = np.flatnonzero([shorter.code(value) >= 0 for value in column.categories])  # "07" passes for 7
     return kept
 
 
@@ -126,10 +132,7 @@ def to_hand_over(model: Any) -> Any:
     if members := members_of(model):
         model.estimators_ = {name: without_losing_labels(member) for name, member in members.items()}
     schema, kept = model.schema_, codes_to_keep(model)
-    columns = tuple(
-        replace(column, categories=tuple(column.categories[code] for code in kept[j])) if j in kept else column
-        for j, column in enumerate(schema.columns)
-    )
+    columns = tuple(shortened(column, kept[j]) if j in kept else column for j, column in enumerate(schema.columns))
     return with_schema(model, replace(schema, columns=columns, abridged=schema.abridged.union(kept)), kept)
 
 # %% ../../nbs/reference/estimators/handover.ipynb #dbe0e73a

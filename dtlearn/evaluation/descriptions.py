@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/reference/evaluation/descriptions.ipynb #4c7b0c21
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,9 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import Column, format_amount
+from dtlearn.data.screening import MANY
 from dtlearn.model.rates import ruleset_rates, tree_rates
+from dtlearn.model.usage import column_usage
 from dtlearn.views.text import evidence, rate_text
 
 # %% ../../nbs/reference/evaluation/descriptions.ipynb #c6681cbb
@@ -33,10 +35,26 @@ def describe_values(column: Column, codes: np.ndarray) -> str:
     return shorten(f"{len(column.categories)}: " + ", ".join(map(column.format, commonest)))
 
 
-def column_table(columns: Iterable[tuple[Column, np.ndarray]]) -> pd.DataFrame:
+def column_table(
+    columns: Iterable[tuple[Column, np.ndarray]], describe: Callable[[Column, np.ndarray], str] = describe_values
+) -> pd.DataFrame:
     """A line for each column, given with its codes."""
-    lines = [(str(c.name), c.kind, int(np.isnan(codes).sum()), describe_values(c, codes)) for c, codes in columns]
+    lines = [(str(c.name), c.kind, int(np.isnan(codes).sum()), describe(c, codes)) for c, codes in columns]
     return pd.DataFrame(lines, columns=["column", "read as", "missing", "values"])
+
+# %% ../../nbs/reference/evaluation/descriptions.ipynb #fd6d317c
+def used_names(model: Any) -> list[Hashable]:
+    return [model.schema_.names[j] for j in column_usage(model._predictor).read]
+
+
+def count_values(used: Container[Hashable], column: Column, codes: np.ndarray) -> str:
+    if column.name in used and 0 < len(column.categories) <= MANY:
+        return describe_values(column, codes)
+    return f"{len(np.unique(codes[~np.isnan(codes)])):,} distinct"
+
+
+def columns_to_report(model: Any, columns: Iterable[tuple[Column, np.ndarray]]) -> pd.DataFrame:
+    return column_table(columns, partial(count_values, set(used_names(model))))
 
 # %% ../../nbs/reference/evaluation/descriptions.ipynb #083752d6
 def importance_table(model: Any) -> pd.DataFrame:

@@ -16,9 +16,10 @@ import pandas as pd
 
 from dtlearn.data.rows import is_name
 from dtlearn.data.schema import as_table
+from dtlearn.estimators.handover import with_categories_of
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.evaluation import summary
-from dtlearn.evaluation.descriptions import column_table, importance_table, rule_table
+from dtlearn.evaluation.descriptions import columns_to_report, importance_table, rule_table
 from dtlearn.evaluation.plans import read_labels
 from dtlearn.evaluation.reports import Report
 from dtlearn.evaluation.validation import evaluate
@@ -27,6 +28,7 @@ from dtlearn.model.rates import percent
 from dtlearn.rules.from_trees import paths, phrases
 from dtlearn.views.layout import lay_out
 from dtlearn.views.paper import SCALE, parts_of
+from dtlearn.views.portraits import portrait_kind
 from dtlearn.views.svg import Window, drawing_svg
 from dtlearn.views.viewer import live_svg, viewer_html
 
@@ -120,7 +122,7 @@ def model_sections(model: Any) -> dict[str, str]:
         which = paragraph(f"The first of {model.n_estimators_} trees. It does not decide alone.")
     event_rate = len(getattr(single, "classes_", ())) == 2 or None
     if hasattr(single, "tree_"):
-        bar = "mean and standard deviation" if single._classes is None else "classes"
+        bar = portrait_kind(single.tree_.criterion).bar_shows
         key = f"A node shows its number after #, its training cases as n, and their {bar} as a bar."
         sections["Tree"] = which + paragraph(key) + tree_html(single, event_rate, most)
     sections["Rules"] = which + rules_html(single, event_rate, most)
@@ -180,7 +182,7 @@ def report_page(
     model: Any, evaluation: Report | None, columns: pd.DataFrame, *, target: str, weight: Any, source: str,
     notes: Iterable[str],
 ) -> str:  # fmt: skip
-    """`columns` is a `column_table`, `source` says where the rows came from, and `notes` are warnings to repeat."""
+    """`columns` come from `columns_to_report`, `source` says where the rows came from, and `notes` are warnings."""
     sections = {} if evaluation is None else {"Evaluation": evaluation.to_html()} | cut_off_section(model, evaluation)
     sections |= model_sections(model)
     sections["Columns"] = paragraph(source) + table_html(columns, "blocks")
@@ -225,12 +227,14 @@ def write_report(
     options = like_the_fit(model, X, sample_weight, options)
     with warnings.catch_warnings(record=True, action="always") as caught:
         evaluation = evaluate(model, X, y, sample_weight=sample_weight, **options)
-        coded = model._encode(X)
+        listing = with_categories_of(model, model._completed(X))
+        coded = listing._encode(X)
     for found in caught:
         warnings.warn(found.message, stacklevel=2)
     said = [str(found.message) for found in caught if issubclass(found.category, UserWarning)]
     notes = [f"In the evaluation: {line}" for line in said if line != evaluation._unseen_words()]
-    columns, name = column_table(zip(model.schema_.columns, coded.T, strict=True)), getattr(y, "name", None)
+    columns = columns_to_report(model, zip(listing.schema_.columns, coded.T, strict=True))
+    name = getattr(y, "name", None)
     page = report_page(
         model, evaluation, columns, target="the target" if name is None else str(name),
         weight=sample_weight, source=f"The table has {len(coded):,} rows.", notes=notes,

@@ -122,7 +122,7 @@ class ShownSearch(NodeSearch):
         if division.split.kind == "threshold":
             row["threshold"] = self.rows.schema.columns[j].decode(division.split.threshold)
         row |= {self.criterion.name: division.after, "reduction": division.gain}
-        if self.criterion.n_classes:
+        if self.rows.target.has_entropy:
             gain, info = division.by("entropy").gain, division.intrinsic_value
             row |= {"gain": gain, "penalty": penalty, "intrinsic_value": info, "gain_ratio": (gain - penalty) / info}
             row["gini_index"] = division.by("gini").after
@@ -132,7 +132,7 @@ class ShownSearch(NodeSearch):
         """A row for each column, in the table's order. `score` is blank for a column that cannot win."""
         charged = self.recipe.penalty or self.recipe.categorical_split == "grouped"
         names = ["gain", *(["penalty"] if charged else []), "intrinsic_value", "gain_ratio", "gini_index"]
-        names = names if self.criterion.n_classes else [self.criterion.name]
+        names = names if self.rows.target.has_entropy else [self.criterion.name]
         rows = [self._measures(j) if j in self.divisions else {"split": "none"} for j in range(len(self.merit))]
         frame = Table(rows, self.rows.schema.names, ["split", "threshold", "known", *names, "reduction"])
         if self.criterion.in_bits:
@@ -150,7 +150,7 @@ def same_way(tree: Tree, X: np.ndarray, node: int, hidden: list[int]) -> float:
 
 # %% ../../nbs/reference/explain/split_table.ipynb #e2a8aa30
 def usual_criterion(data: Training, name: str | None = None) -> Criterion:
-    return CRITERIA[name or ("entropy" if data.n_classes else "squared_error")](data.n_classes)
+    return CRITERIA[name or data.target.impurities[0]](data.n_classes)
 
 
 def textbook_search(data: Training, name: str | None = None, categorical_split: str = "multiway") -> ShownSearch:
@@ -194,6 +194,6 @@ def split_table(
         X, y, sample_weight, weights_are_counts=False, target=target, categorical_features=categorical_features
     )
     data = data.weighted(data.weight * max(data.row_kind.scale, 1))  # a worked calculation shows the weights as given
-    if categorical_split == "grouped" and (data.classes is None or criterion == "gini"):
+    if categorical_split == "grouped" and (not data.target.has_entropy or criterion == "gini"):
         raise ValueError("categorical_split='grouped' is measured in bits: it needs 'entropy' or 'gain_ratio'.")
     return textbook_search(data, criterion, categorical_split).to_frame().drop(columns="score")

@@ -45,7 +45,7 @@ def attribute_ranking(X: Any, y: Any) -> Widget:
     schema, coded = Schema((*data.schema.columns, rows)), np.column_stack([data.X, np.arange(len(data.y))])
     tables = {False: data, True: replace(data, schema=schema, X=coded)}
     criteria: dict[str, Any] = {"gain": None, "gain_ratio": "gain_ratio", "gini_index": "gini"}
-    criteria = criteria if data.n_classes else {"reduction": None}
+    criteria = criteria if data.target.has_entropy else {"reduction": None}
     frames = {(m, n): textbook_search(tables[n], criteria[m]).to_frame() for m in criteria for n in tables}
 
     def view(measure: str, row_number: bool) -> list[Any]:

@@ -34,10 +34,6 @@ MOST_BARS, MOST_DOTS = 15, 1500
 GAINS = {"entropy": "gain", "gini": "fall in Gini", "squared_error": "fall in squared error"}
 
 
-def impurities(data: Training) -> list[str]:
-    return ["squared_error"] if data.classes is None else ["entropy", "gini"]
-
-
 def columns_of(data: Training, kinds: Sequence[str], chosen: Sequence[Hashable], what: str) -> list[Hashable]:
     """The columns of these kinds that vary. The `chosen` ones must be among them."""
     pairs = zip(data.schema.columns, data.X.T, strict=True)
@@ -123,7 +119,7 @@ def threshold_slider(X: Any, y: Any, *, column: Hashable = None) -> Widget:
         cut.value = int(chosen().gains.round(12).argmax()) + 1
         cut.show_name()
 
-    choice, criterion = menu("column", names, column), menu("criterion", impurities(data))
+    choice, criterion = menu("column", names, column), menu("criterion", data.target.impurities)
     cut = NamedSlider("threshold", lambda cut: chosen().name(cut), lambda typed: chosen().find(typed), min=1, max=1)
     choice.observe(start_at_the_best, "value")
     start_at_the_best()
@@ -137,8 +133,11 @@ def value_grouping(X: Any, y: Any, *, column: Hashable = None) -> Widget:
 
     @cache
     def rivals(name: Hashable) -> tuple[Training, dict[str, Division]]:
-        rows, styles = one_column(data, name), {"ID3": (None, "multiway"), "CART": (impurities(data)[-1], "binary")}
-        styles |= {"C5.0": ("gain_ratio", "grouped")} if rows.n_classes else {}
+        rows, styles = (
+            one_column(data, name),
+            {"ID3": (None, "multiway"), "CART": (data.target.impurities[-1], "binary")},
+        )
+        styles |= {"C5.0": ("gain_ratio", "grouped")} if rows.target.has_entropy else {}
         searches = {program: textbook_search(rows, *style) for program, style in styles.items()}
         return rows, {program: search.divisions[0] for program, search in searches.items() if search.divisions}
 
@@ -150,8 +149,8 @@ def value_grouping(X: Any, y: Any, *, column: Hashable = None) -> Widget:
         yours = division_of(rows, usual_criterion(rows), Split(0, routes=routes))
         scores = {
             who: {"groups": clipped(d.describe(rows.schema), 200)}
-            | {GAINS[name]: d.by(name).gain for name in impurities(rows)}
-            | ({"gain ratio": d.by("entropy").gain / d.intrinsic_value} if rows.n_classes else {})
+            | {GAINS[name]: d.by(name).gain for name in rows.target.impurities}
+            | ({"gain ratio": d.by("entropy").gain / d.intrinsic_value} if rows.target.has_entropy else {})
             for who, d in ({"yours": yours} | divisions).items()
         }  # fmt: skip
         return [branch_bars(divisions["ID3"], rows), branch_bars(yours, rows), pd.DataFrame.from_dict(scores, "index")]
@@ -170,10 +169,9 @@ def value_grouping(X: Any, y: Any, *, column: Hashable = None) -> Widget:
 def scatter(data: Training, i: int, j: int) -> Chart:
     """A sample of the rows, coloured by class or by their side of the median target."""
     chart = Chart(data.X[:, i], data.X[:, j], data.schema.names[i], data.schema.names[j], width=270, height=270)
-    rows = data.take(np.random.default_rng(0).permutation(len(data.y))[:MOST_DOTS])
-    labels, group = ["up to the median", "above it"], (rows.y > np.median(data.y)).astype(float)
-    if data.classes is not None:
-        labels, group = data.classes.tolist(), rows.y
+    shown = np.random.default_rng(0).permutation(len(data.y))[:MOST_DOTS]
+    labels, groups = data.target.dot_groups(data.y)
+    rows, group = data.take(shown), groups[shown]
     for k, label in enumerate(labels):
         chart.dots(rows.X[group == k, i], rows.X[group == k, j], colour(k), label, 9 if len(rows.y) < 100 else 4)
     return chart
@@ -187,7 +185,7 @@ def oblique_line(X: Any, y: Any, *, columns: Sequence[Hashable] | None = None) -
     names = columns_of(data, ["number"], [None, None] if columns is None else columns, "two columns of numbers")
     pair, impurity = (
         [data.schema.index(name) for name in (names[:2] if columns is None else columns)],
-        impurities(data)[0],
+        data.target.impurities[0],
     )
     limits = np.array(scatter(data, *pair).limits)
     centre, span = limits.mean(axis=1), np.ptp(limits, axis=1)
@@ -219,7 +217,7 @@ def fractional_weights(X: Any, y: Any, *, column: Hashable = None) -> Widget:
     """Make more and more of a column's values missing, and watch their rows flow down every branch of its split."""
     data = prepare(X, y, target=None)
     names = columns_of(data, ["category", "number", "date", "duration", "ordered"], [column], "values")
-    order, impurity = np.random.default_rng(0).permutation(len(data.y)), impurities(data)[0]
+    order, impurity = np.random.default_rng(0).permutation(len(data.y)), data.target.impurities[0]
 
     def view(column: Hashable, blanked: int) -> list[Any]:
         rows = one_column(data, column)

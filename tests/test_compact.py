@@ -64,7 +64,7 @@ def test_the_binned_search_finds_the_plain_search_s_gains(name, classes):
         target=target_for(not classes),
     )
     criterion, recipe = CRITERIA[name](classes), Recipe(missing="branch", least_leaf=20)
-    problem = Problem(data, Bins(data, np.ones(5, dtype=bool), 128, 0), criterion, 20, {}, unit=1e-12)  # no charge
+    problem = Problem(data, Bins(data, np.ones(5, dtype=bool), 128), criterion, 20, {}, unit=1e-12)  # no charge
     options = options_of(np.arange(900), criterion.total(data.y, data.weight), problem, with_middles=False)
     gains = [option.worth / data.cases for option in sorted(options, key=lambda option: option.column)]
     np.testing.assert_allclose(gains, NodeSearch(data, Sample(data, criterion, recipe), criterion, recipe).gain)

@@ -35,7 +35,7 @@ def test_the_engine_grows_the_plain_trees(loss, seed):
     y = {SquaredLoss: y, LogLoss: y > 2, PoissonLoss: np.exp(y / 2).round()}[type(loss)]
     weight = np.random.default_rng(seed).uniform(0.5, 2, len(y))
     data = prepare(X.round(1), y, weight, target=target_for(not isinstance(loss, LogLoss)))
-    bins, baseline = Bins(data, np.ones(5, dtype=bool), 254, 0), loss.baseline(data.y, data.weight)
+    bins, baseline = Bins(data, np.ones(5, dtype=bool), 254), loss.baseline(data.y, data.weight)
     task = Task(binned_columns(bins, {}), bins.width, data.y, baseline, loss.derivatives, Search(1.0, LEAST_CURVATURE))
     fast = rounds(Booster(task, data.weight, 7, 0), loss, 0.3)
     for plain, (grown, values) in islice(zip(boost(data, loss, 0.3, 7), fast, strict=True), 5):

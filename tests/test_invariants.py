@@ -32,7 +32,7 @@ def weights(kind, rows):
 
 CASES = [  # model, rows, share missing, weights
     (dt.C50Classifier(), 50_000, 0.2, "none"),
-    (dt.C50Classifier(costs={("rare", "high"): 10}), 20_000, 0.3, "whole"),
+    (dt.C50Classifier(costs={("rare", "high"): 3}), 20_000, 0.3, "whole"),
     (dt.C45Classifier(), 20_000, 0.3, "fractional"),
     *((dt.C45Classifier(missing=policy), 20_000, 0.1, "whole") for policy in POLICIES[1:]),
     (dt.ID3Classifier(max_depth=4), 20_000, 0.1, "fractional"),

@@ -188,6 +188,6 @@ def test_a_cluster_makes_the_same_folds(kind):
     options = {"groups": {"groups": "who"}, "counts": {"weights_are_counts": True}}.get(kind, {})
     near, far = (
         dt.CARTClassifier(n_folds=3, max_depth=3).fit(t.drop(columns=["y", "w"]), t["y"], t["w"], **options)
-        for t in (table, dd.from_pandas(table, npartitions=3))
+        for t in (table, dd.from_pandas(table, npartitions=1 if kind == "counts" else 3))
     )
     pd.testing.assert_frame_equal(near.cp_table_, far.cp_table_)

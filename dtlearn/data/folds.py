@@ -12,31 +12,10 @@ import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils import check_random_state
 
-from dtlearn.data.rows import are_whole
+from dtlearn.data.rows import are_whole, row_keys
 from dtlearn.data.training import Training
 
 # %% ../../nbs/reference/data/folds.ipynb #a82b6fe9
-def earlier_cases(hashes: np.ndarray, cases: np.ndarray) -> np.ndarray:
-    """For each row, the cases in the identical rows before it."""
-    order = hashes.argsort(kind="stable")
-    before = cases[order].cumsum() - cases[order]
-    earlier = np.empty(len(hashes))
-    earlier[order] = before - before[hashes[order].searchsorted(hashes[order])]
-    return earlier
-
-
-def cases_in(weight: np.ndarray, counts: bool) -> np.ndarray:
-    """The cases of each row that may go to different folds."""
-    return weight if counts else np.sign(weight)
-
-
-def in_turn(first: np.ndarray, weight: np.ndarray, n_folds: int, counts: bool = False) -> np.ndarray:
-    """[fold, row]: the weight held out if each row's cases go to the folds in turn, from its `first`."""
-    turn = (np.arange(n_folds)[:, None] - first) % n_folds
-    held = np.ceil((cases_in(weight, counts) - turn) / n_folds) + 0.0
-    return held if counts else held * weight
-
-# %% ../../nbs/reference/data/folds.ipynb #a408e8d8
 def scramble(seeds: np.ndarray, salt: np.ndarray) -> np.ndarray:
     """Steele, Lea and Flood's SplitMix64 mixing function."""
     z = seeds + (salt.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -45,6 +24,27 @@ def scramble(seeds: np.ndarray, salt: np.ndarray) -> np.ndarray:
     return z ^ z >> np.uint64(31)
 
 
+def told_apart(hashes: np.ndarray) -> np.ndarray:
+    """The hashes, with a new one for each repeat."""
+    order = hashes.argsort(kind="stable")
+    earlier = np.empty(len(hashes), dtype=np.int64)
+    earlier[order] = np.arange(len(hashes)) - hashes[order].searchsorted(hashes[order])
+    return np.where(earlier > 0, scramble(hashes, earlier), hashes)
+
+
+def whole_rows(fold: np.ndarray, weight: np.ndarray, n_folds: int) -> np.ndarray:
+    """[fold, row]: the weight held out."""
+    return (fold == np.arange(n_folds)[:, None]) * weight
+
+
+def single_cases(counts: np.ndarray, hashes: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+    """[fold, row]: the cases held out, if each goes to a fold at random."""
+    order = np.lexsort((counts, hashes))
+    held = np.empty((n_folds, len(counts)))
+    held[:, order] = np.random.default_rng(seed).multinomial(counts[order].astype(np.int64), [1 / n_folds] * n_folds).T
+    return held
+
+# %% ../../nbs/reference/data/folds.ipynb #2934abbd
 def lowest(hashes: np.ndarray) -> np.ndarray:
     return np.unique(hashes)[:1000]
 
@@ -65,15 +65,23 @@ def make_folds(
 ) -> np.ndarray:
     """[fold, row]: the weight that each fold holds out. A fold that would hold out nothing, or all, is dropped."""
     weight = data.weight if weight is None else weight
-    if data.group is not None:
+    if by_case(data, weight):
+        held = single_cases(weight, hashes, n_folds, seed)
+    elif data.group is not None:
         hashes = scramble(data.group, np.array([seed]))
-        first = group_folds(hashes, lowest(hashes[weight > 0]), n_folds)
+        held = whole_rows(group_folds(hashes, lowest(hashes[weight > 0]), n_folds), weight, n_folds)
     else:
-        is_original = data.originals == np.arange(len(weight))
-        earlier = earlier_cases(hashes, cases_in(weight, by_case(data, weight)) * is_original)
-        first = (hashes % np.uint64(n_folds) + earlier)[data.originals]
-    held = in_turn(first, weight, n_folds, by_case(data, weight))
+        held = whole_rows(told_apart(hashes)[data.originals] % np.uint64(n_folds), weight, n_folds)
     return held[held.any(axis=1) & (held < weight).any(axis=1)]
+
+
+def local_folds(data: Training, n_folds: int) -> np.ndarray:
+    """[fold, row], for one part of a table on its own. A group gets the same fold in every part."""
+    hashes = row_keys(data.X) ^ row_keys(data.y + 0.0)
+    if data.divisible:
+        return single_cases(data.weight, hashes, n_folds, seed=0)
+    hashes = told_apart(hashes)[data.originals] if data.group is None else data.group
+    return whole_rows(hashes % np.uint64(n_folds), data.weight, n_folds)
 
 
 def stratified_folds(data: Training, n_folds: int, seed: int) -> np.ndarray:

@@ -113,6 +113,11 @@ class Schema:
         """The categories of each column that is split by value; 0 for one that is split by threshold."""
         return np.array([len(column.categories) * (column.kind == "category") for column in self.columns])
 
+    @property
+    def n_routes(self) -> np.ndarray:
+        """The branches that a fitted model stores for a test of each column's categories."""
+        return self.n_unordered
+
     @cached_property
     def numeric(self) -> bool:
         return all(column.kind == "number" for column in self.columns)

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -89,6 +89,14 @@ class Training:
         data = replace(self, weight=np.array(weight))
         return data if weight.all() else data.take(weight > 0)
 
+    def recoded(self, schema: Schema, columns: list[int], recode: Callable[["Training"], np.ndarray]) -> "Training":
+        """With new [row, column] codes in some columns. Data on a cluster answers this call too."""
+        X = self.X.copy(order="K")
+        X[:, columns] = recode(self)
+        data = replace(self, schema=schema, X=X)
+        vars(data)["originals"] = self.originals  # pooled values must not make rows look like copies
+        return data
+
     def total(self, measure: Callable[["Training"], np.ndarray]) -> np.ndarray:
         """A measure that adds up over rows. Data spread over a cluster answers the same call."""
         return measure(self)
@@ -97,6 +105,25 @@ class Training:
         """At most so many rows, the same ones each time. Data on a cluster answers this call too."""
         n = len(self.y)
         return self if n <= most else self.take(np.sort(np.random.default_rng(0).choice(n, most, replace=False)))
+
+
+class AnyTraining(Protocol):
+    """Training rows, in memory or on a cluster."""
+
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def target(self) -> Target: ...
+    @property
+    def row_kind(self) -> RowKind: ...
+    @property
+    def cases(self) -> float: ...
+    @property
+    def n_classes(self) -> int: ...
+    def known_rows(self, column: int) -> int: ...
+    def total(self, measure: Callable[[Training], np.ndarray]) -> np.ndarray: ...
+    def sample(self, most: int) -> Training: ...
+    def recoded(self, schema: Schema, columns: list[int], recode: Callable[[Training], np.ndarray]) -> Self: ...
 
 
 def class_cases(data: Training) -> np.ndarray:

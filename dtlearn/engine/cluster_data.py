@@ -34,7 +34,7 @@ from dtlearn.data.rows import (
 from dtlearn.data.schema import Schema, chosen_columns, is_distributed, learn_schema
 from dtlearn.data.target import Target
 from dtlearn.data.training import Rows, Training, keep_labelled, read_weights
-from dtlearn.model.bins import bin_edges
+from dtlearn.model.bins import bin_edges, cut_ranks
 from dtlearn.splits.missing_values import commonest
 
 BINS = 1024  # a column with more distinct values is cut at quantiles
@@ -116,7 +116,9 @@ def sketch(values: np.ndarray, weights: np.ndarray, known: int, size: int = MAX_
     weights = np.bincount(position, weights, len(values))
     if len(values) > size:
         ends = weights.cumsum()
-        kept = np.unique(np.append(ends.searchsorted(ends[-1] * np.arange(1, size) / size), len(values) - 1))
+        kept = np.unique(
+            np.append(ends.searchsorted(ends[-1] * cut_ranks(known, size) / known, "right"), len(values) - 1)
+        )
         values, weights = values[kept], np.diff(ends[kept], prepend=0)
     return Sketch(values, weights, known)
 
@@ -244,10 +246,40 @@ class Partitions:
         joined = [None if field[0] is None else np.concatenate(field, axis=-1) for field in fields]
         return self.coding.decode(Coded._make(joined))
 
+    def recoded(self, schema: Schema, columns: list[int], recode: Callable[[Training], np.ndarray]) -> "Partitions":
+        """With new categories in some columns: `recode` gives [row, column] codes for a part."""
+        bottoms, tops = list(self.coding.bottoms), list(self.coding.tops)
+        for j in columns:
+            bottoms[j] = tops[j] = np.arange(float(schema.n_unordered[j]))
+        coding = replace(self.coding, schema=schema, bottoms=bottoms, tops=tops)
+        change = dask.delayed([partial(recode_part, self.coding, coding, columns, recode)], traverse=False)
+        data = replace(self, coding=coding, parts=persist([dask.delayed(apply_first)(change, p) for p in self.parts]))
+        known, filling = list(self.known), self.filling.copy()
+        for j in columns:
+            rows, weights = data.total(partial(category_counts, j))
+            known[j], filling[j] = int(rows.sum()), commonest(tops[j], weights)
+        return replace(data, known=known, filling=filling)
+
     def filled(self) -> "Partitions":
         """With each missing value in the bin of its column's commonest value."""
         bins = np.array([[len(t), t.searchsorted(v)] for t, v in zip(self.coding.tops, self.filling, strict=True)])
         return replace(self, parts=[dask.delayed(fill_missing)(part, bins) for part in self.parts])
+
+
+def recode_part(
+    old: Coding, new: Coding, columns: list[int], recode: Callable[[Training], np.ndarray], part: Coded
+) -> Coded:
+    ranks = part.ranks.copy()
+    for j, codes in zip(columns, recode(old.decode(part)).T, strict=True):
+        ranks[j] = new.tops[j].searchsorted(codes)
+    return part._replace(ranks=ranks)
+
+
+def category_counts(j: int, rows: Training) -> np.ndarray:
+    """[(rows, weight), category]"""
+    rows = rows.take(~np.isnan(rows.X[:, j]))
+    codes = rows.X[:, j].astype(np.int64)
+    return np.array([np.bincount(codes, weight, rows.schema.n_unordered[j]) for weight in (None, rows.weight)])
 
 
 def fill_missing(part: Coded, bins: np.ndarray) -> Coded:

@@ -14,7 +14,7 @@ from typing import Any
 import dask
 import numpy as np
 
-from dtlearn.data.folds import cases_in, earlier_cases, group_folds, in_turn, lowest, scramble
+from dtlearn.data.folds import group_folds, lowest, scramble, single_cases, told_apart, whole_rows
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.training import Training, class_cases
 from dtlearn.engine.cluster_data import Coded, Coding, Partitions, map_reduce, persist
@@ -167,45 +167,46 @@ class ClusterFrontier:
 BUCKETS = 8
 
 
-def bucket_hashes(coding: Coding, blocks: list[Block], seed: int, part: Coded) -> list[Any]:
-    """(rows, hashes, cases) for each bucket."""
-    hashes = row_hashes(local_table(coding, blocks, part), seed)
-    cases = cases_in(part.weight, coding.row_kind.counts)
-    members = (np.flatnonzero((hashes >> np.uint64(40)) % np.uint64(BUCKETS) == bucket) for bucket in range(BUCKETS))
-    return [(rows, hashes[rows], cases[rows]) for rows in members]
+def in_buckets(hashes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """(rows, hashes) for each bucket."""
+    bucket = (hashes >> np.uint64(40)) % np.uint64(BUCKETS)
+    return [(np.flatnonzero(bucket == b), hashes[bucket == b]) for b in range(BUCKETS)]
 
 
-def count_bucket(pieces: list[Any]) -> list[Any]:
-    """(rows, hashes, earlier cases) for each partition."""
-    rows, hashes, cases = zip(*pieces, strict=True)
-    earlier = earlier_cases(np.concatenate(hashes), np.concatenate(cases))
-    return list(zip(rows, hashes, np.split(earlier, np.cumsum([len(r) for r in rows])[:-1]), strict=True))
+def tell_bucket_apart(pieces: list[tuple[np.ndarray, np.ndarray]]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """(rows, new hashes) for each partition."""
+    rows, hashes = zip(*pieces, strict=True)
+    ends = np.cumsum([len(some) for some in rows])
+    return list(zip(rows, np.split(told_apart(np.concatenate(hashes)), ends[:-1]), strict=True))
 
 
-def first_folds_in_order(pieces: list[Any], n_folds: int) -> np.ndarray:
-    rows, hashes, earlier = map(np.concatenate, zip(*pieces, strict=True))
-    return (hashes % np.uint64(n_folds) + earlier)[rows.argsort()]
+def in_row_order(pieces: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    rows, hashes = map(np.concatenate, zip(*pieces, strict=True))
+    return hashes[rows.argsort()]
 
 
-def first_folds(table: ClusterTable, n_folds: int, seed: int) -> list[Any]:
-    """For each partition, the fold of each row's first case."""
+def fold_hashes(table: ClusterTable, n_folds: int, seed: int) -> list[Any]:
+    """For each partition, numbers whose remainders are its rows' folds."""
     data = table.data
     if data.row_kind.grouped:
         hashes = [dask.delayed(scramble)(part.group, np.array([seed])) for part in data.parts]
         leading = map_reduce(lowest, lambda a, b: lowest(np.append(a, b)), hashes)
         return [dask.delayed(group_folds)(some, leading, n_folds) for some in hashes]
-    if data.has_copies():
-        local = dask.delayed(partial(local_table, data.coding, table.blocks))
-        return [dask.delayed(row_hashes)(local(part), seed) % np.uint64(n_folds) for part in data.parts]
-    scatter = dask.delayed(partial(bucket_hashes, data.coding, table.blocks, seed))
-    buckets = [scatter(part) for part in data.parts]
-    counted = [dask.delayed(count_bucket)([pieces[b] for pieces in buckets]) for b in range(BUCKETS)]
-    gather = dask.delayed(first_folds_in_order)
-    return [gather([pieces[p] for pieces in counted], n_folds) for p in range(len(buckets))]
+    local = dask.delayed(partial(local_table, data.coding, table.blocks))
+    hashes = [dask.delayed(row_hashes)(local(part), seed) for part in data.parts]
+    if data.row_kind.counts or data.has_copies():
+        return hashes
+    buckets = [dask.delayed(in_buckets)(some) for some in hashes]
+    apart = [dask.delayed(tell_bucket_apart)([pieces[b] for pieces in buckets]) for b in range(BUCKETS)]
+    return [dask.delayed(in_row_order)([pieces[p] for pieces in apart]) for p in range(len(buckets))]
 
 # %% ../../nbs/8_engine/21_cluster_learner.ipynb #e12351e8
-def with_fold_weights(part: Coded, first: np.ndarray, n_folds: int, counts: bool) -> tuple[Coded, np.ndarray]:
-    return part, part.weight - in_turn(first, part.weight, n_folds, counts and part.group is None)
+def with_fold_weights(
+    part: Coded, hashes: np.ndarray, n_folds: int, counts: bool, seed: int
+) -> tuple[Coded, np.ndarray]:
+    if counts and part.group is None:
+        return part, part.weight - single_cases(part.weight, hashes, n_folds, seed)
+    return part, part.weight - whole_rows(hashes % np.uint64(n_folds), part.weight, n_folds)
 
 
 def held_out_losses(coding: Coding, trees: dict[int, Tree], part: tuple[Coded, np.ndarray]) -> np.ndarray:
@@ -231,8 +232,8 @@ def grow_on_cluster(
 
 def folds_on_cluster(learner: Learner, table: ClusterTable, criterion: Criterion, seed: int) -> Folds:
     data = table.data
-    pairs = zip(data.parts, persist(first_folds(table, learner.n_folds, seed)), strict=True)
-    parts = [dask.delayed(with_fold_weights)(*pair, learner.n_folds, data.row_kind.counts) for pair in pairs]
+    pairs = zip(data.parts, persist(fold_hashes(table, learner.n_folds, seed)), strict=True)
+    parts = [dask.delayed(with_fold_weights)(*pair, learner.n_folds, data.row_kind.counts, seed) for pair in pairs]
     cases = map_reduce(root_cases, np.add, parts)
     folds = np.flatnonzero((cases > 0) & (cases < data.cases * (1 - 1e-12)))
     trees = grow_on_cluster(table, learner.fold_recipe(table), criterion, parts, folds, seed)

@@ -23,9 +23,9 @@ class Columns(NamedTuple):
 
 
 def binned_columns(bins: Bins, signs: dict[int, int]) -> Columns:
-    unordered = bins.schema.n_unordered[bins.source] > 0
+    unordered = bins.schema.n_unordered > 0
     sizes = np.array([len(marks) for marks in bins.marks]) + ~unordered
-    each_sign = np.array([signs.get(j, 0) for j in bins.source.tolist()])
+    each_sign = np.array([signs.get(j, 0) for j in range(len(sizes))])
     return Columns(bins.codes, np.ascontiguousarray(bins.codes.T), unordered, sizes, each_sign)
 
 # %% ../../nbs/8_engine/23_histograms.ipynb #aa92a5de

@@ -42,7 +42,7 @@ def search(
     frontier: AnyFrontier, stats: np.ndarray, seeds: np.ndarray | None, growth: Growth
 ) -> tuple[Candidates, np.ndarray]:
     table, recipe, criterion, _ = growth
-    usable = table.usable & large_enough(criterion.cases(stats), table.schema.n_unordered)
+    usable = table.usable & large_enough(criterion.cases(stats), table.schema.n_routes)
     wanted, turn = usable, None
     if seeds is not None:
         turn = np.where(usable, scramble(~seeds[:, None], np.arange(usable.shape[1])).astype(float), np.inf)
@@ -129,7 +129,7 @@ def add_surrogates(frontier: AnyFrontier, level: Level, growth: Growth, known: n
     nodes, split = tree.nodes, np.flatnonzero(tree.nodes["n_children"])
     wanted = np.zeros((k, len(table.usable)), dtype=bool)
     wanted[split] = table.usable & ~table.identifiers & (np.arange(wanted.shape[1]) != tree.tests["feature"][:, None])
-    wanted &= table.schema.n_unordered <= MANY
+    wanted &= table.schema.n_routes <= MANY
 
     def mimic(block: Block, runs: SortedRows) -> Searched:
         found = score_surrogates(runs, block.categorical, nodes, known)

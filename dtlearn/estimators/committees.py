@@ -31,6 +31,7 @@ from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.io.saving import Part, value_part
 from dtlearn.model.progress import with_progress
 from dtlearn.model.tree import Tree
+from dtlearn.splits.many_values import pool_categories
 
 # %% ../../nbs/reference/estimators/committees.ipynb #a7b6b8e9
 def can_calibrate(member: TreeEstimator, data: Training) -> bool:
@@ -58,7 +59,7 @@ class Bagging(CommitteeEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
     ) -> Self:
         """Grow each member on its own bootstrap sample. It draws rows, whole `groups`, or the cases of counts."""
-        data = self._read(X, y, sample_weight, groups, weights_are_counts)
+        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
         member = self._member()
         learner, seeds = member._learner(data), draw_seeds(self.random_state, self.n_estimators)
         learner = replace(learner, recipe=replace(learner.recipe, random_ties=True))
@@ -205,7 +206,7 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
     ) -> Self:
         """Run the rounds, until `n_estimators` or until a tree makes no errors or too many."""
-        data = self._read(X, y, sample_weight, groups, weights_are_counts)
+        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
         member = self._member()
 
         def rounds_on(rows: Training) -> Iterable[Round]:

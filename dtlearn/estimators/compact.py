@@ -16,7 +16,7 @@ import pandas as pd
 from sklearn.base import RegressorMixin, clone
 
 from dtlearn.data.folds import make_folds
-from dtlearn.data.training import Training
+from dtlearn.data.training import Training, class_cases
 from dtlearn.decisions.compact_trees import ErrorsFirst, Loss, beam_search, choose_size, losses_on, standard_errors
 from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import made_monotone, read_signs
@@ -51,6 +51,7 @@ from dtlearn.model.tree import SHARED, Tree, build_tree
 from dtlearn.splits.choosing import Recipe
 from dtlearn.splits.entropy import Entropy
 from dtlearn.splits.gini_and_variance import SquaredError
+from dtlearn.splits.many_values import pool_categories
 from dtlearn.splits.own_criterion import Poisson
 from dtlearn.views.portraits import NumberPortrait
 
@@ -86,7 +87,7 @@ class CompactLearner(Learner):
         weight, by_errors = data.weight if weights is None else weights[0], self.loss == "error"
         judge = kind(criterion.n_classes, costs=criterion.costs if by_errors else None).for_growth(table.class_cases)
         most = int(np.clip(60_000 / (data.X.shape[1] * max(criterion.n_classes, 2)), 32, 128))
-        bins = Bins(data, table.usable, most, least_category=min(0.02 * data.cases, 100 * unit))
+        bins = Bins(data, table.usable, most)
 
         def trees_of(part: np.ndarray) -> list[Tree]:
             least = self.recipe.least_leaf * part.sum() / weight.sum()
@@ -113,6 +114,11 @@ class CompactLearner(Learner):
         return [CompactFit(trees[size], trees[size], strength=strengths[best[size]], sizes=sizes, held_out=held_out)]
 
 
+def default_leaf(data: Training) -> float:
+    """1% of the cases, unless a leaf that large could not be mostly of the rarest class."""
+    return min(0.01 * data.cases, max(class_cases(data).min() / 2, 5))
+
+
 def size_table(by_fold: np.ndarray, training: np.ndarray, size: int) -> pd.DataFrame:
     leaves, total = np.arange(1, len(training) + 1), by_fold.sum(axis=0)
     columns = {"training_loss": training, "cv_loss": total, "cv_se": standard_errors(by_fold, size)}
@@ -125,7 +131,7 @@ def size_table(by_fold: np.ndarray, training: np.ndarray, size: int) -> pd.DataF
 class CompactTree(SingleTree):
     max_leaf_nodes: int = 12
     loss: str = "log_loss"
-    min_samples_leaf: int | float = 0.01
+    min_samples_leaf: int | float | None = None
     monotonic_cst: Any = None
     n_folds: int | None = None
     categorical_features: Any = None
@@ -133,7 +139,7 @@ class CompactTree(SingleTree):
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         "max_leaf_nodes": whole(1),
-        "min_samples_leaf": whole(1) | FRACTION,
+        "min_samples_leaf": NONE | whole(1) | FRACTION,
         "n_folds": NONE | whole(2),
         "random_state": SEED,
     }
@@ -149,7 +155,7 @@ class CompactTree(SingleTree):
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
     ) -> Self:
         """Search for the best tree of each size, and let cross-validation choose the size and the shrinking."""
-        data = self._read(X, y, sample_weight, groups, weights_are_counts)
+        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
         learner, criterion = self._learner(data), self._criterion(data)
         [found] = learner.learn(learner.rank(data, criterion), criterion, seeds=draw_seeds(self.random_state, 1))
         return self._adopt(data, found)._keep_profile(data)
@@ -163,9 +169,8 @@ class CompactTree(SingleTree):
 
     def _learner(self, data: Training) -> CompactLearner:
         leaf = self.min_samples_leaf
-        recipe = Recipe(
-            missing="branch", max_leaves=self.max_leaf_nodes, least_leaf=leaf * data.cases if leaf < 1 else leaf
-        )
+        least = default_leaf(data) if leaf is None else leaf * data.cases if leaf < 1 else leaf
+        recipe = Recipe(missing="branch", max_leaves=self.max_leaf_nodes, least_leaf=least)
         n_folds = self.n_folds or (5 if len(data.y) <= 20_000 else 3)
         return CompactLearner(recipe, n_folds=n_folds, loss=self.loss, signs=read_signs(self.monotonic_cst, data))
 
@@ -232,8 +237,8 @@ class CompactTree(SingleTree):
 # %% ../../nbs/reference/estimators/compact.ipynb #10e3fe04
 PARAMETERS = """max_leaf_nodes : int
     The most leaves. There are fewer if cross-validation under `loss` says so.
-min_samples_leaf : int, or a fraction of all cases
-    The cases that every leaf must have.
+min_samples_leaf : int, a fraction of all cases, or None
+    The cases that every leaf must have. None means 1% of them, or half as many as the rarest class has if that is less.
 monotonic_cst : None or {column: 1 or -1}
     With all else the same, raising the column never lowers (1) or never raises (-1) the predicted number, or the
     probability of `classes_[1]`. Other columns may be missing.

@@ -46,11 +46,12 @@ from dtlearn.estimators.presets import CARTRegressor, documented
 from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.io.parts import require
 from dtlearn.io.saving import Part, value_part
-from dtlearn.model.bins import Bins
+from dtlearn.model.bins import BYTE, Bins
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.progress import with_progress
 from dtlearn.splits.entropy import Entropy
 from dtlearn.splits.gini_and_variance import SquaredError
+from dtlearn.splits.many_values import pool_categories
 from dtlearn.splits.own_criterion import Poisson
 
 # %% ../../nbs/reference/estimators/gradient.ipynb #997d433a
@@ -82,7 +83,7 @@ class GradientBoosting(CommitteeEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
     ) -> Self:
         """Choose the number and size of the trees on held-out rows, and then grow them on all the rows."""
-        data = self._read(X, y, sample_weight, groups, weights_are_counts)
+        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)
         loss, signs = self._loss(data), read_signs(self.monotonic_cst, data)
         stakes = getattr(self, "class_weight", None), getattr(self, "costs", None)
         criterion = make_criterion(self._criterion_kind, data, *stakes)
@@ -93,8 +94,7 @@ class GradientBoosting(CommitteeEstimator):
         sizes = [self.max_leaf_nodes] if self.max_leaf_nodes else default_sizes(data.draws)
         n_leaves, held_out, search = sizes[-1], None, default_search(data, loss, rate)
         with thread_pool(self.n_jobs) as pool:
-            usable = screen_columns(data, trusted=30).usable
-            bins = Bins(data, usable, 254, 2.5 * data.cases_per_row, pool.map if pool else map, parts=40)
+            bins = Bins(data, screen_columns(data).usable, BYTE, pool.map if pool else map)
             threads = pool, effective_n_jobs(self.n_jobs) if pool else 1
             task = Task(binned_columns(bins, signs), bins.width, data.y, baseline, loss.derivatives, search, *threads)
             if self.early_stopping and len(folds := held_out_folds(data, bins.codes, seed) * tilt):

@@ -30,6 +30,7 @@ from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.io.parts import HUGE, read_value, require, write_value
 from dtlearn.io.saving import Part, value_part
 from dtlearn.model.progress import with_progress
+from dtlearn.splits.many_values import pool_categories
 
 # %% ../../nbs/reference/estimators/imputer.ipynb #38b6d674
 def column_as_target(data: Training, j: int) -> Training | None:
@@ -143,6 +144,7 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         model = kind(missing="fractional", **{name: getattr(self, name) for name in self._for_tree})
         learner, criterion = model._learner(rows), model._criterion(rows)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # `fit` has warned of identifiers
+            rows = pool_categories(rows)
             table = learner.rank(rows, criterion)
         [learned] = learner.learn(table, criterion, seeds=draw_seeds(self.random_state, 1))
         return model._adopt(rows.schema, rows.classes, learned)

@@ -32,6 +32,7 @@ from dtlearn.explain.counterfactual import read_limits
 from dtlearn.explain.explanation import Explanation, explain_row
 from dtlearn.io.sql import model_sql
 from dtlearn.model.criterion import CutOff
+from dtlearn.model.pooled import PooledSchema, unpooled_rules, unpooled_tree
 from dtlearn.model.profile import SAMPLE, SCORED, Profile, summarise_scores, take_profile, warn_of_empty_columns
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import Tree
@@ -42,6 +43,15 @@ from dtlearn.views.text import describe_cut_off, describe_surrogates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# %% ../../nbs/reference/estimators/predictor.ipynb #93985983
+Fitted = Tree | Ruleset | Committee
+
+
+def unpooled(part: Fitted, pools: dict[int, np.ndarray]) -> Fitted:
+    if isinstance(part, Committee):
+        return replace(part, trees=tuple(unpooled_tree(tree, pools) for tree in part.trees))
+    return unpooled_tree(part, pools) if isinstance(part, Tree) else unpooled_rules(part, pools)
 
 # %% ../../nbs/reference/estimators/predictor.ipynb #21f55025
 class Predictor(Estimator):
@@ -78,6 +88,9 @@ class Predictor(Estimator):
         return self._predictor.criterion.decide(self._values(coded))
 
     def _keep_schema(self, schema: Schema, classes: np.ndarray | None = None) -> None:
+        if isinstance(schema, PooledSchema):
+            self._change_parts(partial(unpooled, pools=schema.pools))
+            schema = schema.original
         super()._keep_schema(schema, classes)
         self.__dict__.pop("_profile", None)
         self._apply_threshold()
@@ -88,9 +101,13 @@ class Predictor(Estimator):
             label, p = self._threshold
             PROBABILITY.check("p", p)
             cut_off = CutOff(position_of(label, self.classes_, "with_threshold"), p)
-            parts = {part for part in vars(self).values() if isinstance(part, Tree | Ruleset | Committee)}
-            new = {id(part): replace(part, criterion=replace(part.criterion, cut_off=cut_off)) for part in parts}
-            self.__dict__ |= {name: new[id(part)] for name, part in vars(self).items() if id(part) in new}
+            self._change_parts(lambda part: replace(part, criterion=replace(part.criterion, cut_off=cut_off)))
+
+    def _change_parts(self, change: Callable[[Fitted], Fitted]) -> None:
+        """Replace each tree, ruleset and committee. Two attributes that were one object stay so."""
+        parts = {name: part for name, part in vars(self).items() if isinstance(part, Fitted)}
+        changed = {part: change(part) for part in set(parts.values())}
+        self.__dict__ |= {name: changed[part] for name, part in parts.items()}
 
     def _counts_tell_scores(self, missing: np.ndarray) -> bool:
         """Whether the leaves' counts show how the training rows, with these shares of missing values, are scored."""
@@ -99,6 +116,8 @@ class Predictor(Estimator):
     def _keep_profile(self, data: Any, warn: bool = True) -> Self:
         """Sum up the rows that the model has just been fitted to, and warn of a column that gives the target away."""
         sample = data.sample(SAMPLE)
+        if isinstance(sample.schema, PooledSchema):
+            sample = sample.schema.examples(sample)
         profile = take_profile(sample, data.cases)
         if not self._counts_tell_scores(profile.missing):
             scored = sample.sample(SCORED)

@@ -28,6 +28,7 @@ from dtlearn.model.ruleset import Ruleset
 from dtlearn.rules.prism import Values, cover_class, describe_step, learn_prism
 from dtlearn.rules.rulesets import learn_ruleset
 from dtlearn.splits.gain_ratio import GainRatio
+from dtlearn.splits.many_values import pool_categories
 from dtlearn.views.rules import ruleset_html, ruleset_table, ruleset_text
 from dtlearn.views.tables import Table
 
@@ -44,7 +45,7 @@ class RuleClassifier(Classifier):
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
     ) -> Self:
         """Learn the rules and the default class."""
-        data = self._read(X, y, sample_weight, groups, weights_are_counts)
+        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
         criterion = make_criterion(GainRatio, data, self.class_weight, self.costs)
         return self._adopt(data.schema, data.classes, self._learn(data, criterion))._keep_profile(data)
 

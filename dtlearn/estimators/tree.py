@@ -38,6 +38,7 @@ from dtlearn.model.tree import Tree
 from dtlearn.pruning.cost_complexity import pruning_path
 from dtlearn.pruning.hold_out import DECISION, VERDICTS
 from dtlearn.splits.choosing import Recipe, Sample
+from dtlearn.splits.many_values import pool_categories
 from dtlearn.splits.own_criterion import criterion_kind
 from dtlearn.views.tables import Table
 
@@ -120,7 +121,9 @@ class TreeEstimator(SingleTree):
         if is_distributed(X):
             return self._fit_on_cluster(X, y, sample_weight, groups, weights_are_counts, X_val, y_val)
         with thread_pool(self.n_jobs) as pool:
-            data = self._read(X, y, sample_weight, groups, weights_are_counts, pool.map if pool else map)
+            data = pool_categories(
+                self._read(X, y, sample_weight, groups, weights_are_counts, pool.map if pool else map)
+            )
             held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
             learner = self._learner(data)
             criterion = self._criterion(data)
@@ -141,6 +144,7 @@ class TreeEstimator(SingleTree):
             X, y, sample_weight, groups=groups, weights_are_counts=weights_are_counts, target=self._target_kind,
             categorical_features=self.categorical_features,
         )  # fmt: skip
+        data = pool_categories(data)
         held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
         seeds = draw_seeds(self.random_state, 1)
         learned = learn_on_cluster(self._learner(data), data, self._criterion(data), seeds, held_out)

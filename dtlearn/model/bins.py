@@ -6,9 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/reference/model/bins.ipynb #3009ba4d
-from collections.abc import Iterator
-from itertools import chain
-
 import numpy as np
 
 from dtlearn.data.schema import Mapper, Schema
@@ -17,11 +14,23 @@ from dtlearn.model.thresholds import choose_thresholds, step_off
 from dtlearn.model.tree import Split
 
 # %% ../../nbs/reference/model/bins.ipynb #85e4a968
+BYTE = 254  # bins for known values
+
+
+def cut_ranks(n_rows: float, most: int) -> np.ndarray:
+    """The ranks to cut near: `most` even ones and more in the tails, but within a BYTE if `most` is."""
+    reach = max(0.02 * n_rows, 4)
+    in_tail = min(int(np.log(reach / 4) / np.log(1.15)), max(40, most // 6))
+    even = most if most > BYTE else min(most, BYTE - 2 * in_tail)
+    tail = np.geomspace(4, reach, in_tail, endpoint=False).astype(int)
+    return np.concatenate([np.linspace(0, n_rows - 1, even).astype(int), tail, int(n_rows - 1) - tail])
+
+
 def bin_edges(schema: Schema, j: int, values: np.ndarray, ends: np.ndarray, most: int) -> np.ndarray:
-    """The thresholds between at most `most` bins. `ends` counts the rows up to and including each distinct value."""
+    """The thresholds near the `cut_ranks`. `ends` counts the rows up to and including each distinct value."""
     anchors = np.arange(len(values))
     if len(values) > most:
-        positions = ends.searchsorted(np.linspace(0, ends[-1] - 1, most).astype(int), "right")
+        positions = ends.searchsorted(np.unique(cut_ranks(ends[-1], most)), "right")
         anchors, times = np.unique(positions, return_counts=True)
         after_a_run = np.minimum(anchors[times > 1] + 1, len(values) - 1)  # such as the first after 0
         anchors = np.union1d(anchors, after_a_run)
@@ -43,52 +52,36 @@ def bin_numbers(schema: Schema, j: int, x: np.ndarray, most: int) -> tuple[np.nd
     bins[order] = np.arange(len(sizes), dtype=np.uint8).repeat(sizes)
     return edges, bins
 
-
-def bin_categories(
-    x: np.ndarray, weight: np.ndarray, least: float, most: int, parts: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The categories with at least so many cases, the commonest first and `most` at a time, and each value's bin."""
-    cases = np.bincount(x, weight)
-    commonest = np.argsort(-cases, kind="stable")[: most * parts]
-    commonest = commonest[cases[commonest] >= least]
-    for first in range(0, max(len(commonest), 1), most):
-        kept, bins = np.sort(commonest[first : first + most]), np.full(len(cases), 255, dtype=np.uint8)
-        bins[kept] = np.arange(len(kept))
-        yield kept, bins[x]
-
 # %% ../../nbs/reference/model/bins.ipynb #4c57f927
 class Bins:
     """A table with each value replaced by the number of its bin."""
 
-    def __init__(
-        self, data: Training, usable: np.ndarray, most: int, least_category: float, mapper: Mapper = map, parts: int = 1
-    ) -> None:
+    def __init__(self, data: Training, usable: np.ndarray, most: int, mapper: Mapper = map) -> None:
         self.schema = data.schema
 
-        def cut(j: int) -> list[tuple[int, np.ndarray, np.ndarray]]:
+        def cut(j: int) -> tuple[np.ndarray, np.ndarray]:
             x = np.ascontiguousarray(data.X[:, j])
             known = ~np.isnan(x) & usable[j]
+            codes = np.full(len(x), 255, dtype=np.uint8)
             if self.schema.n_unordered[j]:
-                found = list(bin_categories(x[known].astype(int), data.weight[known], least_category, most, parts))
+                marks = np.arange(self.schema.n_unordered[j] * usable[j])
+                codes[known] = x[known]
             else:
-                found = [bin_numbers(self.schema, j, x[known], most)]
-            codes = np.full((len(found), len(x)), 255, dtype=np.uint8)
-            for part, (_, bins) in zip(codes, found, strict=True):
-                part[known] = bins
-            return [(j, marks, part) for part, (marks, _) in zip(codes, found, strict=True)]
+                marks, codes[known] = bin_numbers(self.schema, j, x[known], most)
+            return marks, codes
 
-        source, marks, by_column = zip(*chain.from_iterable(mapper(cut, range(len(usable)))), strict=True)
-        self.source = np.array(source)  # for each column here, the table's that it is from
-        self.marks = list(marks)  # of each column: its edges, or the category in each bin
+        marks, by_column = zip(*mapper(cut, range(len(usable))), strict=True)
+        self.marks = list(marks)  # of each column: its edges, or its categories
         self.width = 2 + max(map(len, self.marks))
+        if self.width > BYTE + 2:
+            raise ValueError(f"A column with more than {BYTE} categories must be pooled before it is binned.")
         self.codes = np.ascontiguousarray(np.minimum(by_column, self.width - 1).T)
 
     def split(self, j: int, right: np.ndarray) -> tuple[Split, int]:
         """The test that sends the bins marked `right` down its second branch, and the branch for missing values."""
-        marks, default, j = self.marks[j], int(right[-1]), int(self.source[j])
+        marks = self.marks[j]
+        default = int(right[-1])
         if self.schema.n_unordered[j]:
-            routes = np.full(self.schema.n_unordered[j], default)
-            routes[marks] = right[: len(marks)]
-            return Split(j, routes=tuple(routes.tolist())), default
+            return Split(j, routes=tuple(right[marks].astype(int).tolist())), default
         last = np.count_nonzero(~right[:-1]) - 1
         return Split(j, float(marks[last]) if last < len(marks) else np.inf), default

@@ -20,6 +20,7 @@ from dtlearn.model.rounding import rounded
 from dtlearn.model.tree import SHARED, Fork, Split, Tree, breadth_first, build_tree, keep_best
 from dtlearn.splits.continuous import Judge, best_cut, by_value, least_side, threshold_bits
 from dtlearn.splits.gain_ratio import average_gain, eligible_ratios, split_info_of
+from dtlearn.splits.many_values import find_poolings
 from dtlearn.splits.missing_values import branch_shares, commonest, cut_with_missing, follow_filling
 from dtlearn.splits.multivariate import propose_sums, sum_bits, worth_of_a_bit
 from dtlearn.splits.surrogates import surrogates
@@ -68,6 +69,8 @@ class Sample:
         self.usable, self.identifiers = np.ones(data.X.shape[1], dtype=bool), np.zeros(data.X.shape[1], dtype=bool)
         if screen:
             self.usable, self.identifiers = screen_columns(data, strict=criterion.by_ratio)
+            for j, pooling in find_poolings(data).items():
+                self.usable[j] &= pooling.final.any()
         self.data, self.filled = data, np.zeros(len(self.usable), dtype=bool)
         self.filling: np.ndarray | None = None  # what took the place of each column's missing values
         if recipe.missing == "most_common":
@@ -178,7 +181,7 @@ def group_candidate(j: int, node: NodeRows) -> Candidate | None:
 class NodeCandidates(NodeRows):
     def offered(self, cases: float) -> np.ndarray:
         """The columns that a node with so many cases may test."""
-        return self.sample.usable & large_enough(np.array([cases]), self.sample.schema.n_unordered)[0]
+        return self.sample.usable & large_enough(np.array([cases]), self.sample.schema.n_routes)[0]
 
     @np.errstate(all="ignore")
     def candidate(self, j: int) -> Candidate | None:
@@ -304,7 +307,7 @@ def finished(split: Split, node: NodeRows, surrogate: bool = False) -> Split:
 
 def with_surrogates(fork: Fork, candidate: Candidate, node: NodeSearch) -> Fork:
     known_cases = node.criterion.cases(candidate.table).sum()
-    few = node.sample.schema.n_unordered <= MANY  # many categories agree with any split, by learning its rows by heart
+    few = node.sample.schema.n_routes <= MANY  # many categories agree with any split, by learning its rows by heart
     offered = node.offered(known_cases) & few & ~node.sample.identifiers
     others = [j for j in np.flatnonzero(offered).tolist() if j != candidate.split.feature]
     found = surrogates(fork, node.rows, others, node.recipe.max_surrogates)

@@ -166,7 +166,7 @@ def test_a_splitter_sees_what_the_user_gave():
             assert table.equals(X) and labels.equals(y)
             yield np.flatnonzero(groups < max(groups)), np.flatnonzero(groups == max(groups))
 
-    for groups in "year", X["year"].to_numpy():
+    for groups in "year", X["year"].to_numpy(), tuple(X["year"]):
         assert set(X["year"][dt.evaluate(STUMP, X, y, cv=Latest(), groups=groups).predictions.index]) == {2024}
 
 

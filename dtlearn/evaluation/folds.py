@@ -84,6 +84,8 @@ def by_request(model: Any, given: dict[str, Any]) -> dict[str, Any]:
     wanted = get_routing_for_object(model).consumes("fit", list(offered))
     if "groups" in given and any(map(splits_by_group, filter(is_search, wrappers))):
         wanted.add("groups")
+    if "sample_weight" in given and not has_fit_parameter(last, "sample_weight"):
+        wanted.add("sample_weight")  # so that scikit-learn objects, if nothing takes them
     return {name: offered[name] for name in wanted}
 
 

@@ -93,6 +93,8 @@ def read_labels(X: Any, given: Any, parameter: str) -> pd.Series | None:
     if given is None:
         return None
     table = pd.DataFrame(as_table(X)[0])
+    if isinstance(given, tuple) and given not in table.columns:
+        given = list(given)
     if is_name(given):
         if given not in table.columns:
             hint = did_you_mean(given, table.columns)

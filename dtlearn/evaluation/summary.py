@@ -41,6 +41,8 @@ def how_it_decides(model: Any, weight: Any) -> Iterator[str]:
     if weight is not None:
         source = "" if getattr(weight, "name", None) is None else f", from {weight.name}"
         yield f"Each row counts by its weight{source}, so “cases” are sums of weights."
+        if not np.isclose(scale := model._rows.scale, 1):
+            yield f"The model's own cases, in its tree and rules, are those sums divided by {format_amount(scale, 3)}."
     stated = getattr(model, "monotonic_cst", None)
     if stated is not None:
         signs = stated if hasattr(stated, "items") else dict(zip(model.schema_.names, stated, strict=True))

@@ -77,8 +77,10 @@ def test_counts_as_weights(model, groups):
     X, y, counts = frequency_table(groups, (900, 100))
     with pytest.warns(UserWarning, match="weights_are_counts=True"):
         dt.evaluate(model, X, y, sample_weight=counts)
+    with warnings.catch_warnings(action="ignore"):  # as single cases, two rows a group are too few to learn from
+        as_cases = dt.evaluate(model, X, y, sample_weight=counts, weights_are_counts=False)
+    assert as_cases.scores.loc["accuracy", "held out"] < 0.7
     with warnings.catch_warnings(action="error"):
-        dt.evaluate(model, X, y, sample_weight=counts, weights_are_counts=False)
         table = dt.compare([model], X, y, sample_weight=counts, weights_are_counts=True)
     [report] = table.reports.values()
     assert report.scores.loc["accuracy", "held out"] == pytest.approx(0.9)

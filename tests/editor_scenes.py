@@ -93,7 +93,7 @@ def run_all_after_heavy_outputs(notebook):
     )
     heavy = "large = dt.ID3Classifier(max_leaf_nodes=320).fit(X, y)\nlarge"
     notebook.create(NAME, TABLE, heavy, "dt.widgets.tree_editor(X, y, large)", "dt.widgets.tree_editor(X, y, model)")
-    notebook.open(NAME, kernel=notebook.kernel)
+    notebook.open(NAME)
     notebook.command("notebook:run-all-cells")
     expect(cell_at(notebook, 2).locator(SHOWN)).to_have_count(25)
     expect(cell_at(notebook, 3).locator(SHOWN)).to_have_count(1)

@@ -16,7 +16,6 @@ class Notebook:
         page.goto(address)
         page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'")
         self.run("import dtlearn as dt")
-        self.kernel = {"id": self.current("sessionContext.session.kernel.id")}
 
     def command(self, name, **arguments):
         """The result is dropped: it can be a whole panel, which takes seconds to copy to Python."""

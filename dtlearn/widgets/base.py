@@ -10,7 +10,7 @@ import base64
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import ipywidgets as ui
 import pandas as pd
@@ -20,11 +20,12 @@ from dtlearn.data.schema import did_you_mean
 from dtlearn.views.svg import image_html
 
 # %% ../../nbs/reference/widgets/base.ipynb #b8a098e7
+Part = object  # one of the kinds in the table above
 Change = Mapping[str, Any]  # what traitlets tells an observer
 NO_MATH = "tex2jax_ignore mathjax_ignore"  # these classes stop MathJax from reading two dollar signs as a formula
 
 
-def as_html(part: Any) -> str:
+def as_html(part: Part) -> str:
     if hasattr(part, "_repr_svg_"):
         style = "max-width:100%;max-height:560px;overflow:auto"
         return f'<div class="{NO_MATH}" style="{style}">{part._repr_svg_()}</div>'
@@ -34,7 +35,7 @@ def as_html(part: Any) -> str:
     if isinstance(part, pd.DataFrame):
         table = part.to_html(float_format="{:.3f}".format, na_rep="", border=0)
         return f'<div class="jp-RenderedHTMLCommon {NO_MATH}">{table}</div>'
-    return f'<div class="{NO_MATH}" style="flex-basis:100%;line-height:1.5">{escape(part)}</div>'
+    return f'<div class="{NO_MATH}" style="flex-basis:100%;line-height:1.5">{escape(str(part))}</div>'
 
 # %% ../../nbs/reference/widgets/base.ipynb #0171767e
 WHOLE_LABEL = {"description_width": "initial"}
@@ -72,7 +73,7 @@ class NamedSlider(ui.IntSlider):
 class Widget(ui.VBox):
     """Controls above a picture that follows them. `controls` holds them by name."""
 
-    def __init__(self, view: Callable[..., Sequence[Any]], **controls: ui.ValueWidget) -> None:
+    def __init__(self, view: Callable[..., Sequence[Part]], **controls: ui.ValueWidget) -> None:
         self.controls = controls
         self._view = view
         self._picture = ui.HTML()
@@ -110,7 +111,7 @@ class Widget(ui.VBox):
             self._refresh()
         return self
 
-    def _still_parts(self) -> Sequence[Any]:
+    def _still_parts(self) -> Sequence[Part]:
         return self._parts
 
     def snapshot(self, **values: object) -> None:
@@ -129,21 +130,26 @@ class Widget(ui.VBox):
             display({"text/html": html or as_html(part), "text/plain": words}, raw=True)
 
 # %% ../../nbs/reference/widgets/base.ipynb #82e5b3eb
-def slider(label: str, value: float, low: float, high: float, step: float = 1, **options: Any) -> Any:
+Item = TypeVar("Item")
+
+
+def slider(label: str, value: float, low: float, high: float, step: float = 1, **options: object) -> ui.ValueWidget:
     """Over whole numbers if `step` is an int."""
     kind = ui.IntSlider if isinstance(step, int) else ui.FloatSlider
     layout = {"width": "380px"}
     return kind(value, min=low, max=high, step=step, description=label, style=WHOLE_LABEL, layout=layout, **options)
 
 
-def menu(label: str, values: Iterable[Any], value: Any = None, label_of: Callable[[Any], str] = str) -> ui.Dropdown:
+def menu(
+    label: str, values: Iterable[Item], value: Item | None = None, label_of: Callable[[Item], str] = str
+) -> ui.Dropdown:
     options = [(label_of(item), item) for item in values]
     chosen = options[0][1] if value is None else value
     layout = {"width": "auto", "margin": "2px 16px 2px 2px"}
     return ui.Dropdown(options=options, value=chosen, description=label, style=WHOLE_LABEL, layout=layout)
 
 
-def picker(label: str, values: Iterable[Any]) -> ui.SelectMultiple:
+def picker(label: str, values: Iterable[object]) -> ui.SelectMultiple:
     """For any number of the values."""
     options = [(str(item), item) for item in values]
     return ui.SelectMultiple(

@@ -13,6 +13,7 @@ import uuid
 from collections import Counter
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from glob import glob
 from pathlib import Path
 from typing import get_origin, get_type_hints
 
@@ -95,7 +96,8 @@ def own_draft(drafts: list[Draft], now: Origin) -> Draft | None:
     return max((d for d in drafts if same_work(d.origin) or goes_on(d.origin)), key=closeness, default=None)
 
 # %% ../../nbs/reference/widgets/drafts.ipynb #948ac643
-FOLDER, FORMAT = "dtlearn_edits", {"format": "dtlearn edits", "version": 3}
+FOLDER = "dtlearn_edits"
+FORMAT = {"format": "dtlearn edits", "version": 3}
 
 
 def read_draft(path: Path) -> Draft:
@@ -128,8 +130,9 @@ class DraftFiles:
 
     def read(self) -> tuple[list[Draft], list[str]]:
         """The drafts, and the names of the files that cannot be read."""
-        drafts, damaged = [], []
-        for path in sorted(path for folder in self.folders for path in folder.glob("[!.]*.json")):
+        drafts = []
+        damaged = []
+        for path in sorted(folder / name for folder in self.folders for name in glob("*.json", root_dir=folder)):
             try:
                 drafts.append(read_draft(path))
             except (OSError, ValueError, TypeError, KeyError, RecursionError):

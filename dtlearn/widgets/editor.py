@@ -23,7 +23,7 @@ from dtlearn.views.charts import Svg
 from dtlearn.views.svg import tree_svg
 from dtlearn.views.text import leaf_text
 from dtlearn.views.viewer import FIRST_LEAVES
-from dtlearn.widgets.base import WHOLE_LABEL, Change, Widget, as_html
+from dtlearn.widgets.base import WHOLE_LABEL, Change, Part, Widget, as_html
 from dtlearn.widgets.canvas import Canvas
 from dtlearn.widgets.kept_editor import KeptEditor, draft_text
 from dtlearn.widgets.record import Record
@@ -219,7 +219,7 @@ class EditorWidget(Widget):
         panes = self._notice, self._scores, self._heading, self._message, self._form.preview, self._picture
         return self._canvas.svg + "".join(pane.value for pane in panes)
 
-    def _still_parts(self) -> list[object]:
+    def _still_parts(self) -> list[Part]:
         """The scores, the tree and the chosen node's best splits."""
         editor = self.editor
         node = self._node.value

@@ -145,6 +145,7 @@ def fit(options: argparse.Namespace) -> None:
     title = f"Predicting {y.name} ({model._target.description})"
     say(f"{title}: {documents.model_title(model)}\n\n{documents.model_text(model, MOST_LINES)}")
     test = read_test_rows(options, model, X.get(options.group)) if options.test else {}
+    rows["weights_are_counts"] = model._rows.counts
     evaluation = judge(model, X, y, options, time=time, **rows, **test)
     if evaluation is not None:
         say(f"\n{documents.scores_text(evaluation)}")

@@ -191,4 +191,4 @@ def test_it_fits_a_phone(page, written):
     assert page.evaluate("document.documentElement.scrollWidth") == 390 and page.evaluate(BEYOND, 390) == []
     assert page.locator("td[data-name=if]").evaluate_all("all => Math.min(...all.map(e => e.offsetWidth))") > 300
     assert page.locator("td[data-name=values], tbody th").evaluate_all("all => all.every(e => e.offsetWidth > 60)")
-    assert page.get_by_text("It is right in").bounding_box()["y"] < 600
+    assert page.get_by_text("It is right in").first.bounding_box()["y"] < 600

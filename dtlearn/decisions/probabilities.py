@@ -10,6 +10,7 @@ from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from dtlearn.data.training import Training
 from dtlearn.model.criterion import MEAN, SSE, WEIGHT, Criterion
@@ -59,6 +60,17 @@ def design_effect(data: Training, leaf: np.ndarray) -> float:
     difference = data.weight * (y - (np.bincount(leaf, data.weight * y) / np.bincount(leaf, data.weight))[leaf])
     together = np.bincount(np.unique(leaf * len(y) + data.originals, return_inverse=True)[1], difference)
     return max(float(together @ together / (difference @ difference or 1)), 1.0)
+
+# %% ../../nbs/4_decisions/04_probabilities.ipynb #e94375b3
+def dispersion(data: Training, expected: np.ndarray) -> float:
+    """The weight times y that is worth one event. `expected` is each row's rate."""
+    squares = data.weight ** (2 - data.row_kind.counts) @ (data.y - expected) ** 2
+    return float(squares / (data.weight @ expected))
+
+
+def poisson_interval(rate: np.ndarray, exposure: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    events = np.maximum(rate * exposure, 1e-300)
+    return gammaincinv(events, (1 - level) / 2) / exposure, gammaincinv(events + 1, (1 + level) / 2) / exposure
 
 # %% ../../nbs/4_decisions/04_probabilities.ipynb #c6fc4f08
 def spreads(tree: Tree, strength: float) -> np.ndarray:

@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/6_ensembles/06_early_stopping.ipynb #792f354c
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from dtlearn.data.training import Training
 from dtlearn.engine.booster import Booster, Grown, Task
 from dtlearn.engine.histograms import Search
 from dtlearn.ensembles.gradient_boosting import LEAST_CURVATURE, Loss
-from dtlearn.ensembles.losses import PoissonLoss, QuantileLoss, fenced, quantiles
+from dtlearn.ensembles.losses import QuantileLoss, fenced, quantiles
 
 # %% ../../nbs/6_ensembles/06_early_stopping.ipynb #7b51a791
 def until_no_gain(losses: Iterable[float]) -> list[float]:
@@ -35,8 +36,7 @@ def until_no_gain(losses: Iterable[float]) -> list[float]:
 def leaf_steps(grown: Grown, booster: Booster, loss: Loss) -> np.ndarray:
     """[node, score]"""
     if not isinstance(loss, QuantileLoss):
-        steps = -grown.g / (grown.h + booster.task.search.smoothing)
-        return steps if loss.link.name == "identity" else steps.clip(-10, 10)
+        return loss.steps(grown.g, grown.h, booster.task.search.smoothing)
     steps = quantiles(booster.task.y - booster.scores[:, 0], booster.weight, booster.leaves(), loss.q)
     for node in np.flatnonzero(grown.first_child)[::-1]:  # an inner node has the mean of its children
         children = grown.first_child[node] + np.arange(2)
@@ -55,25 +55,63 @@ def rounds(booster: Booster, loss: Loss, rate: float) -> Iterator[tuple[Grown, n
         booster.add(rate * steps)
         yield grown, rate * steps
 
-# %% ../../nbs/6_ensembles/06_early_stopping.ipynb #57dfe034
+# %% ../../nbs/6_ensembles/06_early_stopping.ipynb #ea01c5c5
 def held_out_folds(data: Training, codes: np.ndarray, seed: int) -> np.ndarray:
     """[fold, row]: the weight that each run leaves out."""
     rows = pd.DataFrame(codes, copy=False).assign(y=data.y + 0.0, seed=seed)
     return make_folds(data, 5, row_keys(rows), seed)[: 1 + 25_000 // data.draws]
 
+# %% ../../nbs/6_ensembles/06_early_stopping.ipynb #a0256cc2
+def without_outliers(y: np.ndarray) -> np.ndarray:
+    """No value stays more than twice as far from the median as the fourth most extreme, or the 0.05% quantile."""
+    k = min(3 + len(y) // 2000, len(y) // 2)
+    low, middle, high = np.partition(y, places := [k, len(y) // 2, len(y) - 1 - k])[places]
+    reach = 2 * max(high - middle, middle - low)
+    return y.clip(middle - reach, middle + reach) if reach > 0 else y
 
-def held_out_losses(
-    task: Task, weight: np.ndarray, folds: np.ndarray, loss: Loss, rate: float, n_leaves: int, seed: int
-) -> Iterator[float]:
-    """The mean loss after each tree."""
-    boosters = [Booster(task, weight - fold, n_leaves, seed + i) for i, fold in enumerate(folds)]
+
+class Trial(NamedTuple):
+    """The runs with one size of tree."""
+
+    losses: list[float]  # after each tree
+    rows: np.ndarray  # those held out
+    weight: np.ndarray
+    scores: np.ndarray  # of those rows, after the best number of trees
+
+
+def run_trial(runs: Iterable[list[Booster]], folds: np.ndarray, y: np.ndarray, loss: Loss) -> Trial:
+    """`runs` gives each fold's booster, after one tree, after two, and so on."""
     held = [np.flatnonzero(fold) for fold in folds]
-    y, held_weight = task.y[np.concatenate(held)], folds[folds > 0]
-    for _ in zip(*(rounds(booster, loss, rate) for booster in boosters), strict=True):
-        scores = np.concatenate([booster.scores[rows] for booster, rows in zip(boosters, held, strict=True)])
-        yield float(np.average(loss.losses(y, scores), weights=held_weight))
+    rows, weight = np.concatenate(held), folds[folds > 0]
+    actual, best = y[rows], (np.inf, np.empty(0))
 
-# %% ../../nbs/6_ensembles/06_early_stopping.ipynb #94c90980
+    def losses() -> Iterator[float]:
+        nonlocal best
+        for boosters in runs:
+            scores = np.concatenate([booster.scores[some] for booster, some in zip(boosters, held, strict=True)])
+            mean = float(np.average(loss.losses(actual, scores), weights=weight))
+            best = min(best, (mean, scores), key=lambda pair: pair[0])
+            yield mean
+
+    return Trial(until_no_gain(losses()), rows, weight, best[1])
+
+
+def side_by_side(
+    task: Task, weights: np.ndarray, loss: Loss, rate: float, n_leaves: int, seed: int
+) -> Iterator[list[Booster]]:
+    """A booster for each row of weights, after each tree."""
+    boosters = [Booster(task, weight, n_leaves, seed + i) for i, weight in enumerate(weights)]
+    for _ in zip(*(rounds(booster, loss, rate) for booster in boosters), strict=True):
+        yield boosters
+
+# %% ../../nbs/6_ensembles/06_early_stopping.ipynb #634982ab
+def correction(trial: Trial, y: np.ndarray, loss: Loss) -> np.ndarray | float:
+    """What to add to every score."""
+    if not isinstance(loss, QuantileLoss):
+        return 0.0
+    return loss.baseline(y[trial.rows] - trial.scores[:, 0], trial.weight)
+
+# %% ../../nbs/6_ensembles/06_early_stopping.ipynb #57dfe034
 def default_sizes(n_rows: int) -> list[int]:
     return [4, 24] if n_rows < 50_000 else [63]
 
@@ -84,12 +122,11 @@ def default_rate(n_rows: int, n_scores: int, n_trees: int) -> float:
 
 
 def default_search(data: Training, loss: Loss, rate: float) -> Search:
-    """λ is the curvature of about one observation, whatever the units of the weights and of y."""
     row = data.cases_per_row
-    smoothing = row * (np.average(data.y, weights=data.weight * data.y) if isinstance(loss, PoissonLoss) else 1)
+    smoothing = loss.smoothing(data)
     least = LEAST_CURVATURE
     if isinstance(loss, QuantileLoss):
-        least = max(min(12, data.draws / 5), 2 / min(loss.q, 1 - loss.q))
+        least = max(min(12, data.draws / 5), min(2 / min(loss.q, 1 - loss.q), 20))
     search = Search(float(smoothing), float(least * smoothing), charge=0.5 * row)
     if rate > 0.25 * max(data.n_classes - 1, 1) ** 0.35:
         return search

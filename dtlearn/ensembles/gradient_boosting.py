@@ -40,6 +40,15 @@ class Loss(ABC):
     def derivatives(self, y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The gradient and the curvature at each score."""
 
+    def steps(self, g: np.ndarray, h: np.ndarray, smoothing: float) -> np.ndarray:
+        """The best steps for leaves with these sums of gradients and of curvatures: usually Newton's."""
+        steps = -g / (h + smoothing)
+        return steps if self.link.name == "identity" else steps.clip(-10, 10)
+
+    def smoothing(self, data: Training) -> float:
+        """λ: about the curvature of one observation."""
+        return data.cases_per_row
+
 
 class SquaredLoss(Loss):
     name = "mean squared error"

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dtlearn.data.training import Training
 from dtlearn.ensembles.gradient_boosting import Loss
 from dtlearn.model.links import Link
 from dtlearn.splits.own_criterion import deviance
@@ -31,7 +32,7 @@ class SoftmaxLoss(Loss):
         p[np.arange(len(y)), y.astype(np.int64)] -= 1
         return p, h
 
-# %% ../../nbs/6_ensembles/05_losses.ipynb #66fc79f5
+# %% ../../nbs/6_ensembles/05_losses.ipynb #9ae4f219
 class PoissonLoss(Loss):
     name, link = "mean Poisson deviance", Link("exp")
 
@@ -44,6 +45,14 @@ class PoissonLoss(Loss):
     def derivatives(self, y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         expected = np.exp(scores)
         return expected - y[:, None], expected
+
+    def steps(self, g: np.ndarray, h: np.ndarray, smoothing: float) -> np.ndarray:
+        """Exact: the logarithm of the events seen, H - G, over those expected, H."""
+        return np.log((np.maximum(h - g, 0) + smoothing) / (h + smoothing))
+
+    def smoothing(self, data: Training) -> float:
+        """About one event, whatever the units of y and of the exposure."""
+        return float(np.quantile((data.y * (1 if data.row_kind.counts else data.weight))[data.y > 0], 0.1))
 
 # %% ../../nbs/6_ensembles/05_losses.ipynb #3e07fe87
 def quantiles(values: np.ndarray, weight: np.ndarray, group: np.ndarray, q: float) -> np.ndarray:

@@ -23,10 +23,12 @@ from dtlearn.decisions.monotone import made_monotone, read_signs
 from dtlearn.decisions.probabilities import (
     LEVELS,
     design_effect,
+    dispersion,
     error_loss,
     log_loss,
     miss_quantiles,
     number_loss,
+    poisson_interval,
     prediction_interval,
     shrunk_values,
     spreads,
@@ -317,10 +319,17 @@ class CompactTreeRegressor(RegressorMixin, CompactTree):
     loss: str = "squared_error"
 
     _allowed: ClassVar[dict[str, Allowed]] = CompactTree._allowed | {"loss": one_of("squared_error", "poisson")}
-    _saved: ClassVar[dict[str, Part]] = CompactTree._saved | {"_misses": value_part(np.ndarray)}
+    _saved: ClassVar[dict[str, Part]] = CompactTree._saved | {
+        "_misses": value_part(np.ndarray),
+        "_dispersion": value_part(float, optional=True),
+    }
 
     def _adopt(self, data: Training, found: CompactFit) -> Self:
         super()._adopt(data, found)
+        vars(self).pop("_dispersion", None)
+        if isinstance(self.tree_.criterion, Poisson):
+            leaf = heaviest_leaves(self.tree_, data.X)
+            self._dispersion = dispersion(data, self.tree_.stats[leaf, MEAN]) * design_effect(data, leaf)
         misses, weights = [], []
         for tree, rows in found.held_out or [(self.tree_, data)]:
             leaf = heaviest_leaves(tree, rows.X)
@@ -340,6 +349,8 @@ class CompactTreeRegressor(RegressorMixin, CompactTree):
 
     def _intervals(self, level: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         tree, mean = self.tree_, self.tree_.value[:, 0]
+        if unit := vars(self).get("_dispersion"):
+            return mean, *stretched(*poisson_interval(mean, tree.cases / unit, level), tree.stats[:, MEAN])
         margin = z_of(level) * spreads(tree, self._unit) / np.sqrt(np.maximum(tree.cases / self._unit, 1))
         return mean, *stretched(np.maximum(mean - margin, self._floor), mean + margin, tree.stats[:, MEAN])
 

@@ -9,7 +9,6 @@ __all__ = ['GradientBoostedTreesClassifier', 'GradientBoostedTreesRegressor']
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import islice
 from typing import Any, ClassVar, Self
 
@@ -29,13 +28,15 @@ from dtlearn.engine.histograms import binned_columns
 from dtlearn.engine.learner import Learned
 from dtlearn.ensembles.committee import Committee
 from dtlearn.ensembles.early_stopping import (
+    correction,
     default_rate,
     default_search,
     default_sizes,
     held_out_folds,
-    held_out_losses,
     rounds,
-    until_no_gain,
+    run_trial,
+    side_by_side,
+    without_outliers,
 )
 from dtlearn.ensembles.gradient_boosting import LogLoss, Loss, SquaredLoss
 from dtlearn.ensembles.losses import PoissonLoss, QuantileLoss, SoftmaxLoss
@@ -98,11 +99,14 @@ class GradientBoosting(CommitteeEstimator):
             threads = pool, effective_n_jobs(self.n_jobs) if pool else 1
             task = Task(binned_columns(bins, signs), bins.width, data.y, baseline, loss.derivatives, search, *threads)
             if self.early_stopping and len(folds := held_out_folds(data, bins.codes, seed) * tilt):
-                losses = partial(held_out_losses, task, weight, folds, loss, rate, seed=seed)
-                curves = {size: until_no_gain(self._counted(losses(size), n_trees)) for size in sizes}
-                n_leaves = min(sizes, key=lambda size: min(curves[size]))
-                held_out = curve(curves[n_leaves], loss.name)
+                y_trial = data.y if data.n_classes else without_outliers(data.y)
+                tame = task._replace(y=y_trial, baseline=loss.baseline(y_trial, weight))
+                runs = {size: side_by_side(tame, weight - folds, loss, rate, size, seed) for size in sizes}
+                trials = {size: run_trial(self._counted(runs[size], n_trees), folds, y_trial, loss) for size in sizes}
+                n_leaves = min(sizes, key=lambda size: min(trials[size].losses))
+                held_out = curve(trials[n_leaves].losses, loss.name)
                 n_trees = int(held_out.idxmin())
+                baseline = baseline + correction(trials[n_leaves], data.y, loss)
             elif self.early_stopping:  # too few rows to judge any tree
                 n_trees = 1
             run = self._counted(rounds(Booster(task, weight, n_leaves, seed), loss, rate), n_trees)

@@ -213,9 +213,9 @@ def test_every_one_of_many_categories_is_learnt():
     model = Regressor(monotonic_cst={"x": 1}, max_leaf_nodes=16).fit(X[:16_000], y[:16_000])
     assert model.score(X[16_000:], y[16_000:]) > 0.78  # the noise alone allows 0.83
     assert (model.predict(X.assign(x=X["x"] + 0.3)) >= model.predict(X) - 1e-9).all()
-    for tree in model.committee_.trees[:3]:
+    for tree in model.committee_.trees[:3]:  # its counts are of rows placed by the other folds
         leaves = heaviest_leaves(tree, model.schema_.encode(X[:16_000]))
-        assert (np.bincount(leaves) == tree.cases * tree.is_leaf).all()
+        assert np.abs(np.bincount(leaves, minlength=tree.node_count) - tree.cases * tree.is_leaf).sum() < 1600
 
 
 def test_a_category_that_matters_only_with_another_column():

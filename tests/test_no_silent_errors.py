@@ -15,6 +15,7 @@ import sklearn
 from dateutil import tz
 from helpers import CLASSIFIERS, REGRESSORS, random_table, small
 from sklearn.datasets import load_iris
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -309,11 +310,8 @@ def test_values_that_look_alike_are_told_apart(a, b):
 )
 def test_a_measure_on_fractional_numbers(measure, each, best):
     X, y = dt.datasets.load_watermelon("3.0")
-    with pytest.warns(UserWarning, match="best_threshold=True"):
-        assert round(measure(X["density"], y), 3) == each
-    with warnings.catch_warnings(action="error"):
-        assert round(measure(X["density"], y, best_threshold=True), 3) == best
-        measure(X.index, y)
+    assert round(measure(X["density"], y), 3) == best
+    assert round(measure(X["density"], y, best_threshold=False), 3) == round(measure(X.index, y), 3) == each
 
 
 def test_weights_reach_the_model_with_or_without_metadata_routing():
@@ -335,3 +333,29 @@ def test_weights_reach_the_model_with_or_without_metadata_routing():
 @every_model
 def test_tags_say_that_text_is_welcome(estimator):
     assert get_tags(estimator()).input_tags.categorical and get_tags(estimator()).input_tags.string
+
+
+def test_id3_does_not_split_after_slivers():
+    X, y = random_table(0, rows=600, gaps=0.3, classes=2)
+    model = dt.ID3Classifier().fit(X, y)
+    tree = model.tree_
+    assert (tree.risks - tree.sum_leaves(tree.risks))[~tree.is_leaf].min() >= 0.5
+    assert 1 < tree.n_leaves < model.unpruned_tree_.n_leaves
+
+
+@pytest.mark.parametrize("estimator", [dt.CompactTreeRegressor, dt.GradientBoostedTreesRegressor])
+def test_a_boolean_column_takes_a_constraint(estimator, tmp_path):
+    flag = np.arange(400) % 2 == 1
+    X, y = pd.DataFrame({"flag": flag}), flag + np.random.default_rng(0).normal(scale=0.1, size=400)
+    for sign, step in (1, 1), (-1, 0):
+        estimator(monotonic_cst={"flag": sign}).fit(X, y).save(tmp_path / "model.json")
+        assert np.diff(dt.load(tmp_path / "model.json").predict(X[:2])) == pytest.approx(step, abs=0.1)
+
+
+@pytest.mark.parametrize("wrapper", [VotingClassifier, StackingClassifier])
+def test_a_label_that_a_wrapper_renumbers_is_refused(wrapper):
+    X, y = np.arange(40)[:, None], np.arange(40) // 20
+    for member in dt.C50Classifier().with_threshold(1, 0.1), dt.C50Classifier(class_weight={1: 5}):
+        assert wrapper([("tree", member)]).fit(X, y).score(X, y) == 1
+        with pytest.raises(ValueError, match=r"renumbers the classes \[1, 2\]"):
+            wrapper([("tree", member)]).fit(X, y + 1)

@@ -7,11 +7,13 @@ __all__ = []
 
 # %% ../../nbs/4_decisions/05_monotone.ipynb #181d77b4
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 
+from dtlearn.data.columns import Column
 from dtlearn.data.training import Training
 from dtlearn.model.conditions import Condition, split_condition
 from dtlearn.model.tree import Split, Tree
@@ -69,6 +71,20 @@ def made_monotone(tree: Tree, values: np.ndarray, signs: dict[int, int]) -> np.n
     return np.column_stack([1 - last, last])[:, -values.shape[1] :] if pairs else values
 
 # %% ../../nbs/4_decisions/05_monotone.ipynb #42428e37
+def with_ordered_flags(data: Training, stated: Any) -> Training:
+    """False comes before True in a column that has a constraint."""
+    signs = stated if isinstance(stated, Mapping) else dict(zip(data.schema.names, np.ravel(stated), strict=False))
+    columns = [
+        replace(column, kind="ordered") if signs.get(column.name) and is_flag(column) else column
+        for column in data.schema.columns
+    ]
+    return replace(data, schema=replace(data.schema, columns=tuple(columns)))
+
+
+def is_flag(column: Column) -> bool:
+    return column.kind == "category" and all(isinstance(value, bool) for value in column.categories)
+
+
 def read_signs(stated: Any, data: Training) -> dict[int, int]:
     schema = data.schema
     if stated is not None and not isinstance(stated, Mapping):

@@ -129,6 +129,8 @@ def boost(data: Training, loss: Loss, rate: float, n_leaves: int, smoothing: flo
         g, h = loss.derivatives(data.y, scores)
         rows = replace(data, y=(-g / h)[:, 0], weight=data.weight * h[:, 0], target=NumberTarget())
         tree = best_first(rows, Newton(smoothing=smoothing), n_leaves)
-        tree = replace(tree, own_values=rate * tree.value)
+        H = tree.stats[:, [WEIGHT]]
+        G = -H * tree.stats[:, [MEAN]]
+        tree = replace(tree, own_values=rate * loss.steps(G, H, smoothing))
         scores += predict(tree, data.X)
         yield tree

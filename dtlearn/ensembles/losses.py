@@ -77,7 +77,10 @@ class QuantileLoss(Loss):
         return np.maximum(self.q * residual, (self.q - 1) * residual)
 
     def derivatives(self, y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return (1 - self.q) * (scores > y[:, None]) - self.q * (scores < y[:, None]), np.ones_like(scores)
+        """Rows that lie exactly on their score, such as a mass of zeros, pull against the way that the others lean."""
+        slope = (1 - self.q) * (scores > y[:, None]) - self.q * (scores < y[:, None])
+        on_score = 1 - self.q if slope.sum() <= 0 else -self.q
+        return np.where(slope == 0, on_score, slope), np.ones_like(scores)
 
 # %% ../../nbs/6_ensembles/05_losses.ipynb #948128ae
 def fenced(steps: np.ndarray, first_child: np.ndarray, signs: np.ndarray) -> np.ndarray:

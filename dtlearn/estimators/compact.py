@@ -326,7 +326,7 @@ class CompactTreeRegressor(RegressorMixin, CompactTree):
 
     def _adopt(self, data: Training, found: CompactFit) -> Self:
         super()._adopt(data, found)
-        vars(self).pop("_dispersion", None)
+        self.__dict__.pop("_dispersion", None)
         if isinstance(self.tree_.criterion, Poisson):
             leaf = heaviest_leaves(self.tree_, data.X)
             self._dispersion = dispersion(data, self.tree_.stats[leaf, MEAN]) * design_effect(data, leaf)

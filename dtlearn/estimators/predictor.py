@@ -7,10 +7,12 @@ __all__ = []
 
 # %% ../../nbs/reference/estimators/predictor.ipynb #da61b90e
 import copy
-from collections.abc import Callable, Hashable, Sequence
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from html import escape
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -25,6 +27,7 @@ from dtlearn.data.schema import Mapper, Schema, is_distributed, row_as_table
 from dtlearn.data.target import ClassTarget, NumberTarget, RateTarget, Target, class_positions
 from dtlearn.data.training import ONE_CASE, Training, as_target, labelled_rows, prepare, prepare_again, prepare_like
 from dtlearn.decisions.costs import position_of
+from dtlearn.decisions.monotone import with_ordered_flags
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
 from dtlearn.estimators.handover import with_categories_of
@@ -165,7 +168,8 @@ class Predictor(Estimator):
         )  # fmt: skip
         if self._threshold is not None:  # a wrong label is refused before any work
             position_of(self._threshold[0], np.asarray(data.classes), "with_threshold")
-        return data
+        signs = getattr(self, "monotonic_cst", None)
+        return data if signs is None else with_ordered_flags(data, signs)
 
     def _read_again(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
         """Training rows in the fitted model's codes, with weights and groups as `fit` read them."""
@@ -304,10 +308,27 @@ class Predictor(Estimator):
         html = {"text/html": self._repr_html_inner()} if get_config()["display"] == "diagram" else {}
         return {"text/plain": repr(self)} | html
 
-# %% ../../nbs/reference/estimators/predictor.ipynb #eef36617
+# %% ../../nbs/reference/estimators/predictor.ipynb #f31d2628
 PROBABILITY = Allowed(lambda p: AMOUNT.test(p) and p <= 1 and not isinstance(p, bool), "a probability from 0 to 1")
 
 
+def refuse_renumbered(labels: list[Any]) -> None:
+    """Voting and stacking fit their members to the labels' positions. Label 1 of (1, 2) would silently become 2.
+
+    A member is told nothing of this, so when it is cloned it looks for such a wrapper among its callers.
+    """
+    frame = inspect.currentframe() if any(isinstance(label, Real) for label in labels) else None
+    while frame := frame and frame.f_back:
+        if frame.f_code.co_name == "fit" and frame.f_globals["__name__"].endswith(("._voting", "._stacking")):
+            classes = np.ravel(getattr(frame.f_locals["self"], "classes_", [])).tolist()
+            for label in labels:
+                if label in classes and classes.index(label) != label:
+                    raise ValueError(
+                        f"The model names the label {label!r}, but its wrapper renumbers the classes {classes} "
+                        "from 0. Give y the labels 0, 1 and so on, and name those."
+                    )
+
+# %% ../../nbs/reference/estimators/predictor.ipynb #eef36617
 class Classifier(ClassifierMixin, Predictor):
     @property
     def _target_kind(self) -> Target:
@@ -335,7 +356,15 @@ class Classifier(ClassifierMixin, Predictor):
         """The `label` and `p` given to `with_threshold`, or None."""
         return self._threshold
 
+    def _named_labels(self) -> list[Any]:
+        """Those in its cut-off, costs and class weights."""
+        costs, weights = getattr(self, "costs", None), getattr(self, "class_weight", None)
+        pairs = costs if isinstance(costs, Mapping) else [costs.index] if isinstance(costs, pd.DataFrame) else []
+        in_costs = [label for pair in pairs if np.iterable(pair) for label in pair]
+        return [*(self._threshold or ())[:1], *in_costs, *(weights if isinstance(weights, Mapping) else ())]
+
     def __sklearn_clone__(self) -> Self:
+        refuse_renumbered(self._named_labels())
         model = super().__sklearn_clone__()
         return model.with_threshold(*self._threshold) if self._threshold else model
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch
 
 from dtlearn.data.folds import set_aside
@@ -39,6 +39,7 @@ from dtlearn.pruning.cost_complexity import pruning_path
 from dtlearn.pruning.hold_out import DECISION, VERDICTS
 from dtlearn.splits.choosing import Recipe, Sample
 from dtlearn.splits.many_values import pool_categories
+from dtlearn.splits.missing_values import without_slivers
 from dtlearn.splits.own_criterion import criterion_kind
 from dtlearn.views.tables import Table
 
@@ -131,6 +132,8 @@ class TreeEstimator(SingleTree):
             table = learner.rank(data, criterion, threads)
             seeds = draw_seeds(self.random_state, 1)
             [learned] = learner.learn(table, criterion, seeds=seeds, held_out=held_out, pool=threads, consume=True)
+        if self._may_have_slivers and np.isnan(data.X).any():
+            learned.tree = without_slivers(learned.tree, min(data.lightest, 1))
         self._warn_if_silent(learned.tree)
         return self._adopt(data.schema, data.classes, learned)._keep_profile(data)
 
@@ -150,6 +153,12 @@ class TreeEstimator(SingleTree):
         learned = learn_on_cluster(self._learner(data), data, self._criterion(data), seeds, held_out)
         self._warn_if_silent(learned.tree)
         return self._adopt(data.schema, data.classes, learned)._keep_profile(data)
+
+    @property
+    def _may_have_slivers(self) -> bool:
+        """An unpruned tree of classes, grown until its leaves are pure, never gets there if rows are shared."""
+        unlimited = self.pruning is None and self.max_depth is None and self.max_leaf_nodes is None
+        return unlimited and self.missing == "fractional" and is_classifier(self)
 
     def _counts_tell_scores(self, missing: np.ndarray) -> bool:
         return not blends_often(self.tree_, missing)

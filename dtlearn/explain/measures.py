@@ -6,13 +6,13 @@
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index']
 
 # %% ../../nbs/reference/explain/measures.ipynb #91a886d2
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import distinct, learn_column
+from dtlearn.data.target import has_fractions
 from dtlearn.model.criterion import Classes
 from dtlearn.splits.continuous import Judge, best_cut
 from dtlearn.splits.entropy import Entropy, entropy_of, gain_of
@@ -33,7 +33,7 @@ def class_counts(y: Any) -> np.ndarray:
     return np.bincount(codes[~np.isnan(codes)].astype(np.int64))
 
 
-def measured_table(x: Any, y: Any, best_threshold: bool, kind: type[Classes]) -> tuple[np.ndarray, float]:
+def measured_table(x: Any, y: Any, best_threshold: bool | None, kind: type[Classes]) -> tuple[np.ndarray, float]:
     """The table of the rows where x is known, and the number of the others."""
     x = x if isinstance(x, pd.Series) else pd.Series(list(x))
     values, labels = as_codes(x), as_codes(y)
@@ -44,11 +44,10 @@ def measured_table(x: Any, y: Any, best_threshold: bool, kind: type[Classes]) ->
     known, criterion = ~np.isnan(values + labels), kind(int(np.nanmax(labels)) + 1)
     found, position = np.unique(values[known], return_inverse=True)
     table = criterion.sums(labels[known], np.ones(known.sum()), position, len(found))
+    if best_threshold is None:
+        best_threshold = has_fractions(distinct(x)[1])
     if best_threshold and (cut := best_cut(found, table, Judge(criterion))):
         table = cut.table
-    elif len(found) > 2 and any(isinstance(value, float) and not value.is_integer() for value in distinct(x)[1]):
-        message = "x holds fractional numbers, and each gets a branch. For the best cut, pass best_threshold=True."
-        warnings.warn(message, stacklevel=3)
     return table, np.count_nonzero(~np.isnan(labels)) - table.sum()
 
 # %% ../../nbs/reference/explain/measures.ipynb #fa1d2d09
@@ -62,20 +61,20 @@ def gini(y: Any) -> float:
     return float(gini_of(class_counts(y)))
 
 
-def information_gain(x: Any, y: Any, *, best_threshold: bool = False) -> float:
+def information_gain(x: Any, y: Any, *, best_threshold: bool | None = None) -> float:
     """The bits that x tells of y, scaled by the share of the rows where x is known."""
     table, unknown = measured_table(x, y, best_threshold, Entropy)
     return float(gain_of(table) * table.sum() / (table.sum() + unknown))
 
 
-def gain_ratio(x: Any, y: Any, *, best_threshold: bool = False) -> float:
+def gain_ratio(x: Any, y: Any, *, best_threshold: bool | None = None) -> float:
     """The information gain of x over its intrinsic value; 0 if x never varies."""
     table, unknown = measured_table(x, y, best_threshold, Entropy)
     split_info = split_info_of(table.sum(axis=1), unknown)
     return float(gain_of(table) * table.sum() / (table.sum() + unknown) / split_info) if split_info > 0 else 0.0
 
 
-def gini_index(x: Any, y: Any, *, best_threshold: bool = False) -> float:
+def gini_index(x: Any, y: Any, *, best_threshold: bool | None = None) -> float:
     """The mean Gini impurity of the branches, among the rows where x is known."""
     table, _ = measured_table(x, y, best_threshold, Gini)
     return float(gini_index_of(table)) if table.sum() else gini(y)

@@ -64,11 +64,12 @@ class Pooling(NamedTuple):
     by_fold: np.ndarray  # [fold, category]: its pool by the other folds' rows, or UNSEEN if they have none
 
 
-def held_out_gain(sums: np.ndarray, by_fold: np.ndarray) -> float:
-    """The squared error that the pools explain in the rows that had no say in them."""
+def held_out_gain(sums: np.ndarray, by_fold: np.ndarray, centres: np.ndarray) -> float:
+    """The squared error that the pools explain in the rows that had no say in them, if they lean the expected way."""
     seen = by_fold != UNSEEN
-    pooled = sum_by(by_fold[seen], sums[seen])
-    return float((pooled[:, 1:] * shrunk_means(pooled, np.ones(1))).sum())
+    pooled = sum_by(by_fold[seen], sums[seen], len(centres))
+    as_expected = (pooled[:, 1:] * centres).sum(axis=0) > 0
+    return float((pooled[:, 1:] * shrunk_means(pooled, np.ones(1)))[:, as_expected].sum())
 
 
 def best_pooling(sums: np.ndarray) -> Pooling:
@@ -81,8 +82,8 @@ def best_pooling(sums: np.ndarray) -> Pooling:
     for centres in more_and_more_centres(means, total[:, 0]):
         by_fold = np.where(others[..., 0] > 1e-9, nearest(means_by_fold, centres), UNSEEN)
         poolings.append(Pooling(nearest(means, centres), by_fold))
-        by_chance = means.shape[1] * len(centres)
-        scores.append(held_out_gain(sums, by_fold) - 2 * by_chance - 8 * np.sqrt(means.shape[1]) * (len(centres) > 1))
+        charge = 2 * centres.size + 8 * np.sqrt(centres.shape[1]) * (len(centres) > 1)
+        scores.append(held_out_gain(sums, by_fold, centres) - charge)
         if len(scores) > np.argmax(scores) + 3:
             break
     best = poolings[np.argmax(scores)]

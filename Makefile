@@ -20,7 +20,6 @@ lint: $(VENV)/installed
 	$(BIN)/mypy
 
 test: lint
-	$(BIN)/pytest -q tests/test_exports.py
 	MPLBACKEND=Agg $(BIN)/nbdev-test --n-workers 2
 	$(BIN)/pytest -q -n 2 --dist worksteal
 

@@ -1,4 +1,4 @@
-"""Inputs that break other tree libraries, tried on every estimator."""
+"""Inputs that break other tree libraries. Each is tried at its owner, and all together on every estimator."""
 
 import pickle
 import warnings
@@ -14,6 +14,16 @@ import dtlearn as dt
 LABELS = ["no"] * 20 + ["yes"] * 20
 every_classifier = pytest.mark.parametrize("estimator", CLASSIFIERS)
 every_model = pytest.mark.parametrize("estimator", CLASSIFIERS + REGRESSORS)
+SEARCHES = [  # one estimator for each way of finding a threshold
+    dt.C50Classifier,
+    dt.CARTRegressor,
+    dt.ObliqueClassifier,
+    dt.PRISMClassifier,
+    dt.CompactTreeClassifier,
+    dt.GradientBoostedTreesRegressor,
+]
+every_search = pytest.mark.parametrize("estimator", SEARCHES)
+the_schema = pytest.mark.parametrize("estimator", [dt.C50Classifier])  # which every estimator shares
 every_tree = pytest.mark.parametrize("estimator", TREES)
 
 
@@ -34,7 +44,7 @@ def separates(model, X):
     return (predictions.round() if type(model) in REGRESSORS else predictions).tolist() == target(type(model))
 
 
-@every_model
+@every_search
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "low, high",
@@ -45,7 +55,7 @@ def test_close_and_extreme_numbers(estimator, low, high):
     assert separates(fit(estimator, pair(low, high)), pair(low, high))
 
 
-@every_model
+@the_schema
 def test_dates_in_any_unit(estimator):
     days = pd.date_range("2024-01-01", periods=40)
     model = fit(estimator, pd.DataFrame({"day": days.as_unit("ns")}))
@@ -56,7 +66,7 @@ def test_dates_in_any_unit(estimator):
         assert model.to_text().splitlines()[0] == "day <= 2024-01-20: no (20)"
 
 
-@every_model
+@the_schema
 @pytest.mark.parametrize("a, b", [("a,b", "c:d"), ("it's", 'q"x'), ("R&D <x>", "雨"), ("?", "None"), ("N/A", "=1+1")])
 def test_text_is_kept(estimator, a, b):
     assert separates(fit(estimator, pair(a, b, name=a)), pair(a, b, name=a))
@@ -65,7 +75,7 @@ def test_text_is_kept(estimator, a, b):
         assert f"{b} = {a}: {a} (20)" in model.to_text().splitlines()
 
 
-@every_model
+@the_schema
 @pytest.mark.parametrize(
     "X",
     [
@@ -87,6 +97,15 @@ def test_column_types(estimator, X):
 
 
 @every_model
+@pytest.mark.filterwarnings("error")
+def test_every_estimator_reads_through_the_schema(estimator):
+    days = pd.date_range("2024-01-01", periods=40, unit="ns")
+    X = pair("R&D <x>", "雨", name="it's").assign(day=days, gap=pd.array([pd.NA, 3] * 20, dtype="Int64"), never=pd.NaT)
+    model = fit(estimator, X)
+    assert separates(model, pl.from_pandas(X.assign(extra="z", day=days.strftime("%Y-%m-%d")).iloc[:, ::-1]))
+
+
+@the_schema
 @pytest.mark.filterwarnings("error")
 def test_columns_and_values_match_by_name_and_value(estimator):
     X = pair("a", "b", dtype=pd.CategoricalDtype(["a", "b"])).assign(other=1)

@@ -11,145 +11,179 @@ from typing import NamedTuple
 import numpy as np
 
 from dtlearn.engine.compiling import helper, kernel
-from dtlearn.engine.histograms import Columns, Search, best_split, fill
+from dtlearn.engine.histograms import BinnedColumns, LineScratch, Search, build_histogram, find_split, line_scratch
 
 # %% ../../nbs/8_engine/24_best_first.ipynb #ed916c78
-class Rows(NamedTuple):
+class RowBlocks(NamedTuple):
     pairs: np.ndarray  # each row's packed gradient and curvature
     order: np.ndarray
-    spare: np.ndarray  # room for the rows that go right
-    runs: np.ndarray  # [block, node, (start, stop)] in `order`
-    tallies: np.ndarray  # [thread, column, bin]
+    buffer: np.ndarray  # as long as `order`; holds the rows that go right during a partition
+    spans: np.ndarray  # [block, node, (start, stop)] in `order`
+    partials: np.ndarray  # [thread, column, bin]; zero between splits
 
 
-def empty_rows(ends: np.ndarray, n_leaves: int, n_threads: int, shape: tuple[int, int]) -> Rows:
+def row_blocks(ends: np.ndarray, n_leaves: int, n_threads: int, shape: tuple[int, int]) -> RowBlocks:
     """`ends` holds 0 and where each block ends. `shape` is that of a histogram."""
-    runs = np.zeros((len(ends) - 1, 2 * n_leaves - 1, 2), dtype=np.int64)
-    runs[:, 0] = np.column_stack([ends[:-1], ends[1:]])
-    order, spare = np.zeros((2, ends[-1]), dtype=np.uint32)
-    return Rows(np.zeros(ends[-1], dtype=np.int64), order, spare, runs, np.zeros((n_threads, *shape), dtype=np.int64))
+    spans = np.zeros((len(ends) - 1, 2 * n_leaves - 1, 2), dtype=np.int64)
+    spans[:, 0] = np.column_stack([ends[:-1], ends[1:]])
+    return RowBlocks(
+        pairs=np.zeros(ends[-1], dtype=np.int64),
+        order=np.zeros(ends[-1], dtype=np.uint32),
+        buffer=np.zeros(ends[-1], dtype=np.uint32),
+        spans=spans,
+        partials=np.zeros((n_threads, *shape), dtype=np.int64),
+    )
 
 # %% ../../nbs/8_engine/24_best_first.ipynb #f9f1e2e7
-class Nodes(NamedTuple):
-    """Numbered as they are made. Two children are neighbours."""
+class GrowingTree(NamedTuple):
+    """Nodes are numbered as they are made. Two children are neighbours."""
 
     first_child: np.ndarray  # 0 for a leaf
     column: np.ndarray  # of the best split
-    right: np.ndarray  # [node, bin]
+    right: np.ndarray  # [node, bin]: the best split's mask
     gain: np.ndarray  # of the best split; 0 once it is made
-    slot: np.ndarray  # in `histograms`
-    histograms: np.ndarray  # one for each leaf
-    luck: np.ndarray  # [node, column] random fractions
-    room: np.ndarray  # for the search
-    steps: np.ndarray
+    slot: np.ndarray  # of the node's histogram
+    histograms: np.ndarray  # [slot, column, bin]
+    draws: np.ndarray  # [node, column] random fractions
+    scratch: LineScratch
 
 
-def empty_nodes(n_leaves: int, shape: tuple[int, int]) -> Nodes:
-    n, (n_columns, width) = 2 * n_leaves - 1, shape
-    first_child, column, slot = np.zeros((3, n), dtype=np.int64)
-    right, histograms = np.zeros((n, width), dtype=bool), np.zeros((n_leaves, *shape), dtype=np.int64)
-    scratch = np.zeros(width + 1, dtype=np.int64), np.zeros(width)
-    return Nodes(first_child, column, right, np.zeros(n), slot, histograms, np.zeros((n, n_columns)), *scratch)
+def growing_tree(n_leaves: int, shape: tuple[int, int]) -> GrowingTree:
+    n_nodes = 2 * n_leaves - 1
+    n_columns, width = shape
+    return GrowingTree(
+        first_child=np.zeros(n_nodes, dtype=np.int64),
+        column=np.zeros(n_nodes, dtype=np.int64),
+        right=np.zeros((n_nodes, width), dtype=bool),
+        gain=np.zeros(n_nodes),
+        slot=np.zeros(n_nodes, dtype=np.int64),
+        histograms=np.zeros((n_leaves, *shape), dtype=np.int64),
+        draws=np.zeros((n_nodes, n_columns)),
+        scratch=line_scratch(width),
+    )
 
+# %% ../../nbs/8_engine/24_best_first.ipynb #f83150e2
+@helper
+def partition_rows(rows: np.ndarray, buffer: np.ndarray, codes: np.ndarray, right: np.ndarray) -> int:
+    """Put the rows that go left first, keeping their order, and count them."""
+    n_right = np.uint64(0)
+    for i in range(len(rows)):
+        row = rows[i]
+        rows[np.uint64(i) - n_right] = row
+        buffer[n_right] = row
+        n_right += np.uint64(right[codes[row]])
+    n_left = len(rows) - int(np.int64(n_right))
+    tail = rows[n_left:]
+    for i in range(len(tail)):
+        tail[i] = buffer[i]
+    return n_left
 
-class Step(NamedTuple):
-    """A split that has been chosen. Before the first, all three are 0."""
+# %% ../../nbs/8_engine/24_best_first.ipynb #5f58ea7c
+class PendingSplit(NamedTuple):
+    """A split that is chosen but not yet made. All three are 0 for the root."""
 
     parent: int
     smaller: int  # the child whose rows are read
     larger: int  # the child that inherits the parent's histogram, less its sibling's
 
-# %% ../../nbs/8_engine/24_best_first.ipynb #5f58ea7c
-@helper
-def divide(run: np.ndarray, spare: np.ndarray, codes: np.ndarray, right: np.ndarray) -> int:
-    """Put the rows that go left first, keeping their order, and count them."""
-    n_right = np.uint64(0)
-    for i in range(len(run)):
-        row = run[i]
-        run[np.uint64(i) - n_right] = row
-        spare[n_right] = row
-        n_right += np.uint64(right[codes[row]])
-    n_left = len(run) - int(np.int64(n_right))
-    tail = run[n_left:]
-    for i in range(len(tail)):
-        tail[i] = spare[i]
-    return n_left
-
 
 @helper
-def take_step(columns: Columns, rows: Rows, nodes: Nodes, step: Step, thread: int, n_threads: int) -> None:
-    """In this thread's blocks, divide the parent's rows and tally the smaller child's."""
-    left, codes = nodes.first_child[step.parent], columns.by_column[nodes.column[step.parent]]
-    for block in range(thread, len(rows.runs), n_threads):
-        runs = rows.runs[block]
-        if step.smaller:
-            start, stop = runs[step.parent, 0], runs[step.parent, 1]
-            middle = start + divide(rows.order[start:stop], rows.spare[runs[0, 0] :], codes, nodes.right[step.parent])
-            runs[left, 0], runs[left, 1] = start, middle
-            runs[left + 1, 0], runs[left + 1, 1] = middle, stop
-        run = rows.order[runs[step.smaller, 0] : runs[step.smaller, 1]]
-        fill(rows.tallies[thread], columns.codes, rows.pairs, run)
+def split_blocks(
+    columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, split: PendingSplit, thread: int, n_threads: int
+) -> None:
+    """In this thread's blocks, partition the parent's rows and count the smaller child's."""
+    left = tree.first_child[split.parent]
+    codes = columns.by_column[tree.column[split.parent]]
+    for block in range(thread, len(rows.spans), n_threads):
+        spans = rows.spans[block]
+        if split.smaller:
+            start, stop = spans[split.parent, 0], spans[split.parent, 1]
+            buffer = rows.buffer[spans[0, 0] :]
+            middle = start + partition_rows(rows.order[start:stop], buffer, codes, tree.right[split.parent])
+            spans[left, 0], spans[left, 1] = start, middle
+            spans[left + 1, 0], spans[left + 1, 1] = middle, stop
+        counted = rows.order[spans[split.smaller, 0] : spans[split.smaller, 1]]
+        build_histogram(rows.partials[thread], columns.codes, rows.pairs, counted)
 
 
 @kernel
-def share_step(columns: Columns, rows: Rows, nodes: Nodes, step: Step, thread: int) -> None:
-    take_step(columns, rows, nodes, step, thread, len(rows.tallies))
+def split_in_thread(
+    columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, split: PendingSplit, thread: int
+) -> None:
+    split_blocks(columns, rows, tree, split, thread, len(rows.partials))
 
 # %% ../../nbs/8_engine/24_best_first.ipynb #f042113d
 @helper
-def choose_step(columns: Columns, rows: Rows, nodes: Nodes, parent: int, left: int, size: int) -> Step:
-    codes, right, balance = columns.by_column[nodes.column[parent]], nodes.right[parent], 0
-    for runs in rows.runs:
-        for i in range(runs[parent, 0], runs[parent, 1], 1 + size // 64):
-            balance += 2 * right[codes[rows.order[i]]] - 1
-    step = Step(parent, left, left + 1) if balance > 0 else Step(parent, left + 1, left)
-    nodes.first_child[parent], nodes.gain[parent] = left, 0.0
-    nodes.slot[step.smaller], nodes.slot[step.larger] = (left + 1) // 2, nodes.slot[parent]
-    return step
+def finish_histograms(partials: np.ndarray, tree: GrowingTree, split: PendingSplit) -> None:
+    """Make the children's histograms, and leave the partial ones zero."""
+    for j in range(partials.shape[1]):
+        smaller = tree.histograms[tree.slot[split.smaller], j]
+        larger = tree.histograms[tree.slot[split.larger], j]
+        for b in range(len(smaller)):
+            smaller[b] = 0
+        for thread in range(len(partials)):
+            partial = partials[thread, j]
+            for b in range(len(smaller)):
+                smaller[b] += partial[b]
+                partial[b] = 0
+        if split.smaller:
+            for b in range(len(smaller)):
+                larger[b] -= smaller[b]
+
+# %% ../../nbs/8_engine/24_best_first.ipynb #d442cfed
+@helper
+def node_size(rows: RowBlocks, node: int) -> int:
+    size = 0
+    for spans in rows.spans:
+        size += spans[node, 1] - spans[node, 0]
+    return size
 
 
 @helper
-def gather(tallies: np.ndarray, nodes: Nodes, step: Step) -> None:
-    """Make the children's histograms, and leave the tallies empty."""
-    smaller, larger = nodes.histograms[nodes.slot[step.smaller]], nodes.histograms[nodes.slot[step.larger]]
-    for j in range(len(smaller)):
-        mine, siblings = smaller[j], larger[j]
-        for b in range(len(mine)):
-            mine[b] = 0
-        for thread in range(len(tallies)):
-            tally = tallies[thread, j]
-            for b in range(len(mine)):
-                mine[b] += tally[b]
-                tally[b] = 0
-        if step.smaller:
-            for b in range(len(mine)):
-                siblings[b] -= mine[b]
+def begin_split(columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, parent: int, left: int) -> PendingSplit:
+    """Give a leaf the children `left` and `left + 1`, and a histogram's slot to each."""
+    codes = columns.by_column[tree.column[parent]]
+    stride = 1 + node_size(rows, parent) // 64
+    balance = 0  # sampled rows that go right, less those that go left
+    for spans in rows.spans:
+        for i in range(spans[parent, 0], spans[parent, 1], stride):
+            balance += 2 * tree.right[parent, codes[rows.order[i]]] - 1
+    split = PendingSplit(parent, left, left + 1) if balance > 0 else PendingSplit(parent, left + 1, left)
+    tree.first_child[parent] = left
+    tree.gain[parent] = 0.0
+    tree.slot[split.smaller] = (left + 1) // 2  # the first slot not yet used
+    tree.slot[split.larger] = tree.slot[parent]
+    return split
 
-# %% ../../nbs/8_engine/24_best_first.ipynb #d442cfed
+# %% ../../nbs/8_engine/24_best_first.ipynb #0afdb370
 @kernel
-def carry_on(
-    columns: Columns, rows: Rows, nodes: Nodes, search: Search, step: Step, large: int
+def grow_best_first(
+    columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, search: Search, split: PendingSplit, large: int
 ) -> tuple[int, int, int]:
-    """Finish a step, and go on until one needs threads, having more than `large` rows. Return it, or 0s at the end."""
-    n_threads = len(rows.tallies)
+    """Finish a split and go on. Returns the first split of more than `large` rows, or 0s when the tree is grown.
+
+    If there are several threads, they have already run `split_in_thread` for the given split.
+    """
+    n_threads = len(rows.partials)
     while True:
         if n_threads == 1:
-            take_step(columns, rows, nodes, step, 0, 1)
-        gather(rows.tallies[:n_threads], nodes, step)
-        count = max(step.smaller, step.larger) + 1
-        if count == len(nodes.gain):
+            split_blocks(columns, rows, tree, split, 0, 1)
+        finish_histograms(rows.partials[:n_threads], tree, split)
+        n_nodes = max(split.smaller, split.larger) + 1
+        if n_nodes == len(tree.gain):
             return 0, 0, 0
-        for node in range(min(step.smaller, step.larger), count):
-            histogram, luck, right = nodes.histograms[nodes.slot[node]], nodes.luck[node], nodes.right[node]
-            found = best_split(histogram, columns, search, luck, right, nodes.room, nodes.steps)
-            nodes.gain[node], nodes.column[node] = found
-        parent, size = 0, 0
-        for node in range(count):
-            parent = node if nodes.gain[node] > nodes.gain[parent] else parent
-        if nodes.gain[parent] == 0:
+        for node in range(min(split.smaller, split.larger), n_nodes):
+            histogram = tree.histograms[tree.slot[node]]
+            gain, column = find_split(histogram, columns, search, tree.draws[node], tree.scratch, tree.right[node])
+            tree.gain[node] = gain
+            tree.column[node] = column
+        best = 0
+        for node in range(n_nodes):
+            if tree.gain[node] > tree.gain[best]:
+                best = node
+        if tree.gain[best] == 0:
             return 0, 0, 0
-        for runs in rows.runs:
-            size += runs[parent, 1] - runs[parent, 0]
-        step, n_threads = choose_step(columns, rows, nodes, parent, count, size), 1
-        if size > large:
-            return step.parent, step.smaller, step.larger
+        split = begin_split(columns, rows, tree, best, n_nodes)
+        if node_size(rows, best) > large:
+            return split.parent, split.smaller, split.larger
+        n_threads = 1

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtlearn.data.training import Training
-from dtlearn.engine.compiling import kernel
+from dtlearn.engine.compiling import helper, kernel
 from dtlearn.model.bins import Bins
 from dtlearn.model.criterion import Criterion
 from dtlearn.splits.continuous import threshold_bits
@@ -34,6 +34,7 @@ class Problem:
 
     @cached_property
     def sums(self) -> np.ndarray:
+        """[row, class]: what each row adds to a table."""
         n = len(self.data.y)
         return self.criterion.sums(self.data.y, self.data.weight, np.arange(n), n)
 
@@ -57,17 +58,22 @@ def sums_by_bin(codes: np.ndarray, rows: np.ndarray, sums: np.ndarray, width: in
 # %% ../../nbs/8_engine/22_binned_search.ipynb #49918ff2
 def lines_to_cut(tables: np.ndarray, stats: np.ndarray, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """Orders in which to lay out bins before cutting them in two: (the column of each, [line, position] bins)."""
-    criterion, unordered, in_order = problem.criterion, problem.data.schema.n_unordered > 0, np.arange(tables.shape[1])
-    numeric, categories = np.flatnonzero(~unordered), np.flatnonzero(unordered)
+    criterion = problem.criterion
+    unordered = problem.data.schema.n_unordered > 0
+    numeric = np.flatnonzero(~unordered)
     incomplete = numeric[criterion.cases(tables[numeric, -1]) > 0]
+    missing_last = np.arange(tables.shape[1])
+    missing_first = np.roll(missing_last, 1)
     lines = [
-        (numeric, np.tile(in_order, (len(numeric), 1))),
-        (incomplete, np.tile(np.roll(in_order, 1), (len(incomplete), 1))),
+        (numeric, np.tile(missing_last, (len(numeric), 1))),
+        (incomplete, np.tile(missing_first, (len(incomplete), 1))),
     ]
 
+    categories = np.flatnonzero(unordered)
     whole = tables[0].sum(axis=0, keepdims=True)
     padded = tables[categories] + 10 * problem.unit * whole / criterion.cases(whole)  # ten rows like the node's
-    rates, overall = criterion.rates(padded.reshape(-1, whole.size), stats), criterion.rates(whole, stats)[0]
+    rates = criterion.rates(padded.reshape(-1, whole.size), stats)
+    overall = criterion.rates(whole, stats)[0]
     for k in np.argsort(-overall, kind="stable")[: 1 if len(overall) == 2 else 4]:
         lines.append((categories, rates[:, k].reshape(padded.shape[:2]).argsort(axis=1, kind="stable")))
     return np.concatenate([columns for columns, _ in lines]), np.vstack([orders for _, orders in lines])
@@ -78,7 +84,7 @@ def last_rates(table: np.ndarray, criterion: Criterion) -> np.ndarray:
     return table[..., -1] / criterion.cases(table)
 
 
-class Cuts(NamedTuple):
+class LineCuts(NamedTuple):
     """Ways to cut a node's lines: each is a line and the position after which it is cut."""
 
     line: np.ndarray
@@ -86,18 +92,31 @@ class Cuts(NamedTuple):
     table: np.ndarray  # [cut, side, class]
 
 
-def allowed_cuts(laid_out: np.ndarray, columns: np.ndarray, problem: Problem) -> Cuts:
+def allowed_cuts(laid_out: np.ndarray, columns: np.ndarray, problem: Problem) -> LineCuts:
     """From the [line, position, class] tables: the cuts that leave two large sides, in an order that is allowed."""
-    criterion, left = problem.criterion, laid_out.cumsum(axis=1)
-    cases, least = criterion.cases(left), problem.least * (1 - 1e-9)
+    criterion = problem.criterion
+    left = laid_out.cumsum(axis=1)
+    cases = criterion.cases(left)
+    least = problem.least * (1 - 1e-9)
     line, position = np.nonzero((criterion.cases(laid_out) > 0) & (cases >= least) & (cases[:, -1:] - cases >= least))
     sides = np.array([left[line, position].T, (left[line, -1] - left[line, position]).T])
     table = sides.transpose(2, 0, 1)
     if not problem.signs:
-        return Cuts(line, position, table)
+        return LineCuts(line, position, table)
     sign = np.array([problem.signs.get(j, 0) for j in columns.tolist()])
     keep = sign[line] * np.diff(last_rates(table, criterion))[:, 0] >= 0
-    return Cuts(line[keep], position[keep], table[keep])
+    return LineCuts(line[keep], position[keep], table[keep])
+
+# %% ../../nbs/8_engine/22_binned_search.ipynb #fa81b96c
+@helper
+def mark_right(right: np.ndarray, line: np.ndarray, n_left: int, unordered: bool, right_is_heavier: bool) -> None:
+    """`line` lists the bins that hold rows, and its first `n_left` go left. The last bin is the missing values'."""
+    missing = len(right) - 1
+    middle = missing if line[n_left] == missing else (line[n_left - 1] + line[n_left] + 1) // 2
+    for b in range(len(right)):
+        right[b] = right_is_heavier if unordered or b == missing else b >= middle
+    for i in range(len(line)):
+        right[line[i]] = i >= n_left
 
 # %% ../../nbs/8_engine/22_binned_search.ipynb #9e6cc6f4
 @dataclass(eq=False)
@@ -112,45 +131,19 @@ class Option:
     table: np.ndarray
 
     def right(self, unordered: bool) -> np.ndarray:
-        """A mask of the bins that take the second branch. An empty one takes the larger, or the nearer by value."""
-        filled = np.flatnonzero(self.cases > 0)
-        following = filled[filled > self.position][0]
-        is_missing = self.order == len(self.order) - 1
-        cut = following - 1 if is_missing[following] else (self.position + following - 1) // 2
-        right = np.arange(len(self.order)) > cut
-        larger = self.cases[right].sum() > self.cases[~right].sum()
-        right[(self.cases == 0) & (is_missing | unordered)] = larger
-        return right[self.order.argsort()]
+        """A mask of the bins that take the second branch."""
+        on_left, on_right = np.split(self.cases, [self.position + 1])
+        right = np.empty(len(self.order), dtype=bool)
+        line = self.order[self.cases > 0]
+        mark_right(right, line, int((on_left > 0).sum()), unordered, on_right.sum() > on_left.sum())
+        return right
 
-# %% ../../nbs/8_engine/22_binned_search.ipynb #5fb47e71
+# %% ../../nbs/8_engine/22_binned_search.ipynb #330f0d09
 def price_of_a_bit(stats: np.ndarray, problem: Problem) -> float:
     """In the units of gain times weight."""
     criterion = problem.criterion
     worth = 1.0 if criterion.in_bits else 0.2 if criterion.n_classes else 2 * math.log(2) * criterion.impurity(stats)
     return float(worth * problem.unit)
-
-
-def options_of(rows: np.ndarray, stats: np.ndarray, problem: Problem, with_middles: bool) -> list[Option]:
-    """Each column's best split of some rows, best first; and its most even one, if `with_middles`."""
-    criterion, bins = problem.criterion, problem.bins
-    tables = sums_by_bin(bins.codes, rows, problem.sums, bins.width)
-    columns, orders = lines_to_cut(tables, stats, problem)
-    laid_out = tables[columns[:, None], orders]
-    line, position, table = allowed_cuts(laid_out, columns, problem)
-    worth = criterion.gain(table) * criterion.weight(stats)
-    worth -= price_of_a_bit(stats, problem) * threshold_bits(np.bincount(line)[line])
-    worth[
-        (position == 0) & (orders[line, 0] == bins.width - 1) & (bins.schema.n_unordered[columns[line]] == 0)
-    ] = -np.inf
-    chosen = best_of_each(columns[line], worth)
-    if with_middles:
-        chosen = np.union1d(chosen, best_of_each(columns[line], criterion.cases(table).min(axis=1)))
-    cases = criterion.cases(laid_out)
-    return [
-        Option(worth[i], int(columns[line[i]]), orders[line[i]], cases[line[i]], position[i], table[i].copy())
-        for i in chosen[np.argsort(-worth[chosen], kind="stable")]
-        if worth[i] > -np.inf
-    ]
 
 
 def best_of_each(group: np.ndarray, score: np.ndarray) -> np.ndarray:
@@ -159,3 +152,29 @@ def best_of_each(group: np.ndarray, score: np.ndarray) -> np.ndarray:
     np.maximum.at(top, group, score)
     best = np.flatnonzero(score >= top[group] - 1e-9 * np.abs(top[group]))
     return best[np.unique(group[best], return_index=True)[1]]
+
+# %% ../../nbs/8_engine/22_binned_search.ipynb #5fb47e71
+def options_of(rows: np.ndarray, stats: np.ndarray, problem: Problem, with_middles: bool) -> list[Option]:
+    """Each column's best split of some rows, best first; and its most even one, if `with_middles`."""
+    criterion = problem.criterion
+    bins = problem.bins
+    tables = sums_by_bin(bins.codes, rows, problem.sums, bins.width)
+    columns, orders = lines_to_cut(tables, stats, problem)
+    laid_out = tables[columns[:, None], orders]
+    line, position, table = allowed_cuts(laid_out, columns, problem)
+    column = columns[line]
+
+    worth = criterion.gain(table) * criterion.weight(stats)
+    worth -= price_of_a_bit(stats, problem) * threshold_bits(np.bincount(line)[line])
+    only_missing_left = (position == 0) & (orders[line, 0] == bins.width - 1) & (bins.schema.n_unordered[column] == 0)
+    worth[only_missing_left] = -np.inf  # the column's other line has this split, with the missing values on the right
+
+    chosen = best_of_each(column, worth)
+    if with_middles:
+        chosen = np.union1d(chosen, best_of_each(column, criterion.cases(table).min(axis=1)))
+    cases = criterion.cases(laid_out)
+    return [
+        Option(worth[i], int(column[i]), orders[line[i]], cases[line[i]], position[i], table[i].copy())
+        for i in chosen[np.argsort(-worth[chosen], kind="stable")]
+        if worth[i] > -np.inf
+    ]

@@ -9,38 +9,27 @@ __all__ = []
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from dtlearn.engine.best_first import Rows, Step, carry_on, empty_nodes, empty_rows, share_step
-from dtlearn.engine.compiling import kernel
-from dtlearn.engine.histograms import UNITS, Columns, Search, pack
+from dtlearn.engine.best_first import (
+    GrowingTree,
+    PendingSplit,
+    RowBlocks,
+    grow_best_first,
+    growing_tree,
+    row_blocks,
+    split_in_thread,
+)
+from dtlearn.engine.compiling import helper, kernel
+from dtlearn.engine.histograms import TOTAL_UNITS, BinnedColumns, Search, pack_pair
 from dtlearn.model.bins import Bins
 from dtlearn.model.tree import Fork, Node, Tree, build_tree
 from dtlearn.splits.gini_and_variance import SquaredError
 
 # %% ../../nbs/8_engine/25_booster.ipynb #b1507f7b
-@kernel
-def measure(g: np.ndarray, h: np.ndarray, weight: np.ndarray) -> tuple[float, float, float]:
-    """The weighted sums of |g|, h and g²."""
-    size, curvature, squares = 0.0, 0.0, 0.0
-    for row in range(len(g)):
-        size += weight[row] * abs(g[row])
-        curvature += weight[row] * h[row]
-        squares += weight[row] * g[row] * g[row]
-    return size, curvature, squares
-
-
-@kernel
-def start_tree(g: np.ndarray, h: np.ndarray, weight: np.ndarray, rows: Rows, first: int, search: Search) -> None:
-    """Pack the block that begins at row `first`, and put it in the root."""
-    pairs, order, per_g, per_h = rows.pairs[first:], rows.order[first:], 1 / search.g_unit, 1 / search.h_unit
-    for row in range(len(g)):
-        pairs[row] = pack(weight[row] * g[row] * per_g, weight[row] * h[row] * per_h)
-        order[row] = first + row
-
-# %% ../../nbs/8_engine/25_booster.ipynb #e577c9ac
 class Slopes(NamedTuple):
     """Of one block's rows."""
 
@@ -50,46 +39,109 @@ class Slopes(NamedTuple):
     h_along: np.ndarray
 
 
+def random_direction(rng: np.random.Generator, n_scores: int) -> np.ndarray | None:
+    """Of length 1, and with a sum of 0, since raising every class's score alike changes no probability."""
+    if n_scores == 1:
+        return None
+    direction = rng.normal(size=n_scores)
+    direction -= direction.mean()
+    return direction / np.linalg.norm(direction)
+
+
+def slopes_along(direction: np.ndarray | None, g: np.ndarray, h: np.ndarray) -> Slopes:
+    if direction is None:
+        return Slopes(g, h, g[:, 0], h[:, 0])
+    return Slopes(g, h, g @ direction, h @ direction**2)
+
+# %% ../../nbs/8_engine/25_booster.ipynb #3d9d3b0c
+@kernel
+def sum_slopes(g: np.ndarray, h: np.ndarray, weight: np.ndarray) -> tuple[float, float, float]:
+    """The weighted sums of |g|, h and g²."""
+    size = curvature = squares = 0.0
+    for row in range(len(g)):
+        size += weight[row] * abs(g[row])
+        curvature += weight[row] * h[row]
+        squares += weight[row] * g[row] * g[row]
+    return size, curvature, squares
+
+
+def with_units(search: Search, block_sums: np.ndarray) -> Search:
+    """The search for one tree, given each block's `sum_slopes`."""
+    size, curvature, squares = np.maximum(block_sums.sum(axis=0), 1e-280).tolist()
+    charge = search.charge * squares / curvature
+    return search._replace(g_unit=size / TOTAL_UNITS, h_unit=curvature / TOTAL_UNITS, charge=charge)
+
+
+@kernel
+def fill_root(g: np.ndarray, h: np.ndarray, weight: np.ndarray, rows: RowBlocks, first: int, search: Search) -> None:
+    """Pack the block that begins at row `first`, and put it in the root."""
+    pairs = rows.pairs[first:]
+    order = rows.order[first:]
+    per_g = 1 / search.g_unit
+    per_h = 1 / search.h_unit
+    for row in range(len(g)):
+        pairs[row] = pack_pair(weight[row] * g[row] * per_g, weight[row] * h[row] * per_h)
+        order[row] = first + row
+
+# %% ../../nbs/8_engine/25_booster.ipynb #e577c9ac
+class NodeSums(NamedTuple):
+    moments: np.ndarray  # [node, the weighted sums of 1, g and g² along the direction]
+    g: np.ndarray  # [node, score]
+    h: np.ndarray
+
+
+@helper
+def sum_leaf(slopes: Slopes, weight: np.ndarray, rows: np.ndarray, first: int, sums: NodeSums, leaf: int) -> None:
+    """`rows` are numbered in the whole table, and the block begins at row `first`."""
+    n_scores = slopes.g.shape[1]
+    leaf_g = sums.g[leaf]
+    leaf_h = sums.h[leaf]
+    cases = total = squares = curvature = 0.0  # these stay in registers, unlike the arrays
+    for position in rows:
+        row = position - np.uint64(first)
+        w = weight[row]
+        g = slopes.g_along[row]
+        cases += w
+        total += w * g
+        squares += w * g * g
+        if n_scores == 1:
+            curvature += w * slopes.h_along[row]
+        else:
+            for k in range(n_scores):
+                leaf_g[k] += w * slopes.g[row, k]
+                leaf_h[k] += w * slopes.h[row, k]
+    sums.moments[leaf, 0], sums.moments[leaf, 1], sums.moments[leaf, 2] = cases, total, squares
+    if n_scores == 1:
+        leaf_g[0] = total
+        leaf_h[0] = curvature
+
+# %% ../../nbs/8_engine/25_booster.ipynb #6240d740
 @kernel
 def sum_nodes(
-    slopes: Slopes, weight: np.ndarray, order: np.ndarray, runs: np.ndarray, first_child: np.ndarray, sums: np.ndarray
+    slopes: Slopes, weight: np.ndarray, order: np.ndarray, spans: np.ndarray, first_child: np.ndarray, sums: NodeSums
 ) -> None:
-    """Fill [node, sum] with the weighted sums of 1, g and g² along the direction, and of each score's g and h."""
-    first, n_scores = np.uint64(runs[0, 0]), slopes.g.shape[1]
-    for node in range(len(first_child) - 1, -1, -1):
-        child, mine = first_child[node], sums[node]
-        if child:
-            for k in range(len(mine)):
-                mine[k] = sums[child, k] + sums[child + 1, k]
+    for node in range(len(first_child) - 1, -1, -1):  # children come before their parents
+        child = first_child[node]
+        if child == 0:
+            sum_leaf(slopes, weight, order[spans[node, 0] : spans[node, 1]], spans[0, 0], sums, node)
             continue
-        cases, total, squares, curvature = 0.0, 0.0, 0.0, 0.0  # these stay in registers, unlike `mine`
-        for position in order[runs[node, 0] : runs[node, 1]]:
-            row = position - first
-            w, g = weight[row], slopes.g_along[row]
-            cases, total, squares = cases + w, total + w * g, squares + w * g * g
-            if n_scores == 1:
-                curvature += w * slopes.h_along[row]
-                continue
-            for k in range(n_scores):
-                mine[3 + k] += w * slopes.g[row, k]
-                mine[3 + n_scores + k] += w * slopes.h[row, k]
-        mine[0], mine[1], mine[2] = cases, total, squares
-        if n_scores == 1:
-            mine[3], mine[4] = total, curvature
+        for table in sums:
+            for k in range(table.shape[1]):
+                table[node, k] = table[child, k] + table[child + 1, k]
 
 
 @kernel
 def add_values(
-    scores: np.ndarray, order: np.ndarray, runs: np.ndarray, first_child: np.ndarray, values: np.ndarray
+    scores: np.ndarray, order: np.ndarray, spans: np.ndarray, first_child: np.ndarray, values: np.ndarray
 ) -> None:
     for node in range(len(first_child)):
         if first_child[node] == 0:
-            run = order[runs[node, 0] : runs[node, 1]]
+            rows = order[spans[node, 0] : spans[node, 1]]
             if scores.shape[1] == 1:  # the usual case, spared the inner loop
-                for row in run:
+                for row in rows:
                     scores[row, 0] += values[node, 0]
             else:
-                for row in run:
+                for row in rows:
                     for k in range(scores.shape[1]):
                         scores[row, k] += values[node, k]
 
@@ -105,23 +157,24 @@ class Grown(NamedTuple):
     def tree(self, bins: Bins, values: np.ndarray) -> Tree:
         cases, total, squares = self.moments.T
         stats = np.column_stack([cases, -total / cases, np.maximum(squares - total**2 / cases, 0)])
-        nodes, size = [Node(line, value=value) for line, value in zip(stats, values, strict=True)], cases.tolist()
+        nodes = [Node(line, value=value) for line, value in zip(stats, values, strict=True)]
+        size = cases.tolist()
         for number, child in enumerate(self.first_child.tolist()):
             if child:
                 split, default = bins.split(int(self.column[number]), self.right[number])
                 shares = size[child] / size[number], size[child + 1] / size[number]
-                nodes[number].fork, nodes[number].children = Fork((split,), shares, default), nodes[child : child + 2]
+                nodes[number].fork = Fork((split,), shares, default)
+                nodes[number].children = nodes[child : child + 2]
         return build_tree(nodes[0], SquaredError())
 
-# %% ../../nbs/8_engine/25_booster.ipynb #bca6e222
-BLOCK_ROWS, SHARED_ROWS = 1 << 16, 1 << 15  # the most in a block; and the least in a node that threads share
+# %% ../../nbs/8_engine/25_booster.ipynb #3b4f2fba
 Derivatives = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]  # from y and the scores to g and h
 
 
 class Task(NamedTuple):
     """What is the same for every booster of one fit."""
 
-    columns: Columns
+    columns: BinnedColumns
     width: int  # of a histogram
     y: np.ndarray
     baseline: np.ndarray
@@ -130,90 +183,115 @@ class Task(NamedTuple):
     pool: ThreadPoolExecutor | None = None
     n_threads: int = 1
 
-# %% ../../nbs/8_engine/25_booster.ipynb #3781c3cf
-class Booster:
-    """Call `grow` and `add` in turn."""
+# %% ../../nbs/8_engine/25_booster.ipynb #dc7d928e
+BLOCK_ROWS = 1 << 16  # the most in a block
 
-    def __init__(self, task: Task, weight: np.ndarray, n_leaves: int, seed: int) -> None:
-        self.task, self.weight, self.rng = task, weight, np.random.default_rng(seed)
-        n, shape = len(weight), (len(task.columns.sizes), task.width)
-        ends = np.linspace(0, n, 1 + 2 ** max(0, math.ceil(math.log2(n / BLOCK_ROWS)))).astype(np.int64)
-        self.blocks, self.n_threads = list(map(slice, ends[:-1], ends[1:])), min(task.n_threads, len(ends) - 1)
-        self.rows, self.nodes = empty_rows(ends, n_leaves, self.n_threads, shape), empty_nodes(n_leaves, shape)
-        self.scores, self.measures = np.tile(task.baseline, (n, 1)), np.zeros((len(self.blocks), 3))
-        self.slopes: dict[int, Slopes] = {}
-        self.first_child = np.zeros(0, dtype=np.int64)
-        self.add(np.zeros((0, len(task.baseline))))
 
-    def in_threads(self, work: Callable[[int], Any]) -> None:
+class BlockThreads:
+    """The blocks of rows, and the threads that share them out."""
+
+    def __init__(self, task: Task, n_rows: int) -> None:
+        n_blocks = 2 ** max(0, math.ceil(math.log2(n_rows / BLOCK_ROWS)))
+        self.ends = np.linspace(0, n_rows, n_blocks + 1).astype(np.int64)
+        self.blocks = list(map(slice, self.ends[:-1].tolist(), self.ends[1:].tolist()))
+        self.count = min(task.n_threads, n_blocks)
+        self.pool = task.pool
+
+    def each_thread(self, work: Callable[[int], object]) -> None:
         """This thread takes a part too, which saves waking another."""
-        others = [self.task.pool.submit(work, thread) for thread in range(1, self.n_threads) if self.task.pool]
+        others = [self.pool.submit(work, thread) for thread in range(1, self.count) if self.pool]
         work(0)
         for job in others:
             job.result()
 
-    def blocks_of(self, thread: int) -> list[tuple[int, slice]]:
-        return list(enumerate(self.blocks))[thread :: self.n_threads]
+    def each_block(self, work: Callable[[int, slice], object]) -> None:
+        """`work` gets a block's number and its rows."""
+        numbers = range(len(self.blocks))
+        self.each_thread(lambda thread: [work(i, self.blocks[i]) for i in numbers[thread :: self.count]])
+
+# %% ../../nbs/8_engine/25_booster.ipynb #b2de8d20
+SHARED_ROWS = 1 << 15  # the least in a node that threads share
+
+
+def make_splits(
+    columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, search: Search, threads: BlockThreads
+) -> None:
+    tree.first_child[:] = 0
+    tree.gain[:] = 0.0
+    large = SHARED_ROWS if threads.count > 1 else len(rows.order)
+    split = PendingSplit(0, 0, 0)
+    while True:
+        if threads.count > 1:
+            threads.each_thread(partial(split_in_thread, columns, rows, tree, split))
+        split = PendingSplit(*map(int, grow_best_first(columns, rows, tree, search, split, large)))
+        if not split.smaller:
+            return
+
+
+def sum_tree(
+    slopes: dict[int, Slopes], weight: np.ndarray, rows: RowBlocks, tree: GrowingTree, threads: BlockThreads
+) -> Grown:
+    n_nodes = 1 + 2 * np.count_nonzero(tree.first_child)
+    n_scores = slopes[0].g.shape[1]
+    first_child = tree.first_child[:n_nodes].copy()
+    moments, g, h = (np.zeros((len(slopes), n_nodes, width)) for width in (3, n_scores, n_scores))
+
+    def sum_block(i: int, block: slice) -> None:
+        sum_nodes(slopes[i], weight[block], rows.order, rows.spans[i], first_child, NodeSums(moments[i], g[i], h[i]))
+
+    threads.each_block(sum_block)
+    totals = (table.sum(axis=0) for table in (moments, g, h))
+    return Grown(first_child, tree.column[:n_nodes].copy(), tree.right[:n_nodes].copy(), *totals)
+
+# %% ../../nbs/8_engine/25_booster.ipynb #b1fe957e
+class Booster:
+    """Call `grow` and `add` in turn."""
+
+    def __init__(self, task: Task, weight: np.ndarray, n_leaves: int, seed: int) -> None:
+        self.task = task
+        self.weight = weight
+        self.rng = np.random.default_rng(seed)
+        self.threads = BlockThreads(task, len(weight))
+        shape = len(task.columns.sizes), task.width
+        self.rows = row_blocks(self.threads.ends, n_leaves, self.threads.count, shape)
+        self.tree = growing_tree(n_leaves, shape)
+        self.scores = np.tile(task.baseline, (len(weight), 1))
+        self.slopes: dict[int, Slopes] = {}  # by block
+        self.block_sums = np.zeros((len(self.threads.blocks), 3))
+        self.first_child = np.zeros(0, dtype=np.int64)  # of the last tree
+        self.add(np.zeros((0, len(task.baseline))))
 
     def add(self, values: np.ndarray) -> None:
         """Add the last tree's [node, score] values to the scores, and take the derivatives for the next."""
         direction = random_direction(self.rng, self.scores.shape[1])
 
-        def work(thread: int) -> None:
-            for i, block in self.blocks_of(thread):
-                add_values(self.scores, self.rows.order, self.rows.runs[i], self.first_child, values)
-                g, h = self.task.derivatives(self.task.y[block], self.scores[block])
-                along = (g[:, 0], h[:, 0]) if direction is None else (g @ direction, h @ direction**2)
-                self.slopes[i], self.measures[i] = Slopes(g, h, *along), measure(*along, self.weight[block])
+        def update(i: int, block: slice) -> None:
+            add_values(self.scores, self.rows.order, self.rows.spans[i], self.first_child, values)
+            slopes = slopes_along(direction, *self.task.derivatives(self.task.y[block], self.scores[block]))
+            self.slopes[i] = slopes
+            self.block_sums[i] = sum_slopes(slopes.g_along, slopes.h_along, self.weight[block])
 
-        self.in_threads(work)
+        self.threads.each_block(update)
 
     def grow(self) -> Grown:
-        columns, rows, nodes, search = self.task.columns, self.rows, self.nodes, self.task.search
-        size, curvature, squares = np.maximum(self.measures.sum(axis=0), 1e-280).tolist()
-        charge = search.charge * squares / curvature
-        search = search._replace(g_unit=size / UNITS, h_unit=curvature / UNITS, charge=charge)
-        nodes.first_child[:], nodes.gain[:] = 0, 0.0
-        self.rng.random(out=nodes.luck)
-        step, large = Step(0, 0, 0), SHARED_ROWS if self.n_threads > 1 else len(self.weight)
+        search = with_units(self.task.search, self.block_sums)
 
-        def work(thread: int) -> None:
-            for i, block in [] if step.smaller else self.blocks_of(thread):
-                start_tree(*self.slopes[i][2:], self.weight[block], rows, int(block.start), search)
-            if self.n_threads > 1:
-                share_step(columns, rows, nodes, step, thread)
+        def start(i: int, block: slice) -> None:
+            fill_root(
+                self.slopes[i].g_along, self.slopes[i].h_along, self.weight[block], self.rows, block.start, search
+            )
 
-        while True:
-            self.in_threads(work)
-            step = Step(*map(int, carry_on(columns, rows, nodes, search, step, large)))
-            if not step.smaller:
-                return self.summed()
-
-    def summed(self) -> Grown:
-        n, k = 1 + 2 * np.count_nonzero(self.nodes.first_child), self.scores.shape[1]
-        self.first_child, sums = self.nodes.first_child[:n].copy(), np.zeros((len(self.blocks), n, 3 + 2 * k))
-
-        def work(thread: int) -> None:
-            for i, block in self.blocks_of(thread):
-                runs = self.rows.runs[i]
-                sum_nodes(self.slopes[i], self.weight[block], self.rows.order, runs, self.first_child, sums[i])
-
-        self.in_threads(work)
-        total, splits = sums.sum(axis=0), (self.nodes.column[:n].copy(), self.nodes.right[:n].copy())
-        return Grown(self.first_child, *splits, total[:, :3], total[:, 3 : 3 + k], total[:, 3 + k :])
+        self.threads.each_block(start)
+        self.rng.random(out=self.tree.draws)
+        make_splits(self.task.columns, self.rows, self.tree, search, self.threads)
+        grown = sum_tree(self.slopes, self.weight, self.rows, self.tree, self.threads)
+        self.first_child = grown.first_child
+        return grown
 
     def leaves(self) -> np.ndarray:
         """The leaf of each row in the last tree."""
-        found, numbers = np.zeros((len(self.weight), 1)), np.arange(len(self.first_child), dtype=float)[:, None]
-        for runs in self.rows.runs:
-            add_values(found, self.rows.order, runs, self.first_child, numbers)
+        found = np.zeros((len(self.weight), 1))
+        numbers = np.arange(len(self.first_child), dtype=float)[:, None]
+        for spans in self.rows.spans:
+            add_values(found, self.rows.order, spans, self.first_child, numbers)
         return found[:, 0].astype(np.int64)
-
-
-def random_direction(rng: np.random.Generator, n_scores: int) -> np.ndarray | None:
-    """Of length 1, and with a sum of 0, since raising every class's score alike changes no probability."""
-    if n_scores == 1:
-        return None
-    direction = rng.normal(size=n_scores)
-    direction -= direction.mean()
-    return direction / np.linalg.norm(direction)

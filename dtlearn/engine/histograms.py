@@ -10,26 +10,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtlearn.engine.binned_search import mark_right
 from dtlearn.engine.compiling import helper, prefetch
 from dtlearn.model.bins import Bins
 
 # %% ../../nbs/8_engine/23_histograms.ipynb #06985f2b
-class Columns(NamedTuple):
-    codes: np.ndarray  # [row, column], for filling histograms
-    by_column: np.ndarray  # [column, row], for dividing rows
+class BinnedColumns(NamedTuple):
+    codes: np.ndarray  # [row, column], for building histograms
+    by_column: np.ndarray  # [column, row], for partitioning rows
     unordered: np.ndarray
     sizes: np.ndarray  # the bins that known values use; missing ones have the histogram's last
     signs: np.ndarray  # the monotone constraints: 1, -1 or 0
 
 
-def binned_columns(bins: Bins, signs: dict[int, int]) -> Columns:
+def binned_columns(bins: Bins, signs: dict[int, int]) -> BinnedColumns:
     unordered = bins.schema.n_unordered > 0
     sizes = np.array([len(marks) for marks in bins.marks]) + ~unordered
     each_sign = np.array([signs.get(j, 0) for j in range(len(sizes))])
-    return Columns(bins.codes, np.ascontiguousarray(bins.codes.T), unordered, sizes, each_sign)
+    return BinnedColumns(bins.codes, np.ascontiguousarray(bins.codes.T), unordered, sizes, each_sign)
 
 # %% ../../nbs/8_engine/23_histograms.ipynb #aa92a5de
-UNITS = 2.0**30  # in the sum of a table's curvatures, and in that of its gradients' sizes
+TOTAL_UNITS = 2.0**30  # in the sum of a table's curvatures, and in that of its gradients' sizes
 LOW_HALF = 0xFFFFFFFF
 
 
@@ -46,12 +47,13 @@ class Search(NamedTuple):
 
 
 @helper
-def pack(g: float, h: float) -> int:
+def pack_pair(g: float, h: float) -> int:
+    """From a gradient and a curvature that are already in units."""
     return (int(np.rint(g)) << 32) + int(h + 0.5)
 
 
 @helper
-def unpack(pair: int, search: Search) -> tuple[float, float]:
+def unpack_pair(pair: int, search: Search) -> tuple[float, float]:
     return (pair >> 32) * search.g_unit, (pair & LOW_HALF) * search.h_unit
 
 # %% ../../nbs/8_engine/23_histograms.ipynb #1644e9b1
@@ -59,14 +61,17 @@ AHEAD = 32  # rows
 
 
 @helper
-def fill(histogram: np.ndarray, codes: np.ndarray, pairs: np.ndarray, rows: np.ndarray) -> None:
+def build_histogram(histogram: np.ndarray, codes: np.ndarray, pairs: np.ndarray, rows: np.ndarray) -> None:
+    """Add the rows' pairs to histogram[column, bin]."""
     for i in range(len(rows) // 2):
         if 2 * i + AHEAD + 1 < len(rows):
             for soon in rows[2 * i + AHEAD], rows[2 * i + AHEAD + 1]:
                 prefetch(codes, soon)
                 prefetch(pairs, soon)
-        first, second = rows[2 * i], rows[2 * i + 1]
-        first_pair, second_pair = pairs[first], pairs[second]
+        first = rows[2 * i]
+        second = rows[2 * i + 1]
+        first_pair = pairs[first]
+        second_pair = pairs[second]
         for j in range(codes.shape[1]):
             histogram[j, codes[first, j]] += first_pair
             histogram[j, codes[second, j]] += second_pair
@@ -76,11 +81,11 @@ def fill(histogram: np.ndarray, codes: np.ndarray, pairs: np.ndarray, rows: np.n
 
 # %% ../../nbs/8_engine/23_histograms.ipynb #81e0a9af
 @helper
-def lay_out(line: np.ndarray, bins: np.ndarray, size: int) -> int:
+def list_filled_bins(line: np.ndarray, bins: np.ndarray, size: int) -> int:
     """List the bins that hold rows, the missing values' last, and count them."""
     n = 0
     for b in range(size):
-        line[n] = b
+        line[n] = b  # the next bin overwrites an empty one
         n += bins[b] != 0
     line[n] = len(bins) - 1
     return n + (bins[-1] != 0)
@@ -88,74 +93,93 @@ def lay_out(line: np.ndarray, bins: np.ndarray, size: int) -> int:
 
 @helper
 def sort_by_step(line: np.ndarray, steps: np.ndarray, bins: np.ndarray, search: Search) -> None:
+    """An insertion sort: line[:i] is in order, and steps[:i] holds its Newton steps."""
     for i in range(len(line)):
-        b, at = line[i], i
-        g, h = unpack(bins[b], search)
+        b = line[i]
+        g, h = unpack_pair(bins[b], search)
         step = -g / (h + search.smoothing)
+        at = i
         while at > 0 and steps[at - 1] > step:
-            steps[at], line[at] = steps[at - 1], line[at - 1]
+            steps[at] = steps[at - 1]
+            line[at] = line[at - 1]
             at -= 1
-        steps[at], line[at] = step, b
+        steps[at] = step
+        line[at] = b
 
-# %% ../../nbs/8_engine/23_histograms.ipynb #1ccf02a3
+# %% ../../nbs/8_engine/23_histograms.ipynb #bce9c031
 @helper
-def best_cut(
+def scan_line(
     line: np.ndarray, bins: np.ndarray, total: int, sign: int, phase: float, search: Search
 ) -> tuple[float, int]:
     """The largest Newton gain, and the number of bins to the left of that cut."""
-    g, h = unpack(total, search)
-    whole, stride = g * g / (h + search.smoothing), max(1.0, (len(line) - 1) / search.cuts)
-    best, best_at, left, due = 0.0, 0, 0, phase * stride
-    for at in range(1, len(line)):
-        left += bins[line[at - 1]]
-        if at <= due:
+    g, h = unpack_pair(total, search)
+    unsplit = g * g / (h + search.smoothing)
+    stride = max(1.0, (len(line) - 1) / search.cuts)
+    next_cut = phase * stride
+    best_gain = 0.0
+    best_n_left = 0
+    left = 0
+    for n_left in range(1, len(line)):
+        left += bins[line[n_left - 1]]
+        if n_left <= next_cut:
             continue
-        due += stride
-        g_left, h_left = unpack(left, search)
-        g_right, h_right = unpack(total - left, search)
-        step_left, step_right = -g_left / (h_left + search.smoothing), -g_right / (h_right + search.smoothing)
-        gain = -g_left * step_left - g_right * step_right - whole
-        if gain > best and min(h_left, h_right) >= search.least and sign * (step_right - step_left) >= 0:
-            best, best_at = gain, at
-    return best, best_at
+        next_cut += stride
+        g_left, h_left = unpack_pair(left, search)
+        g_right, h_right = unpack_pair(total - left, search)
+        step_left = -g_left / (h_left + search.smoothing)
+        step_right = -g_right / (h_right + search.smoothing)
+        gain = -g_left * step_left - g_right * step_right - unsplit
+        if gain > best_gain and min(h_left, h_right) >= search.least and sign * (step_right - step_left) >= 0:
+            best_gain = gain
+            best_n_left = n_left
+    return best_gain, best_n_left
+
+# %% ../../nbs/8_engine/23_histograms.ipynb #4ab5c947
+class LineScratch(NamedTuple):
+    bins: np.ndarray  # the missing values' bin and then a line, so bins[:n] is that line with the missing values first
+    steps: np.ndarray
+
+
+def line_scratch(width: int) -> LineScratch:
+    return LineScratch(np.full(width + 1, width - 1), np.zeros(width))
+
+
+@helper
+def right_is_heavier(line: np.ndarray, n_left: int, bins: np.ndarray) -> bool:
+    balance = 0
+    for i in range(len(line)):
+        curvature = bins[line[i]] & LOW_HALF
+        balance += curvature if i >= n_left else -curvature
+    return balance > 0
 
 # %% ../../nbs/8_engine/23_histograms.ipynb #393d7f1b
 @helper
-def mark_right(right: np.ndarray, line: np.ndarray, at: int, bins: np.ndarray, unordered: bool) -> None:
-    missing, balance = len(bins) - 1, 0
-    for i in range(len(line)):
-        balance += (bins[line[i]] & LOW_HALF) * (1 if i >= at else -1)
-    middle = missing if line[at] == missing else (line[at - 1] + line[at] + 1) // 2
-    for b in range(len(bins)):
-        right[b] = balance > 0 if unordered or b == missing else b >= middle
-    for i in range(len(line)):
-        right[line[i]] = i >= at
-
-
-@helper
-def best_split(
-    histogram: np.ndarray, columns: Columns, search: Search, luck: np.ndarray, right: np.ndarray, room: np.ndarray,
-    steps: np.ndarray,
+def find_split(
+    histogram: np.ndarray, columns: BinnedColumns, search: Search, draws: np.ndarray, scratch: LineScratch,
+    right: np.ndarray,
 ) -> tuple[float, int]:  # fmt: skip
-    """The gain and the column; `right` gets the mask. `luck` holds a random fraction for each column."""
-    best, best_column, total, missing = 0.0, -1, 0, histogram.shape[1] - 1
+    """The best gain and its column. `right` gets the mask."""
+    total = 0
     for pair in histogram[0]:
         total += pair
-    room[0] = missing  # so that a line can begin with the missing values, by starting one place earlier
+    best_gain = 0.0
+    best_column = -1
     for j in range(len(histogram)):
-        if luck[j] >= search.share:
+        if draws[j] >= search.share:
             continue
-        bins, unordered = histogram[j], columns.unordered[j]
-        n = lay_out(room[1:], bins, columns.sizes[j])
+        bins = histogram[j]
+        unordered = columns.unordered[j]
+        n = list_filled_bins(scratch.bins[1:], bins, columns.sizes[j])
         if unordered:
-            sort_by_step(room[1 : n + 1], steps, bins, search)
-        for turn in range(2 if bins[missing] != 0 and not unordered else 1):
-            line = room[1 - turn : n + 1 - turn]
-            gain, at = best_cut(line, bins, total, columns.signs[j], luck[j] / search.share, search)
+            sort_by_step(scratch.bins[1 : n + 1], scratch.steps, bins, search)
+        for missing_first in range(2 if bins[-1] != 0 and not unordered else 1):
+            line = scratch.bins[1 - missing_first : n + 1 - missing_first]
+            gain, n_left = scan_line(line, bins, total, columns.signs[j], draws[j] / search.share, search)
             gain -= search.charge * max(n - 2, 0) * unordered
-            if turn and at == 1:  # missing against known, which is written with the missing values on the right
+            if missing_first and n_left == 1:  # the other line has this split, with the missing values on the right
                 continue
-            if gain > best * (1 + 1e-9):
-                best, best_column = gain, j
-                mark_right(right, line, at, bins, unordered)
-    return best, best_column
+            if gain > best_gain * (1 + 1e-9):
+                best_gain = gain
+                best_column = j
+                mark_right(right, line, n_left, unordered, right_is_heavier(line, n_left, bins))
+    return best_gain, best_column

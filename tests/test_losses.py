@@ -1,9 +1,12 @@
 """Losses and intervals, on tables where the truth is known."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import chi2
+from sklearn.metrics import mean_tweedie_deviance
 
 import dtlearn as dt
 
@@ -65,3 +68,61 @@ def test_a_rates_interval_covers_and_is_no_wider_than_it_must_be(kind):
         widths.append((leaf["high"] - leaf["low"]) / np.ptp(exact))
     assert 0.8 <= np.mean(covered) < 1
     assert 0.9 < np.mean(widths) < 1.1 if kind == "survival" else np.mean(widths) > 1.5
+
+
+def policies(rows, power):
+    rng = np.random.default_rng(0)
+    X, years = pd.DataFrame(rng.normal(size=(rows, 3))).add_prefix("x"), rng.uniform(0.2, 1, rows)
+    mean = 1000 * np.exp(X["x0"].clip(-1, 1).to_numpy())
+    if power == 2:
+        return X, rng.gamma(2, mean / 2), np.ones(rows), mean
+    return X, rng.gamma(2 * rng.poisson(years * mean / 3000), 1500) / years, years, mean
+
+
+@pytest.mark.parametrize("loss, power", [("gamma", 2), ("tweedie", 1.5)])
+def test_amounts_are_learnt_and_scored_by_their_deviance(loss, power, tmp_path):
+    X, y, years, truth = policies(16_000, power)
+    Boosted(loss=loss, max_leaf_nodes=4).fit(X[:6000], y[:6000], years[:6000]).save(tmp_path / "model.json")
+    model, new = dt.load(tmp_path / "model.json"), slice(6000, None)
+    deviance = partial(mean_tweedie_deviance, y[new], sample_weight=years[new], power=power)
+    assert deviance(model.predict(X[new])) < 1.02 * deviance(truth[new])
+    report = dt.evaluate(model, X[new], y[new], sample_weight=years[new], cv="prefit")
+    assert report.scores.loc["deviance", "held out"] == pytest.approx(deviance(model.predict(X[new])))
+    assert report.calibration["lift"].iloc[-1] > 1.5 and "Ordered lift" in report.to_html()
+    assert model.predict_interval(X).min() >= 0
+
+
+@pytest.mark.parametrize(
+    "model, y, words",
+    [
+        (Boosted(loss="gamma"), [0, 1, 2], "every y above 0"),
+        (Boosted(loss="tweedie"), [-1, 1, 2], "none negative"),
+        (Boosted(loss="tweedie", power=2), [0, 1, 2], "between 1 and 2"),
+    ],
+)
+def test_amounts_that_do_not_suit_the_loss(model, y, words):
+    with pytest.raises(ValueError, match=words):
+        model.fit([[0], [1], [2]], y)
+
+
+def test_intervals_hold_for_new_customers(tmp_path):
+    rng = np.random.default_rng(0)
+    who = np.append(np.arange(400).repeat(5), np.arange(400, 4400))
+    traits = rng.normal(size=(4400, 3))
+    wide = traits[who, 1] > 0
+    X = traits[who] + rng.normal(scale=0.01, size=(6000, 3))
+    y = traits[who, 0] + rng.normal(size=4400)[who] * np.where(wide, 3, 1)
+    Boosted(max_leaf_nodes=4).fit(X[:2000], y[:2000], groups=who[:2000]).save(tmp_path / "model.json")
+    model = dt.load(tmp_path / "model.json")
+    for level in 0.5, 0.9:
+        low, high = model.predict_interval(X, level).T
+        covered = ((low <= y) & (y <= high))[2000:].mean()
+        assert covered == pytest.approx(level, abs=0.04)
+    assert (high - low)[wide].mean() > 2 * (high - low)[~wide].mean()
+    assert dt.evaluate(model, X[2000:], y[2000:], cv="prefit").scores.loc["interval coverage", "held out"] == covered
+
+
+def test_no_interval_without_held_out_rows():
+    model = Boosted(early_stopping=False, n_estimators=2).fit([[0], [1], [2]], [0, 1, 2])
+    with pytest.raises(ValueError, match="no held-out errors"):
+        model.predict_interval([[0]])

@@ -28,7 +28,7 @@ from ..model.usage import column_usage, thresholds_on
 # %% ../../nbs/reference/cli/inputs.ipynb #524c2532
 ROLES = "target", "weight", "group", "time"  # the options that name a column which is no feature
 MOST_NUMBERED_CLASSES = 10
-NUMBER_LOSSES = {"squared_error", "absolute_error", "quantile", "poisson"}
+NUMBER_LOSSES = {"squared_error", "absolute_error", "quantile", "poisson", "gamma", "tweedie"}
 
 
 def open_file(options: argparse.Namespace, percent: str = "fraction") -> Reader:

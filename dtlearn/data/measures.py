@@ -21,6 +21,7 @@ class Scored:
     predicted: np.ndarray
     probabilities: np.ndarray | None  # [row, class]
     weight: np.ndarray
+    interval: np.ndarray | None = None  # [row, (low, high)], which should hold 90% of the numbers
 
 # %% ../../nbs/7_practice/01_measures.ipynb #1e0c6f33
 def confusion(scored: Scored, n_classes: int) -> np.ndarray:
@@ -58,11 +59,16 @@ def class_measures(scored: Scored, costs: np.ndarray | None) -> dict[str, float]
 # %% ../../nbs/7_practice/01_measures.ipynb #9b2fca61
 def number_measures(scored: Scored) -> dict[str, float]:
     pair, weight = (scored.actual, scored.predicted), scored.weight
-    return {
+    found = {
         "RMSE": metrics.root_mean_squared_error(*pair, sample_weight=weight),
         "MAE": metrics.mean_absolute_error(*pair, sample_weight=weight),
         "R²": metrics.r2_score(*pair, sample_weight=weight) if len(weight) > 1 else np.nan,
     }
+    if scored.interval is not None:
+        low, high = scored.interval.T
+        found["interval coverage"] = np.average((low <= scored.actual) & (scored.actual <= high), weights=weight)
+        found["interval width"] = np.average(high - low, weights=weight)
+    return found
 
 # %% ../../nbs/7_practice/01_measures.ipynb #95911831
 def from_the_top(score: np.ndarray, amount: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, ...]:

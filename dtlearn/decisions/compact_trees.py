@@ -103,7 +103,8 @@ def beam_search(problem: Problem, max_leaves: int, width: int = 12, roots: int =
     beam, known, best = [Draft(0.0, {root: 1.0}, {})], dict[frozenset, Leaf](), []
     while beam:
         best.append(as_nodes(root, beam[0]))
-        if len(best) == max_leaves:
+        perfect = not any(problem.criterion.mixed(leaf.stats) for leaf in beam[0].leaves)
+        if perfect or len(best) == max_leaves:
             break
         keep, per_tree = (roots, roots) if len(best) == 1 else (width, each)
         distinct: dict[frozenset[Leaf], Draft] = {}  # the same leaves can be reached by splits in another order

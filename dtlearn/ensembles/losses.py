@@ -54,6 +54,31 @@ class PoissonLoss(Loss):
         """About one event, whatever the units of y and of the exposure."""
         return float(np.quantile((data.y * (1 if data.row_kind.counts else data.weight))[data.y > 0], 0.1))
 
+# %% ../../nbs/6_ensembles/05_losses.ipynb #9bf72b93
+@dataclass
+class TweedieLoss(PoissonLoss):
+    power: float  # above 1, and at most 2
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return "mean gamma deviance" if self.power == 2 else "mean Tweedie deviance"
+
+    def losses(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        mean, p = np.exp(scores[:, 0]), self.power
+        if p == 2:
+            return 2 * (y / mean - 1 - np.log(y / mean))
+        return 2 * (y ** (2 - p) / (1 - p) / (2 - p) - y * mean ** (1 - p) / (1 - p) + mean ** (2 - p) / (2 - p))
+
+    def derivatives(self, y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        curvature = np.exp((2 - self.power) * scores)
+        return curvature * (1 - y[:, None] * np.exp(-scores)), curvature
+
+    def smoothing(self, data: Training) -> float:
+        """The curvature of as many rows as give their mean to within about 45%."""
+        mean = np.average(data.y, weights=data.weight)
+        relative_variance = data.weight ** (2 - data.row_kind.counts) @ (data.y / mean - 1) ** 2 / data.cases
+        return float(5 * (relative_variance or 1) * mean ** (2 - self.power))
+
 # %% ../../nbs/6_ensembles/05_losses.ipynb #3e07fe87
 def quantiles(values: np.ndarray, weight: np.ndarray, group: np.ndarray, q: float) -> np.ndarray:
     """For each group, the least value that has at least the share q of the weight at or below it."""

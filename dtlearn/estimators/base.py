@@ -156,7 +156,7 @@ class Estimator(BaseEstimator):
         rows = np.array([known, [None] * len(known)], dtype=object)
         with compiling_everything(), warnings.catch_warnings(action="ignore"):  # the rows are made up
             for name in REQUESTS:
-                if hasattr(self, name):
+                if hasattr(self, name) and (name != "predict_interval" or getattr(self, "_has_intervals", False)):
                     getattr(self, name)(rows)
             if hasattr(self, "explain"):
                 self.explain(rows[:1])

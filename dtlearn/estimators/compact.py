@@ -324,6 +324,8 @@ class CompactTreeRegressor(RegressorMixin, CompactTree):
         "_dispersion": value_part(float, optional=True),
     }
 
+    _has_intervals = True
+
     def _adopt(self, data: Training, found: CompactFit) -> Self:
         super()._adopt(data, found)
         self.__dict__.pop("_dispersion", None)

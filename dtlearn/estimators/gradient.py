@@ -7,10 +7,11 @@ __all__ = ['GradientBoostedTreesClassifier', 'GradientBoostedTreesRegressor']
 
 # %% ../../nbs/reference/estimators/gradient.ipynb #0abddd47
 import copy
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,16 +19,19 @@ from joblib import effective_n_jobs
 from sklearn.base import RegressorMixin
 
 from dtlearn.data.screening import screen_columns
-from dtlearn.data.target import QuantileTarget, Target
+from dtlearn.data.target import QuantileTarget, RateTarget, Target
 from dtlearn.data.training import Training
+from dtlearn.data.types import Seed
 from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import read_signs
+from dtlearn.decisions.probabilities import miss_quantiles
 from dtlearn.engine.booster import Booster, Task
 from dtlearn.engine.grower import thread_pool
 from dtlearn.engine.histograms import binned_columns
 from dtlearn.engine.learner import Learned
 from dtlearn.ensembles.committee import Committee
 from dtlearn.ensembles.early_stopping import (
+    Trial,
     correction,
     default_rate,
     default_search,
@@ -39,9 +43,10 @@ from dtlearn.ensembles.early_stopping import (
     without_outliers,
 )
 from dtlearn.ensembles.gradient_boosting import LogLoss, Loss, SquaredLoss
-from dtlearn.ensembles.losses import PoissonLoss, QuantileLoss, SoftmaxLoss
-from dtlearn.estimators.base import FLAG, FRACTION, NONE, SHARE, Allowed, draw_seeds, one_of, whole
+from dtlearn.ensembles.losses import PoissonLoss, QuantileLoss, SoftmaxLoss, TweedieLoss
+from dtlearn.estimators.base import AMOUNT, FLAG, FRACTION, NONE, SHARE, Allowed, draw_seeds, one_of, whole
 from dtlearn.estimators.committee_base import CommitteeEstimator, curve
+from dtlearn.estimators.intervals import INTERVAL_PARTS, held_out_sizes, predict_interval
 from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.presets import CARTRegressor, documented
 from dtlearn.estimators.tree import TreeEstimator
@@ -54,6 +59,14 @@ from dtlearn.splits.entropy import Entropy
 from dtlearn.splits.gini_and_variance import SquaredError
 from dtlearn.splits.many_values import pool_categories
 from dtlearn.splits.own_criterion import Poisson
+
+# %% ../../nbs/reference/estimators/gradient.ipynb #2018f6a7
+class BoostingFit(NamedTuple):
+    committee: Committee
+    rate: float
+    n_leaves: int
+    trial: Trial | None  # the held-out runs, if there were any
+    curve: pd.Series | None
 
 # %% ../../nbs/reference/estimators/gradient.ipynb #997d433a
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -85,36 +98,49 @@ class GradientBoosting(CommitteeEstimator):
     ) -> Self:
         """Choose the number and size of the trees on held-out rows, and then grow them on all the rows."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)
-        loss, signs = self._loss(data), read_signs(self.monotonic_cst, data)
+        fit = self._learn(data)
+        chosen = {"learning_rate_": fit.rate, "max_leaf_nodes_": fit.n_leaves, "validation_curve_": fit.curve}
+        return self._adopt(data, fit.committee, **chosen, **self._further_results(data, fit))
+
+    def _further_results(self, data: Training, fit: BoostingFit) -> dict[str, object]:
+        return {}
+
+    def _learn(self, data: Training) -> BoostingFit:
+        loss = self._loss(data)
         stakes = getattr(self, "class_weight", None), getattr(self, "costs", None)
         criterion = make_criterion(self._criterion_kind, data, *stakes)
-        tilt, seed = class_tilt(data, criterion), int(draw_seeds(self.random_state, 1)[0])
-        weight, n_trees = data.weight * tilt, self.n_estimators or (2000 if self.early_stopping else 100)
+        tilt = class_tilt(data, criterion)
+        weight = data.weight * tilt
+        seed = int(draw_seeds(self.random_state, 1)[0])
         baseline = loss.baseline(data.y, weight)
+        n_trees = self.n_estimators or (2000 if self.early_stopping else 100)
         rate = float(self.learning_rate or default_rate(data.draws, len(baseline), n_trees))
         sizes = [self.max_leaf_nodes] if self.max_leaf_nodes else default_sizes(data.draws)
-        n_leaves, held_out, search = sizes[-1], None, default_search(data, loss, rate)
+        n_leaves, trial = sizes[-1], None
         with thread_pool(self.n_jobs) as pool:
             bins = Bins(data, screen_columns(data).usable, BYTE, pool.map if pool else map)
+            columns = binned_columns(bins, read_signs(self.monotonic_cst, data))
+            search = default_search(data, loss, rate)
             threads = pool, effective_n_jobs(self.n_jobs) if pool else 1
-            task = Task(binned_columns(bins, signs), bins.width, data.y, baseline, loss.derivatives, search, *threads)
+            task = Task(columns, bins.width, data.y, baseline, loss.derivatives, search, *threads)
             if self.early_stopping and len(folds := held_out_folds(data, bins.codes, seed) * tilt):
-                y_trial = data.y if data.n_classes else without_outliers(data.y)
-                tame = task._replace(y=y_trial, baseline=loss.baseline(y_trial, weight))
+                y = data.y if data.n_classes else without_outliers(data.y)
+                tame = task._replace(y=y, baseline=loss.baseline(y, weight))
                 runs = {size: side_by_side(tame, weight - folds, loss, rate, size, seed) for size in sizes}
-                trials = {size: run_trial(self._counted(runs[size], n_trees), folds, y_trial, loss) for size in sizes}
+                trials = {size: run_trial(self._counted(runs[size], n_trees), folds, y, loss) for size in sizes}
                 n_leaves = min(sizes, key=lambda size: min(trials[size].losses))
-                held_out = curve(trials[n_leaves].losses, loss.name)
-                n_trees = int(held_out.idxmin())
-                baseline = baseline + correction(trials[n_leaves], data.y, loss)
+                trial = trials[n_leaves]
+                n_trees = 1 + int(np.argmin(trial.losses))
+                shift = correction(trial, data.y, loss)
+                baseline = baseline + shift
+                trial = trial._replace(scores=trial.scores + shift)
             elif self.early_stopping:  # too few rows to judge any tree
                 n_trees = 1
             run = self._counted(rounds(Booster(task, weight, n_leaves, seed), loss, rate), n_trees)
             trees = [grown.tree(bins, values) for grown, values in run]
         trees[0] = replace(trees[0], own_values=trees[0].value + baseline)
         committee = Committee(tuple(trees), np.ones(n_trees), "sum", criterion.unweighted, loss.link)
-        chosen = {"learning_rate_": rate, "max_leaf_nodes_": int(n_leaves), "validation_curve_": held_out}
-        return self._adopt(data, committee, **chosen)
+        return BoostingFit(committee, rate, int(n_leaves), trial, trial and curve(trial.losses, loss.name))
 
     def _counted(self, each_tree: Iterator[Any], most: int) -> Iterator[Any]:
         return with_progress(islice(each_tree, most), most, "tree", self.progress)
@@ -214,31 +240,66 @@ class GradientBoostedTreesRegressor(RegressorMixin, GradientBoosting):
 
     Parameters
     ----------
-    loss : "squared_error", "absolute_error", "quantile" or "poisson"
-        Predict the mean, the median, a quantile, or the mean of counts. For rates, pass the exposure as the weight.
+    loss : "squared_error", "absolute_error", "quantile", "poisson", "gamma" or "tweedie"
+        Predict the mean, the median or a quantile; or the mean of counts, of amounts above 0, or of amounts that are
+        often 0. For a rate or a cost per year, pass the exposure as the weight.
+    power : number between 1 and 2
+        For `loss="tweedie"`: the variance grows as the mean to this power.
     quantile : fraction or None
         Which one, for `loss="quantile"`.
     """
 
     loss: str = "squared_error"
     quantile: float | None = None
+    power: float = 1.5
 
     _allowed: ClassVar[dict[str, Allowed]] = GradientBoosting._allowed | {
-        "loss": one_of("squared_error", "absolute_error", "quantile", "poisson"),
+        "loss": one_of("squared_error", "absolute_error", "quantile", "poisson", "gamma", "tweedie"),
         "quantile": NONE | FRACTION,
+        "power": Allowed(lambda power: AMOUNT.test(power) and 1 < power < 2, "a number between 1 and 2"),
     }
+    _saved: ClassVar[dict[str, Part]] = GradientBoosting._saved | INTERVAL_PARTS
+
+    predict_interval = predict_interval
+
+    @property
+    def _has_intervals(self) -> bool:
+        return vars(self).get("_spread") is not None
+
+    def _further_results(self, data: Training, fit: BoostingFit) -> dict[str, object]:
+        if fit.trial is None:
+            return dict.fromkeys(INTERVAL_PARTS)
+        held = replace(data.take(fit.trial.rows), weight=fit.trial.weight)
+        return learn_intervals(held, fit.committee.link(fit.trial.scores)[:, 0], self.random_state)
+
+    @property
+    def _power(self) -> float | None:
+        return {"poisson": 1.0, "tweedie": float(self.power), "gamma": 2.0}.get(self.loss)
 
     @property
     def _criterion_kind(self) -> Callable[..., Criterion]:
-        return Poisson if self.loss == "poisson" else SquaredError
+        return Poisson if self._power else SquaredError
 
     @property
     def _target_kind(self) -> Target:
         q = 0.5 if self.loss == "absolute_error" else self.quantile
-        return QuantileTarget(q) if q else super()._target_kind
+        return RateTarget(self._power) if self._power else QuantileTarget(q) if q else super()._target_kind
 
     def _loss(self, data: Training) -> Loss:
         if (self.loss == "quantile") != (self.quantile is not None):
             raise ValueError("loss='quantile' and a quantile, such as quantile=0.9, go together: give both or neither.")
-        smooth = {"squared_error": SquaredLoss(), "poisson": PoissonLoss()}
-        return smooth.get(self.loss) or QuantileLoss(float(self.quantile or 0.5))
+        if self._power:
+            return PoissonLoss() if self._power == 1 else TweedieLoss(self._power)
+        return SquaredLoss() if self.loss == "squared_error" else QuantileLoss(float(self.quantile or 0.5))
+
+# %% ../../nbs/reference/estimators/gradient.ipynb #6c6ba760
+def learn_intervals(held: Training, predicted: np.ndarray, seed: Seed) -> dict[str, object]:
+    """The `INTERVAL_PARTS` of a model that predicted so for rows that it had not seen."""
+    errors = held.y - predicted
+    sizer = GradientBoostedTreesRegressor(loss="gamma", n_estimators=60, max_leaf_nodes=4, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the fit has warned of identifiers
+        fit = sizer.set_params(progress=False)._learn(held_out_sizes(held, errors))
+    if fit.trial is None:
+        return dict.fromkeys(INTERVAL_PARTS)
+    misses = errors[fit.trial.rows] / np.exp(fit.trial.scores[:, 0])
+    return {"_spread": fit.committee, "_misses": miss_quantiles(misses, fit.trial.weight)}

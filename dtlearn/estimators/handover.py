@@ -25,7 +25,7 @@ from dtlearn.model.usage import column_usage, trees_of
 
 # %% ../../nbs/reference/estimators/handover.ipynb #6bfcdcf3
 Decider = Tree | Ruleset | Committee
-DECIDERS = "tree_", "ruleset_", "committee_"
+DECIDERS = "tree_", "ruleset_", "committee_", "_spread"
 
 
 def members_of(model: Any) -> dict[Any, Any]:

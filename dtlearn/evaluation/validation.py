@@ -35,7 +35,7 @@ def pool_folds(plan: Plan, folds: list[Scored]) -> tuple[Scored, pd.DataFrame]:
 
     at, fold = at[order], np.arange(len(folds)).repeat([len(test) for _, test in plan.folds])[order]
     weight = pooled("weight") / np.bincount(at)[at]
-    held = Scored(pooled("actual"), pooled("predicted"), pooled("probabilities"), weight)
+    held = Scored(pooled("actual"), pooled("predicted"), pooled("probabilities"), weight, pooled("interval"))
     table = {"fold": fold} | plan.target.in_words(held)
     X = plan.rows.X
     return held, pd.DataFrame(table, X.index[at] if isinstance(X, pd.DataFrame) else plan.rows.position[at])

@@ -11,13 +11,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import mean_poisson_deviance
+from sklearn.base import BaseEstimator
+from sklearn.metrics import mean_tweedie_deviance
 
 from dtlearn.data import measures
 from dtlearn.data.columns import format_amount
 from dtlearn.data.measures import Scored
 from dtlearn.data.messages import percent
 from dtlearn.data.target.base import Captions, Measure, Ranking, Tables, Target, as_numbers, ranking_captions
+from dtlearn.data.types import TableLike
 
 # %% ../../../nbs/reference/data/target/numbers.ipynb #cef828d4
 NUMBER_MEASURES = {
@@ -26,6 +28,8 @@ NUMBER_MEASURES = {
     "R²": Measure(
         1, "the share of the target's variance that is explained. 0 is no better than the mean, and 1 is perfect."
     ),
+    "interval coverage": Measure(0, "the share of cases that fall inside their 90% prediction interval."),
+    "interval width": Measure(0, "the mean width of those intervals, in the target's unit."),
 }
 
 
@@ -53,7 +57,15 @@ class NumberTarget(Target):
         return float(np.average(y, weights=weight))
 
     def baseline(self, known: Scored, held: Scored) -> Scored:
-        return replace(held, predicted=np.full(len(held.actual), self.centre(known.actual, known.weight)))
+        predicted = np.full(len(held.actual), self.centre(known.actual, known.weight))
+        if held.interval is None:
+            return replace(held, predicted=predicted)
+        ends = np.quantile(known.actual, [0.05, 0.95], weights=known.weight, method="inverted_cdf")
+        return replace(held, predicted=predicted, interval=np.tile(ends, (len(predicted), 1)))
+
+    def score(self, model: BaseEstimator, X: TableLike, y: np.ndarray, weight: np.ndarray) -> Scored:
+        interval = model.predict_interval(X) if getattr(model, "_has_intervals", False) else None
+        return replace(super().score(model, X, y, weight), interval=interval)
 
     def measure(self, scored: Scored) -> dict[str, float]:
         return measures.number_measures(scored)
@@ -84,19 +96,29 @@ class NumberTarget(Target):
         losses = self.loss, format_amount(own[self.loss], 3), format_amount(baseline[self.loss], 3)
         return "Its {} is {}, against {} for giving every row the same answer.".format(*losses)
 
-# %% ../../../nbs/reference/data/target/numbers.ipynb #95602452
-DEVIANCE = Measure(-1, "Poisson's deviance: how far the predicted rates are from the events seen. Lower is better.")
+# %% ../../../nbs/reference/data/target/numbers.ipynb #5404bf37
+DEVIANCE = Measure(-1, "how far the predictions are from what happened, allowing larger errors in larger ones.")
 
 
 @dataclass(frozen=True, eq=False)
 class RateTarget(NumberTarget):
-    """Events for each unit of exposure, which is the row's weight."""
+    """Events, or their cost, for each unit of exposure, which is the row's weight."""
+
+    power: float = 1.0  # the variance grows as the mean to this power
 
     weights_can_count = False
 
+    def code(self, y: pd.Series) -> np.ndarray:
+        amounts = super().code(y)
+        if self.power == 2 and (amounts <= 0).any():
+            raise ValueError("loss='gamma' needs every y above 0. For amounts that can be 0, use loss='tweedie'.")
+        if self.power > 1 and (amounts < 0).any():
+            raise ValueError("loss='tweedie' needs amounts in y: none negative.")
+        return amounts
+
     @property
     def description(self) -> str:
-        return "a count or a rate"
+        return "a count or a rate" if self.power == 1 else f"an amount, with Tweedie's power {self.power:g}"
 
     @property
     def measures(self) -> dict[str, Measure]:
@@ -104,11 +126,25 @@ class RateTarget(NumberTarget):
 
     def measure(self, scored: Scored) -> dict[str, float]:
         rate = scored.predicted.clip(1e-15 * (scored.actual.max() or 1))  # a rate of 0 would make it infinite
-        deviance = mean_poisson_deviance(scored.actual, rate, sample_weight=scored.weight)
+        deviance = mean_tweedie_deviance(scored.actual, rate, sample_weight=scored.weight, power=self.power)
         return {"deviance": deviance} | super().measure(scored)
 
     def how_good(self, own: pd.Series, baseline: pd.Series, tables: Tables) -> Iterator[str]:
         yield self.loss_in_words(own, baseline)
+        lowest, highest = (format_amount(value, 3) for value in tables["calibration"]["observed"].iloc[[0, -1]])
+        if len(tables["calibration"]) > 1:
+            yield f"The group that it rates lowest has {lowest} for each unit of exposure, and the highest {highest}."
+
+    def tables(self, held: Scored) -> Tables:
+        tables = super().tables(held)
+        groups = tables["calibration"]
+        groups["lift"] = groups["observed"] / (np.average(held.actual, weights=held.weight) or 1)
+        return tables
+
+    @property
+    def captions(self) -> Captions:
+        note = "Groups of equal exposure, in order of the prediction. The lift is what was observed, over its mean."
+        return super().captions | {"calibration": ("Ordered lift", note)}
 
 # %% ../../../nbs/reference/data/target/numbers.ipynb #afe2f6b0
 QUANTILE_MEASURES = {

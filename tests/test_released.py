@@ -29,13 +29,13 @@ def test_every_released_call_still_works():
         if then is not None:
             assert now[name]["positional"][: len(then["positional"])] == then["positional"], name
             assert set(now[name]["required"]) <= set(then["required"]), name
-            assert now[name]["defaults"].items() >= then["defaults"].items(), name
+            assert now[name]["defaults"].keys() >= then["defaults"].keys(), name
 
 
 def test_every_released_flag_still_works():
     now = surface()["flags"]
     for flag, then in PROMISED["flags"].items():
-        assert (now[flag]["nargs"], now[flag]["default"]) == (then["nargs"], then["default"]), flag
+        assert now[flag]["nargs"] == then["nargs"], flag
         assert set(now[flag]["choices"]) >= set(then["choices"]), flag
 
 

@@ -38,7 +38,11 @@ def whole_rows(fold: np.ndarray, weight: np.ndarray, n_folds: int) -> np.ndarray
 
 
 def single_cases(counts: np.ndarray, hashes: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
-    """[fold, row]: the cases held out, if each goes to a fold at random."""
+    """[fold, row]: the cases held out. Each goes where its own row would; or at random, if they are very many."""
+    if counts.sum() <= 100_000:
+        row = np.arange(len(counts)).repeat(counts.astype(np.int64))
+        fold = (told_apart(hashes[row]) % np.uint64(n_folds)).astype(np.int64)
+        return np.bincount(fold * len(counts) + row, minlength=n_folds * len(counts)).reshape(n_folds, -1) + 0.0
     order = np.lexsort((counts, hashes))
     held = np.empty((n_folds, len(counts)))
     held[:, order] = np.random.default_rng(seed).multinomial(counts[order].astype(np.int64), [1 / n_folds] * n_folds).T

@@ -62,10 +62,10 @@ def held_out_folds(data: Training, codes: np.ndarray, seed: int) -> np.ndarray:
     return make_folds(data, 5, row_keys(rows), seed)[: 1 + 25_000 // data.draws]
 
 # %% ../../nbs/6_ensembles/06_early_stopping.ipynb #a0256cc2
-def without_outliers(y: np.ndarray) -> np.ndarray:
-    """No value stays more than twice as far from the median as the fourth most extreme, or the 0.05% quantile."""
-    k = min(3 + len(y) // 2000, len(y) // 2)
-    low, middle, high = np.partition(y, places := [k, len(y) // 2, len(y) - 1 - k])[places]
+def without_outliers(data: Training) -> np.ndarray:
+    """y, with no value more than twice as far from the median as the fourth most extreme, or the 0.05% quantile."""
+    y, tail = data.y, min((3.5 + data.draws // 2000) / data.draws, 0.5)
+    low, middle, high = np.quantile(y, [tail, 0.5, 1 - tail], weights=data.weight, method="inverted_cdf")
     reach = 2 * max(high - middle, middle - low)
     return y.clip(middle - reach, middle + reach) if reach > 0 else y
 

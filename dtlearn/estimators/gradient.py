@@ -124,7 +124,7 @@ class GradientBoosting(CommitteeEstimator):
             threads = pool, effective_n_jobs(self.n_jobs) if pool else 1
             task = Task(columns, bins.width, data.y, baseline, loss.derivatives, search, *threads)
             if self.early_stopping and len(folds := held_out_folds(data, bins.codes, seed) * tilt):
-                y = data.y if data.n_classes else without_outliers(data.y)
+                y = data.y if data.n_classes else without_outliers(data)
                 tame = task._replace(y=y, baseline=loss.baseline(y, weight))
                 runs = {size: side_by_side(tame, weight - folds, loss, rate, size, seed) for size in sizes}
                 trials = {size: run_trial(self._counted(runs[size], n_trees), folds, y, loss) for size in sizes}

@@ -140,6 +140,7 @@ def test_the_report_is_one_page_and_keeps_text_as_text(run):
         ("show m.json --format svg", "--tree 1"),
         ("show m.json --format sql --dialect oracle", "dialect must be"),
         ("fit loans.csv", "See `dtlearn fit --help`"),
+        ("fit loans.csv -t risk --folds 1", "must be 0 or at least 2, not 1. See `dtlearn fit --help`"),
         ("", "See `dtlearn --help`"),
     ],
 )
@@ -246,7 +247,10 @@ def test_a_cut_off_and_leaf_numbers(run):
     LOANS.assign(risk=[1, 0, 0] * 5 + [0] * 45).to_csv("rare.csv", index=False)  # branch 007 has 5 bad among 20
     fit = "fit rare.csv -t risk -a cart --ignore amount --max-depth 1 --set pruning=None"
     out, _ = run(f"{fit} --threshold 1 0.2 -o m.json")
-    assert "1 (20 cases, 25.0% class 1, 3 times the base rate)" in out and "with a cut-off of 0.2 for 1" in out
+    assert (
+        "1 (24.2% class 1, 2.9 times the base rate; seen in 5 of 20 cases)" in out
+        and "with a cut-off of 0.2 for 1" in out
+    )
     scored = as_written(run("predict m.json rare.csv --leaf")[0])
     assert scored["prediction"].tolist() == ["1", "0", "0"] * 20 and scored["leaf"].nunique() == 2
     assert set(as_written(run("predict m.json rare.csv --threshold 1 0.3")[0])["prediction"]) == {"0"}
@@ -269,3 +273,50 @@ def test_a_cut_off_and_leaf_numbers(run):
 def test_a_loss_for_numbers_makes_small_counts_a_number(run):
     Path("claims.csv").write_text("x,claims\n" + "1,0\n2,1\n3,4\n" * 20)
     assert "(a count or a rate)" in run("fit claims.csv -t claims -a compact --set loss=poisson --folds 0")[0]
+
+
+def write_event(low, high, labels=("yes", "no"), rows=3000):
+    """The chance of the first label runs from low to high with x, so it is nowhere the likelier."""
+    rng = np.random.default_rng(0)
+    x = rng.random(rows)
+    y = np.where(rng.random(rows) < low + (high - low) * x, labels[0], rng.choice(labels[1:], rows))
+    pd.DataFrame({"x": x.round(2), "y": y}).to_csv("event.csv", index=False)
+
+
+@pytest.mark.parametrize(
+    "rates, labels, more",
+    [
+        ((0, 0.1), ("yes", "no"), ""),
+        ((0, 0.1), (0, 1), "--max-depth 2"),
+        ((0, 0.1), ("fraud", *["no"] * 19, "error"), ""),
+        ((0.15, 0.4), ("yes", "no"), ""),
+    ],
+)
+def test_the_default_ranks_a_rare_event(run, rates, labels, more):
+    write_event(*rates, labels)
+    out, err = run(f"fit event.csv -t y --folds 0 -o m.json {more}")
+    model = dt.load("m.json")
+    low, high = model.predict_proba({"x": [0.05, 0.95]})[:, model.classes_.tolist().index(labels[0])]
+    assert "The model is a compact tree (-a compact)" in out and not err and high > 1.4 * low
+    assert not more or model.get_depth() <= 2
+
+
+def test_a_named_algorithm_is_kept_and_is_not_silent(run):
+    write_event(0, 0.1)
+    for options in "-a c50", "--set cf=0.25":
+        out, err = run(f"fit event.csv -t y --folds 0 {options}")
+        assert "C50Classifier, 1 leaf" in out and "single leaf" in err
+    assert "every row gets that class" in run("fit event.csv -t y --folds 0 -a rules")[1]
+    assert "C50Classifier" in run("fit loans.csv -t risk --folds 0")[0]
+
+
+@pytest.mark.parametrize("algorithm", ["compact", "gradient --set n_estimators=20", "rules --cost yes no 15"])
+def test_a_cut_off_that_picks_nobody_is_said(run, algorithm):
+    write_event(0, 0.1)
+    said = "The cut-off of 90% is above every probability of yes"
+    assert said in run(f"fit event.csv -t y -a {algorithm} --folds 0 --threshold yes 0.9 -o m.json --report r.html")[1]
+    assert Path("r.html").read_text(encoding="utf-8").count(said) == 1
+    for command in "show m.json -f sql", "predict m.json event.csv":
+        assert said in run(command)[1] and "above every" in run(f"{command} --threshold yes 0.8")[1]
+        assert "below every" in run(f"{command} --threshold yes 0.00001")[1]
+        assert not run(f"{command} --threshold yes 0.05")[1]

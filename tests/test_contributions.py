@@ -175,12 +175,12 @@ def test_explain_and_the_widget_show_the_largest_contributions():
     X, y = X.rename(columns={"real": "<b>$x$"}), y.map({0: "R&D", 1: "<i>"})
     model = dt.BaggedTreesClassifier(n_estimators=8).fit(X, y)
     why = model.explain(X.iloc[3])
-    expected = model.get_contributions(X.iloc[[3]], label=why.prediction).iloc[0]
+    expected = model.get_contributions(X.iloc[[3]]).iloc[0]
     pd.testing.assert_series_equal(why.contributions, expected, check_names=False)
     largest, lines = expected[1:].abs().idxmax(), why.text.splitlines()
     after_baseline = lines[1 + next(k for k, line in enumerate(lines) if line.endswith("baseline"))]
     assert f"{expected[largest]:+.3f}  {largest} is" in after_baseline
-    widget = dt.widgets.contribution_bars(model, X, label=why.prediction).set(row=3)
+    widget = dt.widgets.contribution_bars(model, X).set(row=3)
     assert f"{expected[largest]:+.3f}" in ElementTree.fromstring(widget._parts[0]).itertext()
     assert all("<b>" not in html and "<i>" not in html for html in (why._repr_html_(), widget.html))
     assert "count is missing" in widget.set(blank=["count"]).html

@@ -64,7 +64,7 @@ def test_costs_are_given_as_a_reason():
     model = dt.C50Classifier(costs={("bad", "good"): 5}).fit([[1]] * 40, ["bad"] * 10 + ["good"] * 30)
     why = model.explain([1])
     assert "good is likelier, but bad has the least expected cost" in str(why) and why.changes == {}
-    assert why.reasons[["cases", "confidence"]].to_numpy().tolist() == [[40, 11 / 42]]
+    assert why.reasons[["cases", "confidence"]].to_numpy().tolist() == [[40, 0.25]]
 
 
 def test_a_very_deep_path():

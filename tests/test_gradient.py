@@ -173,7 +173,9 @@ def test_files_sql_stages_and_contributions_agree(model, classes, tmp_path):
     )
     if classes != 4:
         score = np.log(values[:, 1] / values[:, 0] if classes == 2 else values)
-        np.testing.assert_allclose(model.get_contributions(X).sum(axis=1), score, atol=1e-9)
+        np.testing.assert_allclose(
+            model.get_contributions(X, label=1 if classes == 2 else None).sum(axis=1), score, atol=1e-9
+        )
 
 
 def test_importance_finds_the_columns_that_matter():

@@ -24,7 +24,7 @@ def test_the_wheel_runs_the_readme(tmp_path):
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
 
     tiny = "import sys, dtlearn as dt; dt.CARTClassifier().fit(*dt.datasets.load_watermelon('3.0'))"
-    heavy = "{'numba', 'matplotlib', 'ipywidgets', 'dask', 'fastcore'} & set(sys.modules)"
+    heavy = "{'numba', 'matplotlib', 'ipywidgets', 'dask', 'fastcore', 'jinja2'} & set(sys.modules)"
     assert run(sys.executable, "-c", f"{tiny}; print(dt.__file__, {heavy})", **options).stdout.split() == [
         str(site / "dtlearn" / "__init__.py"),
         "set()",

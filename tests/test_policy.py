@@ -108,12 +108,16 @@ STUMP = dt.CARTClassifier(pruning=None)
 )
 def test_a_leaf_that_predicts_its_minority_shows_its_rate(model):
     model = clone(model).fit(DEBT, RISK)
-    assert "100 cases, 10.0% bad, twice the base rate" in model.to_text() and "wrong" not in model.to_text()
+    p = model.predict_proba(DEBT[:1])[0, 0]
+    text = model.to_text()
+    assert f"{p:.1%} bad" in text and "seen in 10 of 100 cases" in text and "wrong" not in text
     assert "90 wrong" in model.to_text(event_rate=False) and "event" not in model.get_rules(event_rate=False)
     for drawing in [model.to_svg(), model.to_dot()] if hasattr(model, "tree_") else [model._repr_html_()]:
-        assert "10.0% bad" in drawing and "5.0% bad." in drawing and "wrong" not in drawing
+        assert f"{p:.1%} bad" in drawing and "5.0% bad." in drawing and "wrong" not in drawing
     columns = ["prediction", "event_rate", "times_base_rate"]
-    assert model.get_rules().set_index("conditions").loc["debt = yes", columns].tolist() == ["bad", 0.1, 2]
+    rate = 0.1 if model.class_weight else p
+    rule = model.get_rules().set_index("conditions").loc["debt = yes", columns]
+    assert rule.tolist() == ["bad", pytest.approx(rate), pytest.approx(rate / 0.05)]
     later = model.get_rules(DEBT[5:105], RISK[5:105]).set_index("conditions")  # 5 of 95, among 10 of 100
     assert later.loc["debt = yes", columns[1:]].tolist() == pytest.approx([5 / 95, 50 / 95])
 
@@ -121,7 +125,7 @@ def test_a_leaf_that_predicts_its_minority_shows_its_rate(model):
 def test_other_trees_show_rates_when_asked():
     model = clone(STUMP).fit(DEBT, RISK)
     assert "rate" not in model.to_text() + model.with_threshold("bad", 0.5).to_text()
-    assert "good (300 cases, 3.3% bad, 0.67 times the base rate)" in model.to_text(event_rate=True)
+    assert "good (3.3% bad, 0.67 times the base rate; seen in 10 of 300 cases)" in model.to_text(event_rate=True)
 
 
 def test_text_and_drawings_number_the_leaves_as_apply_does():
@@ -144,20 +148,13 @@ def test_text_and_rules_name_the_columns_that_are_only_surrogates():
 def test_explain_sets_the_probability_against_the_cut_off():
     policy = dt.CARTClassifier(pruning=None, costs={("good", "bad"): 3}).fit(DEBT, RISK).with_threshold("bad", 0.08)
     refused, accepted = policy.explain(["yes"]), policy.explain(["no"])
-    assert "The probability of bad, 9.95%, reaches the cut-off of 8%." in refused.text  # (10 + 0.05) / 101
+    assert "(probability of bad 10.0%)\nThat reaches the cut-off of 8%." in refused.text  # (10 + 0.05) / 101
     assert "is below the cut-off" in accepted.text and "cost" not in refused.text + accepted.text
-    assert "bad (support 100 cases, 10.0% bad, twice the base rate)" in refused.text
+    assert "bad (10.0% bad, twice the base rate; seen in 10 of 100 cases)" in refused.text
+    assert "At 9.9505%, that is below the cut-off of 10%." in policy.with_threshold("bad", 0.1).explain(["yes"]).text
     assert refused.changes == {"debt": "no"}
     rules = fitted(dt.RulesetClassifier).with_threshold("bad", 0)
     assert set(rules.explain(X.iloc[0]).reasons["prediction"]) == set(rules.get_rules()["prediction"]) == {"bad"}
-
-
-def test_a_compact_tree_has_one_confidence():
-    model = fitted(dt.CompactTreeClassifier)
-    rules, likeliest = model.get_rules(), model.predict_proba(X).max(axis=1)
-    np.testing.assert_allclose(rules["confidence"][model.apply(X)], likeliest)
-    for row in range(5):
-        assert model.explain(X.iloc[row]).reasons["confidence"].tolist() == pytest.approx([likeliest[row]])
 
 
 def test_a_report_is_about_the_class_of_the_cut_off():

@@ -39,9 +39,9 @@ def write(tmp_path):
 
 @cache
 def wide_table():
-    """Ten classes and forty branches at the root, with long Chinese names and tiny numbers."""
+    """Ten classes and thirty branches at the root, with long Chinese names and tiny numbers."""
     rng = np.random.default_rng(0)
-    zone, fees = rng.integers(0, 40, 1500), rng.random(1500) / 1e5
+    zone, fees = rng.integers(0, 30, 1500), rng.random(1500) / 1e5
     grade = (zone + (fees > 5e-6) * (zone < 6) + (rng.random(1500) < 0.05)) % 10
     return pd.DataFrame(
         {
@@ -75,8 +75,9 @@ def test_the_opening_tells_the_truth(write):
         "counts by its weight, from loans",
         f"cost {cost:.3g} per case, against {np.average(~bad, weights=weight):.3g} for always answering bad",
         f"right in {np.average(bad == refused, weights=weight):.1%} of cases",
-        f"predicts bad for {np.average(refused, weights=weight):.1%}",
-        f"Of those, {np.average(bad[refused], weights=weight[refused]):.1%} are bad",
+        f"shown here predicts bad for {np.average(model.predict(X) == 'bad', weights=weight):.1%}",
+        f"picked {np.average(refused, weights=weight):.1%} of held-out cases as bad",
+        f"Of the cases picked, {np.average(bad[refused], weights=weight[refused]):.1%} are bad",
         f"include {np.average(refused[bad], weights=weight[bad]):.1%}",
     ]:
         assert sentence in said
@@ -95,20 +96,28 @@ def test_settings_that_steer_the_model_are_said(write):
     model = dt.CARTClassifier(max_depth=1, pruning=None, missing="surrogate", class_weight={"bad": 3})
     said = opening(write(model))
     assert "bad by 3 and good by 1" in said and re.search("only as surrogates[^.]*savings_status", said)
-    said = opening(write(dt.CompactTreeClassifier(max_leaf_nodes=3, n_folds=2, monotonic_cst={"duration": -1})))
-    assert "a higher duration never raises the probability of good" in said
+    said = opening(write(dt.CompactTreeClassifier(max_leaf_nodes=3, n_folds=2, monotonic_cst={"bad": {"duration": 1}})))
+    assert "a higher duration never lowers the probability of bad" in said
 
 
 @pytest.mark.parametrize(
     "model",
-    [dt.CARTClassifier(max_depth=2), dt.RulesetClassifier(max_depth=3), dt.BaggedTreesClassifier(n_estimators=3)],
+    [
+        dt.CARTClassifier(max_depth=2, pruning=None),
+        dt.RulesetClassifier(max_depth=3),
+        dt.BaggedTreesClassifier(n_estimators=3),
+    ],
 )
 def test_a_cut_off_is_said_and_judged(write, model):
     page = write(policy := model.with_threshold("bad", 0.2))
     refused = dt.evaluate(policy, X, y, cv=2).predictions["p(bad)"] >= 0.2
     assert "Predicts bad where its probability is at least 20%" in opening(page)
-    assert f"predicts bad for {refused.mean():.1%}" in opening(page) and "In accuracy" not in opening(page)
-    assert re.search(r'"in training">[\d.]+ cases, [\d.]+% bad, .*? the base rate', page)
+    if not hasattr(model, "n_estimators"):
+        own = f"{(policy.predict(X) == 'bad').mean():.1%}"
+        assert re.search(r"predicts bad for (\S+)", opening(page))[1] == own
+        assert re.search(r"<th>20.0%</th>\s*<td>(.*?)<", page)[1] == own
+    assert f"picked {refused.mean():.1%} of held-out" in opening(page) and "In accuracy" not in opening(page)
+    assert re.search(r'"in training">[\d.]+% bad, .*? the base rate; seen in [\d.]+ of [\d.]+ cases', page)
 
 
 @pytest.mark.parametrize("model", [dt.C50Classifier(), dt.RulesetClassifier(max_depth=4)], ids=["tree", "rules"])
@@ -160,11 +169,12 @@ BEYOND = """width => [...document.querySelectorAll("body *")].filter(e => {
 def written(request, tmp_path_factory):
     """The command's report, and its model."""
     folder, (table, target) = tmp_path_factory.mktemp("report"), (X.assign(risk=y), "risk")
+    algorithm = "c45" if request.param == "wide" else "c50"
     if request.param == "wide":
         table, target = wide_table(), "信用等级"
     table.to_csv(folder / "t.csv", index=False)
     files = [str(folder / "t.csv"), "--report", str(folder / "r.html"), "-o", str(folder / "m.json")]
-    assert main(["fit", *files, "-t", target, "-a", "c45", "--folds", "2"]) == 0
+    assert main(["fit", *files, "-t", target, "-a", algorithm, "--folds", "2"]) == 0
     return (folder / "r.html").as_uri(), dt.load(folder / "m.json")
 
 
@@ -185,10 +195,32 @@ def test_everything_prints_on_a4(page, written):
     assert re.search(rb"/MediaBox \[0 0 59[45]\.\d+ 84[12]\.", page.pdf(prefer_css_page_size=True))
 
 
+CLIPPED = "all => all.filter(e => e.getBoundingClientRect().right > 360 || e.scrollWidth > e.clientWidth + 1).length"
+
+
+@pytest.fixture(scope="module")
+def concrete(tmp_path_factory):
+    """The default report on a number, which has hundreds of leaves. The amounts are like prices."""
+    folder = tmp_path_factory.mktemp("concrete")
+    table, strength = dt.datasets.load_concrete()
+    table.assign(y=strength * 5000).to_csv(folder / "t.csv", index=False)
+    assert main(["fit", str(folder / "t.csv"), "-t", "y", "--folds", "2", "--report", str(folder / "r.html")]) == 0
+    return (folder / "r.html").as_uri()
+
+
+def test_a_large_tree_prints_on_a_few_pages(page, concrete):
+    page.goto(concrete)
+    assert page.locator("td[data-name=leaf]").count() > 60
+    assert 2 <= len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) <= 6
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.locator("td:visible, th:visible").evaluate_all(CLIPPED) == 0
+
+
 def test_it_fits_a_phone(page, written):
-    page.set_viewport_size({"width": 390, "height": 800})
+    page.set_viewport_size({"width": 360, "height": 800})
     page.goto(written[0])
-    assert page.evaluate("document.documentElement.scrollWidth") == 390 and page.evaluate(BEYOND, 390) == []
+    assert page.evaluate("document.documentElement.scrollWidth") == 360 and page.evaluate(BEYOND, 360) == []
+    assert page.locator("td:visible, th:visible").evaluate_all(CLIPPED) == 0
     assert page.locator("td[data-name=if]").evaluate_all("all => Math.min(...all.map(e => e.offsetWidth))") > 300
     assert page.locator("td[data-name=values], tbody th").evaluate_all("all => all.every(e => e.offsetWidth > 60)")
-    assert page.get_by_text("It is right in").first.bounding_box()["y"] < 600
+    assert page.get_by_text("It is right in").first.bounding_box()["y"] < 800

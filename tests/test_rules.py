@@ -36,10 +36,12 @@ def meets(X, words):
 
 
 def assert_scored(rules, X, y, weight):
+    """A leaf is smoothed by one case that is divided like the table, and a rule by Laplace's two."""
     for rule in rules.itertuples():
         met, right = meets(X, rule.conditions), (y == rule.prediction).to_numpy()
         cases, correct = weight[met].sum(), weight[met & right].sum()
-        confidence = (correct + 1) / (cases + 2)
+        prior = weight @ right / weight.sum()
+        confidence = (correct + prior) / (cases + 1) if rules.index.name == "leaf" else (correct + 1) / (cases + 2)
         expected = (
             cases,
             cases - correct,

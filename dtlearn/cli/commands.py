@@ -31,11 +31,14 @@ from dtlearn.cli.inputs import (
 )
 from .options import ALGORITHMS, make_parser
 from .outputs import check_paths, deliver, harmless
-from ..data.messages import Message
+from ..data.messages import Message, listed, percent
 from ..data.schema import did_you_mean
-from ..estimators.predictor import PROBABILITY
+from ..decisions.monotone import describe_signs
+from ..estimators.predictor import PROBABILITY, Predictor
+from ..evaluation import summary
 from ..evaluation.descriptions import column_table, columns_to_report
-from ..evaluation.page import report_page, whole_page
+from ..evaluation.page import report_page
+from ..views.markup import render
 
 # %% ../../nbs/reference/cli/commands.ipynb #2a6fa6f1
 def literal(text: str) -> Any:
@@ -88,8 +91,12 @@ def with_threshold(model: Any, options: argparse.Namespace, labels: Any) -> Any:
     )
 
 
-def make_model(options: argparse.Namespace, y: pd.Series, regression: bool) -> Any:
-    name = options.algorithm or ("cart" if regression else "c50")
+def warn_of_cut_off(model: Predictor) -> None:
+    for line in model._cut_off_cautions():
+        warnings.warn(line, stacklevel=1)
+
+
+def make_model(name: str, options: argparse.Namespace, y: pd.Series, regression: bool) -> Any:
     if ALGORITHMS[name][regression] is None or (regression and options.cost):
         raise ValueError(
             f"{'--cost' if options.cost else name} needs classes, and {y.name!r} holds numbers. Use cart, "
@@ -97,6 +104,8 @@ def make_model(options: argparse.Namespace, y: pd.Series, regression: bool) -> A
         )
     model = ALGORITHMS[name][regression](**({"max_features": "sqrt"} if name == "forest" else {}))
     given = {"max_depth": options.max_depth, "max_leaf_nodes": options.max_leaves}
+    if name == "compact" and not options.algorithm and options.max_depth is not None:  # so few leaves go no deeper
+        given = {"max_leaf_nodes": min(options.max_depth + 1, options.max_leaves or model.max_leaf_nodes)}
     given["progress"] = sys.stderr.isatty() if hasattr(model, "progress") else None
     settings = {key: value for key, value in given.items() if value is not None}
     settings |= {"costs": read_costs(options.cost, y)} if options.cost else {}
@@ -109,9 +118,45 @@ def make_model(options: argparse.Namespace, y: pd.Series, regression: bool) -> A
             model.set_params(estimator=member.set_params(**{key: value}))
         else:
             raise ValueError(f"{name} has no parameter {key!r}.{did_you_mean(key, model.get_params())}")
+    return with_threshold(model, options, y)
+
+# %% ../../nbs/reference/cli/commands.ipynb #f2e192ea
+COMMON = 0.8  # a class with this share of the cases makes the others rare
+FEW_ROWS = 50  # too few for a compact tree's cross-validation
+
+
+def may_choose_compact(options: argparse.Namespace, regression: bool) -> bool:
+    suits = dt.CompactTreeClassifier().get_params().keys() >= {name for name, _ in options.set}
+    return suits and not options.algorithm and not regression
+
+
+def reason_for_compact(y: pd.Series, weight: pd.Series | None, options: argparse.Namespace) -> str:
+    """Nothing, if C5.0 should be tried first."""
+    if only_compact := {name for name, _ in options.set} - dt.C50Classifier().get_params().keys():
+        return f"C5.0 has no {listed(sorted(only_compact), 'or')}"
+    cases = y.value_counts() if weight is None else pd.to_numeric(weight, errors="coerce").groupby(y).sum()
+    if len(cases) > 1 and cases.max() >= COMMON * cases.sum() > 0 and (len(y) >= FEW_ROWS or weight is not None):
+        return f"{percent(cases.max() / cases.sum())} of the cases are {cases.idxmax()}, so the rest are rare"
+    return ""
+
+
+def fitted_model(options: argparse.Namespace, X: pd.DataFrame, y: pd.Series, regression: bool, **rows: Any) -> Any:
+    def fitted(name: str) -> Any:
+        return make_model(name, options, y, regression).fit(X, y, **rows)
+
+    if not may_choose_compact(options, regression):
+        return fitted(options.algorithm or ("cart" if regression else "c50"))
+    if reason := reason_for_compact(y, rows["sample_weight"], options):
+        model = fitted("compact")
+    else:
+        usual = fitted("c50")
+        if usual.get_n_leaves() > 1 or (model := fitted("compact")).get_n_leaves() == 1:
+            return usual
+        reason = "C5.0 found no split that saves errors"
+    say(f"{reason}. The model is a compact tree (-a compact), which ranks rows by their probability.\n")
     return model
 
-
+# %% ../../nbs/reference/cli/commands.ipynb #1216def7
 def judge(model: Any, X: pd.DataFrame, y: pd.Series, options: argparse.Namespace, **given: Any) -> Any:
     """The report, or None if the rows are too few for one that was not asked for."""
     if not options.folds and not options.test:
@@ -131,29 +176,35 @@ def judge(model: Any, X: pd.DataFrame, y: pd.Series, options: argparse.Namespace
 def fit(options: argparse.Namespace) -> None:
     """Learn a model from a file, print it and judge it."""
     X, source, reading = read_training_table(options)
-    columns, of_reading = documents.columns_as_read(X), len(options.warnings)
+    columns = documents.columns_as_read(X)
+    of_reading = len(options.warnings)
     weight = X.pop(options.weight) if options.weight else None
     time = X.pop(options.time) if options.time else None
     y, regression = prepare_target(X.pop(options.target), options)
-    model = with_threshold(make_model(options, y, regression), options, y)
     say(f"{source}\n\n{documents.aligned(column_table(columns))}\n")
     rows = {"sample_weight": weight, "groups": options.group, "weights_are_counts": options.weights_are_counts}
-    model.fit(X, y, **rows)
+    model = fitted_model(options, X, y, regression, **rows)
+    warn_of_cut_off(model)
     model._reading = reading
     if options.out:
         model.save(options.out)
     title = f"Predicting {y.name} ({model._target.description})"
     say(f"{title}: {documents.model_title(model)}\n\n{documents.model_text(model, MOST_LINES)}")
+    training = summary.rows_as_read(model, X, y, weight, options.group) if options.report or options.threshold else None
+    for line in describe_signs(getattr(model, "monotonic_cst", None), model.schema_, model._classes, model._event):
+        say(line)
+    if training and options.threshold and (volume := " ".join(summary.own_volume(model, training))):
+        say(f"\n{volume}")
     test = read_test_rows(options, model, X.get(options.group)) if options.test else {}
     rows["weights_are_counts"] = model._rows.counts
     evaluation = judge(model, X, y, options, time=time, **rows, **test)
     if evaluation is not None:
         say(f"\n{documents.scores_text(evaluation)}")
-    if options.report:
+    if training and options.report:
         notes = [documents.without_cells(model, line) for line in options.warnings[:of_reading]]
         notes += options.warnings[of_reading:]
         facts = {"target": options.target, "weight": weight, "source": source, "notes": notes}
-        deliver(report_page(model, evaluation, columns_to_report(model, columns), **facts), options.report)
+        deliver(report_page(model, evaluation, columns_to_report(model, columns), training, **facts), options.report)
     if written := [path for path in (options.out, options.report) if path]:
         say(f"\nWrote {' and '.join(written)}.")
 
@@ -164,6 +215,8 @@ def load_predictor(options: argparse.Namespace) -> Any:
         raise ValueError(f"{path} holds a {type(model).__name__}, which transforms tables and predicts nothing.")
     if getattr(options, "leaf", False) and not hasattr(model, "tree_") and not getattr(options, "tree", None):
         raise ValueError(f"--leaf is for a single tree, and {path} holds a {type(model).__name__}.")
+    if not options.threshold:
+        warn_of_cut_off(model)
     return with_threshold(model, options, model._classes)
 
 
@@ -197,7 +250,7 @@ def monitor(options: argparse.Namespace) -> None:
     result = dt.monitor(model, X, y, sample_weight=weight, reference=reference)
     say(str(result))
     if options.report:
-        deliver(whole_page(f"Monitoring {Path(options.file).name}", result.to_html()), options.report)
+        deliver(render("page.html", title=f"Monitoring {Path(options.file).name}", result=result), options.report)
 
 
 def show(options: argparse.Namespace) -> None:

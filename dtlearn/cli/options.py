@@ -71,7 +71,7 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-t", "--target", required=True, metavar="COLUMN", help="the column to predict")
     add("-a", "--algorithm", choices=ALGORITHMS, type=lambda name: name.lower().replace(".", ""), metavar="NAME",
-        help=f"{', '.join(ALGORITHMS)}; by default c50 for classes and cart for numbers")  # fmt: skip
+        help=f"{', '.join(ALGORITHMS)}; by default c50, compact for a rare class, cart for numbers")  # fmt: skip
     add("--task", choices=["classification", "regression"], help="by default, judged from the target")
     add("--ignore", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to leave out")
     add("--kinds", nargs="+", action="extend", default=[], type=assignment, metavar="COLUMN=KIND",

@@ -6,7 +6,8 @@
 __all__ = []
 
 # %% ../../nbs/4_decisions/05_monotone.ipynb #181d77b4
-from collections.abc import Mapping
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import permutations
 from typing import Any
@@ -14,7 +15,10 @@ from typing import Any
 import numpy as np
 
 from dtlearn.data.columns import Column
+from dtlearn.data.messages import listed
+from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training
+from dtlearn.decisions.costs import position_of
 from dtlearn.model.conditions import Condition, split_condition
 from dtlearn.model.tree import Split, Tree
 
@@ -71,34 +75,76 @@ def made_monotone(tree: Tree, values: np.ndarray, signs: dict[int, int]) -> np.n
     return np.column_stack([1 - last, last])[:, -values.shape[1] :] if pairs else values
 
 # %% ../../nbs/4_decisions/05_monotone.ipynb #42428e37
-def with_ordered_flags(data: Training, stated: Any) -> Training:
-    """False comes before True in a column that has a constraint."""
-    signs = stated if isinstance(stated, Mapping) else dict(zip(data.schema.names, np.ravel(stated), strict=False))
-    columns = [
-        replace(column, kind="ordered") if signs.get(column.name) and is_flag(column) else column
-        for column in data.schema.columns
-    ]
-    return replace(data, schema=replace(data.schema, columns=tuple(columns)))
+Constraints = Mapping[Hashable, Any] | Sequence[int] | None
 
 
-def is_flag(column: Column) -> bool:
-    return column.kind == "category" and all(isinstance(value, bool) for value in column.categories)
+def names_a_class(stated: Constraints) -> bool:
+    return isinstance(stated, Mapping) and any(isinstance(value, Mapping) for value in stated.values())
 
 
-def read_signs(stated: Any, data: Training) -> dict[int, int]:
-    schema = data.schema
+def stated_signs(stated: Constraints, schema: Schema, classes: np.ndarray | None) -> dict[int, int]:
+    """For each constrained column, its sign for the number or for the last class."""
+    flip = 1
+    if isinstance(stated, Mapping) and names_a_class(stated):
+        if classes is None or len(stated) > 1:
+            raise ValueError("monotonic_cst may name one class of a classifier, as in {'bad': {'debt': 1}}.")
+        [(label, stated)] = stated.items()
+        flip = 1 if position_of(label, classes, "monotonic_cst") == len(classes) - 1 else -1
     if stated is not None and not isinstance(stated, Mapping):
         if np.shape(stated) != (len(schema.names),):
             raise ValueError("monotonic_cst must be a dict {column: 1 or -1}, or hold 1, 0 or -1 for every column.")
         stated = dict(zip(schema.names, stated, strict=True))
-    signs: dict[int, int] = {}
+    signs = {}
     for name, sign in (stated or {}).items():
-        j = schema.index(name)
         if sign not in (1, 0, -1):
             raise ValueError(f"monotonic_cst[{name!r}] must be 1, 0 or -1, not {sign!r}.")
-        if sign and schema.n_unordered[j]:
+        signs[schema.index(name)] = flip * int(sign)
+    return {j: sign for j, sign in signs.items() if sign}
+
+
+def read_signs(stated: Constraints, data: Training) -> dict[int, int]:
+    signs = stated_signs(stated, data.schema, data.classes)
+    for j in signs:
+        if data.schema.n_unordered[j]:
+            name = data.schema.names[j]
             raise ValueError(f"monotonic_cst needs an order, so make column {name!r} a number or an ordered category.")
-        signs |= {j: int(sign)} if sign else {}
     if signs and data.n_classes > 2:
         raise ValueError(f"monotonic_cst needs two classes, but y has {data.n_classes}.")
     return signs
+
+# %% ../../nbs/4_decisions/05_monotone.ipynb #4c715bd7
+def is_flag(column: Column) -> bool:
+    return column.kind == "category" and all(isinstance(value, bool) for value in column.categories)
+
+
+def with_ordered_flags(data: Training, stated: Constraints) -> Training:
+    """False comes before True in a column that has a constraint."""
+    signs = stated_signs(stated, data.schema, data.classes)
+    columns = [
+        replace(column, kind="ordered") if j in signs and is_flag(column) else column
+        for j, column in enumerate(data.schema.columns)
+    ]
+    return replace(data, schema=replace(data.schema, columns=tuple(columns)))
+
+# %% ../../nbs/4_decisions/05_monotone.ipynb #3463f035
+def describe_signs(stated: Constraints, schema: Schema, classes: np.ndarray | None, event: int | None) -> list[str]:
+    signs = stated_signs(stated, schema, classes)
+    output = "the prediction" if classes is None else f"the probability of {classes[-1 if event is None else event]}"
+    rising = -1 if event == 0 else 1
+    lines = []
+    for sign, verb in (rising, "lowers"), (-rising, "raises"):
+        if names := [schema.names[j] for j, own in signs.items() if own == sign]:
+            lines.append(f"With all else the same, a higher {listed(names, 'or', len(names))} never {verb} {output}.")
+    return lines
+
+
+def warn_of_unnamed_class(stated: Constraints, schema: Schema, classes: np.ndarray, event: int) -> None:
+    if event == 0 and not names_a_class(stated) and (signs := stated_signs(stated, schema, classes)):
+        first, last = classes.tolist()[0], classes.tolist()[-1]
+        named = {first: {schema.names[j]: -sign for j, sign in signs.items()}}
+        promise = " ".join(describe_signs(stated, schema, classes, event))
+        warnings.warn(
+            f"The signs of monotonic_cst are about {last!r}, the class that sorts last, and not the event {first!r}. "
+            f"{promise} If that is meant, say so with monotonic_cst={named}. If not, reverse those signs.",
+            stacklevel=4,
+        )

@@ -16,7 +16,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.utils.metaestimators import available_if
 
-from dtlearn.data.training import Training
+from dtlearn.data.training import Training, class_cases
 from dtlearn.decisions.importance import importances
 from dtlearn.engine.learner import Learned
 from dtlearn.ensembles.committee import Committee, mean_loss
@@ -24,12 +24,22 @@ from dtlearn.estimators.base import FLAG, JOBS, SEED, Allowed, whole
 from dtlearn.estimators.contributions import get_contributions
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.tree import TreeEstimator
+from dtlearn.io.parts import PartReader, read_value, require, write_value
 from dtlearn.io.saving import COMMITTEE, Part
 from dtlearn.model.criterion import Criterion
 from dtlearn.views.style import BLUE, ORANGE, styled_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# %% ../../nbs/reference/estimators/committee_base.ipynb #24fdd056
+def read_class_cases(reader: PartReader, saved: object) -> np.ndarray:
+    cases = np.array(read_value(saved), dtype=float)
+    require(cases.shape == (reader.n_classes,) and (cases >= 0).all(), "its classes' cases are out of range")
+    return cases
+
+
+CLASS_CASES = Part(write_value, read_class_cases, optional=True)
 
 # %% ../../nbs/reference/estimators/committee_base.ipynb #3d2eb323
 @dataclass(eq=False, repr=False)
@@ -49,7 +59,7 @@ class CommitteeEstimator(Predictor):
         "progress": FLAG,
         "random_state": SEED,
     }
-    _saved: ClassVar[dict[str, Part]] = {"committee_": COMMITTEE}
+    _saved: ClassVar[dict[str, Part]] = {"committee_": COMMITTEE, "_class_cases": CLASS_CASES}
 
     def _member(self) -> TreeEstimator:
         """An unfitted member, with the committee's settings in place of its own."""
@@ -84,8 +94,20 @@ class CommitteeEstimator(Predictor):
             delattr(self, name)
         self.__dict__.update(results)
         self.committee_ = committee
+        if data.n_classes:
+            self._class_cases = class_cases(data)
         self._keep_schema(data.schema, data.classes)
         return self._keep_profile(data)
+
+    @property
+    def _class_totals(self) -> np.ndarray:
+        """Files before format 3 lack the counts. Their first tree tells them roughly, or else their mean score does."""
+        if "_class_cases" in vars(self):
+            return self._class_cases
+        scores = self._profile and self._profile.scores
+        if self.committee_.voting == "sum" and scores:
+            return scores.shares @ scores.values
+        return self.committee_.trees[0].stats[0]
 
     @property
     def n_estimators_(self) -> int:

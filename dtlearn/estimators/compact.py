@@ -211,8 +211,8 @@ class CompactTree(SingleTree):
     ) -> pd.DataFrame:  # fmt: skip
         """A rule for each leaf, as for any tree, followed by the leaf's `estimate` and its interval, `low` to `high`.
 
-        The estimate is the predicted number, or the probability of the class of the cut-off, of the rarer of two
-        classes, or else of the predicted class. The interval holds the leaf's true value with a probability of about
+        The estimate is the predicted number, or the probability of the model's `event_`, or else of the
+        predicted class. The interval holds the leaf's true value with a probability of about
         `level`. Without `X`, the `confidence` and any `event_rate` are shrunk estimates too.
         """
         FRACTION.check("level", level)
@@ -241,9 +241,9 @@ PARAMETERS = """max_leaf_nodes : int
     The most leaves. There are fewer if cross-validation under `loss` says so.
 min_samples_leaf : int, a fraction of all cases, or None
     The cases that every leaf must have. None means 1% of them, or half as many as the rarest class has if that is less.
-monotonic_cst : None or {column: 1 or -1}
+monotonic_cst : None, {column: 1 or -1}, or {class: {column: 1 or -1}}
     With all else the same, raising the column never lowers (1) or never raises (-1) the predicted number, or the
-    probability of `classes_[1]`. Other columns may be missing.
+    probability of the class, by default `classes_[1]`. Other columns may be missing.
 n_folds : int or None
     For that cross-validation. None means 5, or 3 above 20,000 rows.
 categorical_features : names, positions or a mask

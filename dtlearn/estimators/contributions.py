@@ -30,14 +30,18 @@ def get_contributions(self: Predictor, X: Any, *, label: Hashable = None) -> pd.
     Parameters
     ----------
     label : a class, or None
-        The class to explain. None is the second of two classes, or among more each row's predicted class.
+        The class to explain. None is the model's `event_` or, if it has none, each row's predicted class.
+        `attrs["label"]` names the class that was explained, and so does a note below the table.
     """
     coded = self._encode(X)
-    if label is not None:
-        chosen = np.full(len(coded), class_position(label, self._classes))
-    elif self._classes is not None and len(self._classes) != 2:
-        chosen = self._labels(coded)
+    k = self._event if label is None else class_position(label, self._classes)
+    if self._classes is None:
+        chosen = np.zeros(len(coded), dtype=np.int64)
     else:
-        chosen = np.full(len(coded), int(self._classes is not None))
+        chosen = self._labels(coded) if k is None else np.full(len(coded), k)
     table = contribution_table(self._predictor, self.schema_, coded, chosen, getattr(self, "n_jobs", None))
+    if self._classes is not None:
+        table.attrs["label"] = None if k is None else self._classes.tolist()[k]
+        whose = "each row's predicted class" if k is None else self._class_names[k]
+        table._noting([f"Contributions to the {table.attrs['output']} for {whose}."])
     return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table

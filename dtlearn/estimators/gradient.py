@@ -181,9 +181,9 @@ max_leaf_nodes : int or None
     The most leaves in a tree. None lets early stopping choose between 4 and 24; from 50,000 rows it means 63.
 early_stopping : bool
     Choose the number of trees on held-out rows. The model is then fitted to all the rows.
-monotonic_cst : None or {column: 1 or -1}
+monotonic_cst : None, {column: 1 or -1}, or {class: {column: 1 or -1}}
     With all else the same, raising the column never lowers (1) or never raises (-1) the predicted number, or the
-    probability of `classes_[1]`. It needs a number or two classes in y.
+    probability of the class, by default `classes_[1]`. It needs a number or two classes in y.
 categorical_features : names, positions or a mask
     Columns of numbers to treat as categories.
 n_jobs : int or None

@@ -8,10 +8,10 @@ __all__ = []
 # %% ../../nbs/reference/estimators/predictor.ipynb #da61b90e
 import copy
 import inspect
+import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from html import escape
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -27,7 +27,7 @@ from dtlearn.data.schema import Mapper, Schema, is_distributed, row_as_table
 from dtlearn.data.target import ClassTarget, NumberTarget, RateTarget, Target, class_positions
 from dtlearn.data.training import ONE_CASE, Training, as_target, labelled_rows, prepare, prepare_again, prepare_like
 from dtlearn.decisions.costs import position_of
-from dtlearn.decisions.monotone import with_ordered_flags
+from dtlearn.decisions.monotone import warn_of_unnamed_class, with_ordered_flags
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
 from dtlearn.estimators.handover import with_categories_of
@@ -37,12 +37,14 @@ from dtlearn.io.sql import model_sql
 from dtlearn.model.criterion import CutOff
 from dtlearn.model.pooled import PooledSchema, unpooled_rules, unpooled_tree
 from dtlearn.model.profile import SAMPLE, SCORED, Profile, summarise_scores, take_profile, warn_of_empty_columns
+from dtlearn.model.rates import choose_event
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import Tree
 from dtlearn.model.usage import column_usage, leading_columns
 from dtlearn.splits.own_criterion import Poisson
+from dtlearn.views.markup import render_part
 from dtlearn.views.tables import Table
-from dtlearn.views.text import describe_cut_off, describe_surrogates
+from dtlearn.views.text import describe_cut_off, describe_idle_cut_off, describe_surrogates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,6 +81,18 @@ class Predictor(Estimator):
         """The Tree, Ruleset or Committee that makes the predictions."""
         raise NotImplementedError
 
+    @property
+    def _class_totals(self) -> np.ndarray:
+        """A classifier's training cases of each class."""
+        part = self._predictor
+        return part.totals if isinstance(part, Ruleset) else part.stats[0]
+
+    @property
+    def _event(self) -> int | None:
+        """The position of a classifier's `event_`."""
+        criterion = self._predictor.criterion
+        return choose_event(self._class_totals, criterion.costs, criterion.cut_off) if criterion.n_classes else None
+
     def _values(self, coded: np.ndarray) -> np.ndarray:
         """[row, class] probabilities, or [row, 1] numbers."""
         raise NotImplementedError
@@ -106,6 +120,17 @@ class Predictor(Estimator):
             cut_off = CutOff(position_of(label, self.classes_, "with_threshold"), p)
             self._change_parts(lambda part: replace(part, criterion=replace(part.criterion, cut_off=cut_off)))
 
+    def _cut_off_cautions(self) -> list[str]:
+        """A sentence if the cut-off picks no row, or every row."""
+        part = self._predictor
+        if not (cut_off := part.criterion.cut_off):
+            return []
+        if not isinstance(part, Committee):
+            values = part.value[part.is_leaf] if isinstance(part, Tree) else np.vstack([part.votes, part.fallback])
+            return describe_idle_cut_off(cut_off, self._class_names, values, sampled=False)
+        scores = self._profile and self._profile.scores
+        return describe_idle_cut_off(cut_off, self._class_names, scores.values, sampled=True) if scores else []
+
     def _change_parts(self, change: Callable[[Fitted], Fitted]) -> None:
         """Replace each tree, ruleset and committee. Two attributes that were one object stay so."""
         parts = {name: part for name, part in vars(self).items() if isinstance(part, Fitted)}
@@ -128,6 +153,8 @@ class Predictor(Estimator):
         self._profile = profile
         self._rows = data.row_kind
         warn_of_leaks(sample, leading_columns(self._predictor) if warn else ())
+        if warn and self._event is not None:
+            warn_of_unnamed_class(getattr(self, "monotonic_cst", None), self.schema_, self.classes_, self._event)
         return self
 
     def _completed(self, X: Any) -> Any:
@@ -227,7 +254,7 @@ class Predictor(Estimator):
         The result prints as text, and has `prediction`, `probabilities` and a DataFrame of `reasons`. For a
         classification tree without linear splits, `changes` holds the fewest new values that flip the decision.
         A column that held whole numbers in training gets a whole number. For a committee, `contributions` is the
-        row's line of `get_contributions` for the predicted class, and the largest are shown.
+        row's line of `get_contributions`, and the largest are shown.
 
         Parameters
         ----------
@@ -239,7 +266,7 @@ class Predictor(Estimator):
         row = self._completed(row)
         model = with_categories_of(self, row_as_table(row)) if self.schema_.abridged - self.schema_.unread else self
         limits = read_limits(self.schema_, self._profile, fixed, only_up, only_down)
-        return explain_row(model._predictor, model.schema_, self._classes, row, limits)
+        return explain_row(model._predictor, model.schema_, self._classes, self._event, row, limits)
 
     def to_sql(self, table: str | Sequence[str], *, dialect: str = "sqlite", prefix: str = "") -> str:
         """A SELECT of the table's rows with `probability_<class>` for each class and `prediction`.
@@ -298,8 +325,7 @@ class Predictor(Estimator):
     def _html(self) -> str:
         """The fitted model as a notebook shows it."""
         lines = describe_cut_off(self._predictor.criterion, self._class_names)
-        notes = "".join(f'<p class="tex2jax_ignore mathjax_ignore">{escape(line)}</p>' for line in lines)
-        return super()._repr_html_inner() + notes
+        return render_part("with_notes", super()._repr_html_inner(), lines)
 
     def _repr_html_inner(self) -> str:
         return self._html() if "schema_" in vars(self) else super()._repr_html_inner()
@@ -339,6 +365,7 @@ class Classifier(ClassifierMixin, Predictor):
 
         Other rows get the best of the remaining classes: the likeliest or, with `costs`, the cheapest. The
         probabilities stay as they are. Text, drawings, rules, `explain`, SQL and saved files follow the cut-off.
+        One that picks no row, or every row, earns a warning.
 
         It is kept by `clone` and by a new `fit`, where it has no effect on learning, so `evaluate` and scikit-learn's
         searches judge it too. It can be set before the first fit, and replaces an earlier one. What fitting itself
@@ -349,7 +376,18 @@ class Classifier(ClassifierMixin, Predictor):
         model._threshold = plain(label), float(p)
         if "schema_" in vars(self):
             model._apply_threshold()
+            for line in model._cut_off_cautions():
+                warnings.warn(line, stacklevel=2)
         return model
+
+    @property
+    def event_(self) -> Hashable:
+        """The class that rates, explanations, contributions and reports speak of, or None.
+
+        It is the class of the cut-off. Without one, it is of two classes the dearer to miss, or else the rarer.
+        """
+        self._require_fit()
+        return None if self._event is None else self.classes_.tolist()[self._event]
 
     @property
     def threshold(self) -> tuple[Any, float] | None:

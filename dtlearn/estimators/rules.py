@@ -6,6 +6,7 @@
 __all__ = ['RulesetClassifier', 'PRISMClassifier']
 
 # %% ../../nbs/reference/estimators/rules.ipynb #8ef23c54
+import warnings
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -47,7 +48,15 @@ class RuleClassifier(Classifier):
         """Learn the rules and the default class."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
         criterion = make_criterion(GainRatio, data, self.class_weight, self.costs)
-        return self._adopt(data.schema, data.classes, self._learn(data, criterion))._keep_profile(data)
+        self._adopt(data.schema, data.classes, ruleset := self._learn(data, criterion))
+        constant = (criterion.decide(ruleset.votes) == ruleset.default).all()
+        if constant and data.n_classes > 1 and not (self._threshold and ruleset.rules):
+            warnings.warn(
+                f"No rule predicts anything but {self.default_class_!r}, so every row gets that class. For the "
+                "probability of a rare class, use CompactTreeClassifier, or state the costs.",
+                stacklevel=2,
+            )
+        return self._keep_profile(data)
 
     def _learn(self, data: Training, criterion: Criterion) -> Ruleset:
         raise NotImplementedError
@@ -93,7 +102,8 @@ class RuleClassifier(Classifier):
 
         They are numbered from 1, may overlap, and leave out the `default_class_`. The columns are those of a tree's
         `get_rules`: `conditions`, `prediction`, `cases`, `errors`, `support`, `confidence` and `lift`, and those of
-        `event_rate`. Under a cut-off, a rule's `prediction` is that of a row that matches no other rule.
+        `event_rate`. Confidence is (correct + 1) / (cases + 2), the rule's vote for its class. Under a cut-off, a
+        rule's `prediction` is that of a row that matches no other rule.
         """
         self._require_fit()
         rules = partial(ruleset_table, self.ruleset_, self.schema_, self.classes_, event_rate=event_rate)

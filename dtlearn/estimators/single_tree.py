@@ -91,7 +91,7 @@ class SingleTree(Predictor):
         """A rule for each leaf, scored on the training cases or, given `X` and `y`, on that table's labelled rows.
 
         The columns are `conditions`, `prediction`, `cases`, `errors`, `support` (the share of all cases),
-        `confidence` ((correct + 1) / (cases + 2)) and `lift` (confidence over the class's share of the table).
+        `confidence` (the leaf's probability of its class) and `lift` (confidence over the class's share of the table).
         A regression tree has `rmse` in the place of errors, confidence and lift. With `X` alone, only cases and
         support are counted. `event_rate`, as in `to_text`, adds `event`, `event_rate` and `times_base_rate`.
 
@@ -134,7 +134,7 @@ class SingleTree(Predictor):
             Fold what lies deeper.
         event_rate : bool or None
             Say "10.4% bad, twice the base rate" in the place of the errors. None does so if costs, class weights or
-            a cut-off make a leaf predict its minority. The event is the class of the cut-off, or the rarer of two.
+            a cut-off make a leaf predict its minority. The class is the model's `event_`.
         node_numbers : bool
             Show the numbers by which `apply`, `get_rules` and `to_sql(leaf=True)` name the leaves.
         """

@@ -8,16 +8,21 @@ __all__ = []
 # %% ../../nbs/reference/evaluation/descriptions.ipynb #4c7b0c21
 from collections.abc import Callable, Container, Hashable, Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import Column, format_amount
+from dtlearn.data.messages import percent
 from dtlearn.data.screening import MANY
+from dtlearn.ensembles.committee import Committee
+from dtlearn.estimators.predictor import Predictor
+from dtlearn.estimators.rules import RuleClassifier
+from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.model.rates import ruleset_rates, tree_rates
+from dtlearn.model.tree import Tree
 from dtlearn.model.usage import column_usage
-from dtlearn.views.text import evidence, rate_text
+from dtlearn.views.text import evidence
 
 # %% ../../nbs/reference/evaluation/descriptions.ipynb #c6681cbb
 def shorten(text: str, width: int = 50) -> str:
@@ -43,7 +48,7 @@ def column_table(
     return pd.DataFrame(lines, columns=["column", "read as", "missing", "values"])
 
 # %% ../../nbs/reference/evaluation/descriptions.ipynb #fd6d317c
-def used_names(model: Any) -> list[Hashable]:
+def used_names(model: Predictor) -> list[Hashable]:
     return [model.schema_.names[j] for j in column_usage(model._predictor).read]
 
 
@@ -53,41 +58,46 @@ def count_values(used: Container[Hashable], column: Column, codes: np.ndarray) -
     return f"{len(np.unique(codes[~np.isnan(codes)])):,} distinct"
 
 
-def columns_to_report(model: Any, columns: Iterable[tuple[Column, np.ndarray]]) -> pd.DataFrame:
+def columns_to_report(model: Predictor, columns: Iterable[tuple[Column, np.ndarray]]) -> pd.DataFrame:
     return column_table(columns, partial(count_values, set(used_names(model))))
 
 # %% ../../nbs/reference/evaluation/descriptions.ipynb #083752d6
-def importance_table(model: Any) -> pd.DataFrame:
+def importance_table(model: Predictor) -> pd.DataFrame:
     shares = pd.Series(model.feature_importances_, model.schema_.names).nlargest(10)
     return pd.DataFrame(
         [(name, f"{share:.1%}") for name, share in shares.items() if share], columns=["column", "importance"]
     )
 
 
-def model_size(model: Any) -> str:
-    if hasattr(model, "committee_"):
-        size = f"{model.n_estimators_} trees"
+def model_size(model: Predictor) -> str:
+    part = model._predictor
+    if isinstance(part, Committee):
+        size = f"{len(part.trees)} trees"
     else:
-        size = f"{model.get_n_leaves()} leaves" if hasattr(model, "tree_") else f"{len(model.ruleset_.rules)} rules"
+        size = f"{part.n_leaves} leaves" if isinstance(part, Tree) else f"{len(part.rules)} rules"
     return {"1 trees": "1 tree", "1 leaves": "1 leaf", "1 rules": "1 rule"}.get(size, size)
 
 
-def rule_table(model: Any, event_rate: bool | None = None) -> pd.DataFrame:
+def rule_table(model: SingleTree | RuleClassifier, event_rate: bool | None = None) -> pd.DataFrame:
     """Each rule's number, conditions, prediction and evidence. Of a tree's leaves, those with most cases come first."""
-    rules, classes, lines = model.get_rules(), model._class_names, []
-    if is_tree := hasattr(model, "tree_"):
+    rules = model.get_rules()
+    is_tree = isinstance(model, SingleTree)
+    if isinstance(model, SingleTree):
         rules = rules.sort_values("cases", ascending=False, kind="stable")
-        rates, notes = tree_rates(model.tree_, event_rate), model._notes(event_rate)
+        rates = tree_rates(model.tree_, event_rate)
+        notes = model._notes(event_rate)  # a compact tree's intervals
     else:
-        rates, notes = ruleset_rates(model.ruleset_, event_rate), {}
+        rates = ruleset_rates(model.ruleset_, event_rate)
+        notes = {}
+    lines = []
     for rule in rules.itertuples():
-        if classes is None:
-            then, facts = format_amount(rule.prediction), [evidence(rule.cases)]
+        if model._classes is None:
+            facts = [evidence(rule.cases)]
         elif rates:
-            then, facts = str(rule.prediction), [rate_text(rates, classes, rule.Index - (not is_tree))]
+            facts = [rates.words(rule.Index - (not is_tree), model._class_names)]
         else:
-            then, facts = str(rule.prediction), [evidence(rule.cases, rule.errors)]
-            facts += [f"confidence {rule.confidence:.1%}"] * (not notes)
-        facts += [notes[rule.Index]] if notes else []  # a compact tree's estimate
+            facts = [evidence(rule.cases, rule.errors)] + [f"confidence {percent(rule.confidence)}"] * (not notes)
+        facts += [notes[rule.Index]] if notes else []
+        then = format_amount(rule.prediction) if model._classes is None else str(rule.prediction)
         lines.append((rule.Index, rule.conditions, then, "; ".join(facts)))
     return pd.DataFrame(lines, columns=["leaf" if is_tree else "rule", "if", "then", "in training"])

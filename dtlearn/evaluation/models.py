@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/reference/evaluation/models.ipynb #0de4dd7a
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from dtlearn.data.target import ClassTarget, NumberTarget, Target
 from dtlearn.decisions.costs import cost_matrix, position_of
 from dtlearn.estimators.base import Estimator
 from dtlearn.estimators.predictor import Classifier, Predictor
+from dtlearn.model.rates import choose_event
 
 # %% ../../nbs/reference/evaluation/models.ipynb #ae8d0681
 def is_search(model: Any) -> bool:
@@ -38,6 +39,14 @@ def own_threshold(model: Any) -> tuple[Any, float] | None:
     if isinstance(model, Classifier):
         return model.threshold
     return own_threshold(model.estimator) if is_search(model) else None
+
+
+def own_event(models: list[Any], prefit: bool) -> Hashable:
+    """The event that the models have settled already, by a cut-off or by their fit, if they agree on it."""
+    events = {threshold[0] for threshold in map(own_threshold, models) if threshold}
+    if prefit and not events:
+        events = {inner.event_ for inner in map(inner_model, models) if isinstance(inner, Classifier)}
+    return events.pop() if len(events) == 1 else None
 
 
 def own_costs(model: Any) -> Any:
@@ -68,8 +77,11 @@ def shared_target(models: list[Any]) -> Target:
     return targets[0]
 
 # %% ../../nbs/reference/evaluation/models.ipynb #adb36015
-def target_to_judge(kind: Target, known: pd.Series, test: pd.Series | None, costs: Any, positive: Any) -> Target:
-    """`known` holds the labels that the models know, and `test` any further ones that they will meet."""
+def target_to_judge(
+    kind: Target, known: pd.Series, test: pd.Series | None, costs: Any, positive: Hashable,
+    weight: np.ndarray | None = None,
+) -> Target:  # fmt: skip
+    """`known` holds the labels that the models know, with any `weight`, and `test` further ones that they will meet."""
     if not isinstance(kind, ClassTarget):
         if costs is not None or positive is not None:
             raise ValueError("costs and positive are about classes, but the model is a regressor.")
@@ -79,11 +91,10 @@ def target_to_judge(kind: Target, known: pd.Series, test: pd.Series | None, cost
         raise ValueError(f"No label of the test rows is among the model's classes {known.unique().tolist()}.")
     matrix = cost_matrix(costs, target.classes)
     if positive is not None:
-        positive = position_of(positive, target.classes, "positive")
-    elif len(target.classes) == 2:
-        dearer = 0 if matrix is None else matrix[1, 0] - matrix[0, 1]
-        positive = int(dearer > 0 if dearer else codes.mean() <= 0.5)
-    return replace(target, costs=matrix, positive=positive)
+        return replace(target, costs=matrix, positive=position_of(positive, target.classes, "positive"))
+    counted = codes if weight is None else codes[: len(known)]
+    totals = np.bincount(counted.astype(np.int64), weight, len(target.classes))
+    return replace(target, costs=matrix, positive=choose_event(totals, matrix))
 
 # %% ../../nbs/reference/evaluation/models.ipynb #4713abf6
 def fresh_copy(model: Any, target: Target, y: pd.Series) -> Any:

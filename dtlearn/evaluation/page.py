@@ -9,15 +9,21 @@ __all__ = ['write_report']
 import os
 import warnings
 from collections.abc import Iterable
-from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dtlearn.data.rows import is_name
 from dtlearn.data.schema import as_table
+from dtlearn.data.training import Training
+from dtlearn.decisions.cut_offs import cut_off_table
+from dtlearn.estimators.committee_base import CommitteeEstimator
+from dtlearn.estimators.compact import CompactTree
 from dtlearn.estimators.handover import with_categories_of
 from dtlearn.estimators.predictor import Predictor
+from dtlearn.estimators.rules import RuleClassifier
+from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.evaluation import summary
 from dtlearn.evaluation.descriptions import columns_to_report, importance_table, rule_table
 from dtlearn.evaluation.plans import read_labels
@@ -27,169 +33,141 @@ from dtlearn.io.saving import write_atomically
 from dtlearn.model.rates import percent
 from dtlearn.rules.from_trees import paths, phrases
 from dtlearn.views.layout import lay_out
+from dtlearn.views.markup import render
 from dtlearn.views.paper import SCALE, parts_of
 from dtlearn.views.portraits import portrait_kind
 from dtlearn.views.svg import Window, drawing_svg
-from dtlearn.views.viewer import live_svg, viewer_html
-
-# %% ../../nbs/reference/evaluation/page.ipynb #1b4c21e7
-STYLE = """
-body{font:15px/1.45 system-ui,sans-serif;color:#222;background:#fff;max-width:72em;margin:2em auto;padding:0 1em;
-  overflow-wrap:break-word}
-h1{margin:0 0 .4em;line-height:1.2}h2{margin:1.6em 0 .4em;border-bottom:1px solid #ddd}p,header{max-width:46em}
-nav{display:flex;flex-wrap:wrap;gap:0 1em}img{max-width:100%}figure{margin:1em 0}
-.warnings{border-left:4px solid #b45309;background:#fff7ed;padding:.5em 1em;margin:1em 0}
-.warnings ul{margin:.2em 0;padding-left:1.2em}
-.plain{border-collapse:collapse}.plain th,.plain td{padding:3px 14px 3px 0;text-align:left;vertical-align:top}
-.plain tr{border-bottom:1px solid #eee}.box{overflow-x:auto}
-.plain td:first-child,.plain td:last-child,.dtlearn-report tbody th{overflow-wrap:anywhere;min-width:6em}
-.rules{width:100%;table-layout:fixed}.rules th:first-child{width:2.6em}.rules th:nth-child(3){width:14%}
-.rules th:last-child{width:27%}.rules td:first-child{font-weight:bold;padding-right:0}
-.dtlearn-report td{word-break:keep-all;max-width:min(20em,28vw)}
-@media screen{.paper{display:none}.dt-window{max-height:min(1200px,90vh)!important}}
-@media screen and (max-width:600px){
-  h1{font-size:1.5em}body .dtlearn-report :is(td,th){padding:2px 5px;font-size:13px}
-  .blocks,.blocks :is(tbody,tr,td){display:block}.blocks thead{display:none}.blocks tr{padding:6px 0}
-  .blocks td{padding:0}.blocks td:first-child{font-weight:bold}
-  .blocks td::before{content:attr(data-name) " ";color:#666;font-weight:normal}
-}
-@page{size:A4;margin:15mm;@bottom-center{content:counter(page) " of " counter(pages);font:8pt sans-serif}}
-@media print{
-  body{font-size:9.5pt;margin:0;padding:0;max-width:none}nav,.dt-viewer{display:none}
-  h2,h4,h2+p,.dtlearn-report>p{break-after:avoid}tr,figure,.dtlearn-report section{break-inside:avoid}
-  .paper svg{display:block;max-width:100%;max-height:235mm;height:auto}
-  .box,body .dtlearn-report section>div{overflow:visible}table{font-size:8pt}
-  body .dtlearn-report :is(td,th){padding:1px 4px}.dtlearn-report img{zoom:.75}
-  .importance{break-inside:avoid}
-}
-"""
+from dtlearn.views.viewer import SCRIPT, live_svg
 
 # %% ../../nbs/reference/evaluation/page.ipynb #a6af56d3
-def paragraph(*sentences: str) -> str:
-    return f"<p>{escape(' '.join(sentences))}</p>" if sentences else ""
+PRINTED_WHOLE = 40  # leaves or rules
+PRINTED_OF_MORE = 12
+MOST_RULES = 500
 
 
-def table_html(table: pd.DataFrame, style: str = "") -> str:
-    """Nothing for an empty table. Each cell knows its column's name, to show where there is no room for a header."""
-    names = [escape(name) for name in table.columns]
-    head, rows = "".join(f"<th>{name}</th>" for name in names), []
-    for row in table.to_numpy():
-        cells = (f'<td data-name="{name}">{escape(str(cell))}</td>' for name, cell in zip(names, row, strict=True))
-        rows.append(f"<tr>{''.join(cells)}</tr>")
-    html = f'<table class="plain {style}"><thead><tr>{head}</tr></thead><tbody>{"".join(rows)}</tbody></table>'
-    return f'<div class="box">{html}</div>' if rows else ""
-
-# %% ../../nbs/reference/evaluation/page.ipynb #f6ccb48a
-MOST_RULES, MOST_OF_A_MEMBER = 500, 12
+class Listing(NamedTuple):
+    notes: list[str]
+    table: pd.DataFrame
+    more: pd.DataFrame | None = None  # lines that are folded away
 
 
-def tree_html(model: Any, event_rate: bool | None, most: int) -> str:
+class Picture(NamedTuple):
     """The tree twice: live for a screen, and in parts for paper."""
-    parts, figures = model._to_draw(event_rate=event_rate, node_numbers=True), list[str]()
-    conditions = dict(paths(model.tree_, parts["show_missing"]))
+
+    notes: list[str]
+    live: str
+    figures: list[tuple[list[str], str]]  # a caption and an SVG
+    script: str = SCRIPT
+
+
+def shown_part(model: Predictor) -> tuple[Predictor | None, list[str]]:
+    """The tree or rules to show, and what to say if they are not the whole model."""
+    if not isinstance(model, CommitteeEstimator):
+        return model, []
+    if model.committee_.voting == "sum":  # one small step of hundreds says nothing about the model
+        return None, []
+    return model.estimators_[0], [f"The first of {model.n_estimators_} trees. It does not decide alone."]
+
+
+def n_printed(size: int, whole_model: bool) -> int:
+    return size if whole_model and size <= PRINTED_WHOLE else min(size, PRINTED_OF_MORE)
+
+# %% ../../nbs/reference/evaluation/page.ipynb #d4a1d1c4
+def tree_section(model: Predictor) -> Picture | None:
+    tree, notes = shown_part(model)
+    if not isinstance(tree, SingleTree):
+        return None
+    parts = tree._to_draw(event_rate=tree._event is not None or None, node_numbers=True)
+    conditions = dict(paths(tree.tree_, parts["show_missing"]))
+    most = n_printed(tree.get_n_leaves(), tree is model)
+    figures: list[tuple[list[str], str]] = []
     for drawing in parts_of(lay_out(**parts, max_leaves=most, direction="right")):
-        node = min(drawing.cards)
-        where = f"From node #{node}: {' and '.join(phrases(conditions[node], model.schema_))}."
-        caption = paragraph(where if node else "More branches of node #0.") if figures else ""
-        svg = drawing_svg(drawing, window=Window(0, 0, drawing.width, drawing.height, SCALE))
-        figures.append(f"<figure>{caption}{svg}</figure>")
-    notes = ["The tree carries on in the next figures. Each starts from the node that it names."] * (len(figures) > 1)
-    notes += [f"Only the {most} largest branches are drawn."] * (model.get_n_leaves() > most)
-    paper = f'<div class="paper">{"".join(figures[:1])}{paragraph(*notes)}{"".join(figures[1:])}</div>'
-    return viewer_html(live_svg(**parts, theme="light")) + paper
+        if node := min(drawing.cards):
+            caption = [f"From node #{node}: {' and '.join(phrases(conditions[node], tree.schema_))}."]
+        elif figures:
+            caption = ["More branches of node #0."]
+        else:
+            caption = ["Only the largest branches are drawn."] * (tree.get_n_leaves() > most)
+        figures.append((caption, drawing_svg(drawing, window=Window(0, 0, drawing.width, drawing.height, SCALE))))
+    if len(figures) > 1:
+        figures[0][0].append("The tree carries on in the next figures. Each starts from the node that it names.")
+    bar = portrait_kind(tree.tree_.criterion).bar_shows
+    notes.append(f"A node shows its number after #, its training cases as n, and their {bar} as a bar.")
+    return Picture(notes, live_svg(**parts, theme="light"), figures)
 
-
-def rules_html(model: Any, event_rate: bool | None, most: int) -> str:
-    rules = rule_table(model, event_rate)
-    if hasattr(model, "tree_"):
-        notes = ["Each leaf is a rule, numbered as in the drawing. The largest come first."]
+# %% ../../nbs/reference/evaluation/page.ipynb #9b3dd6ff
+def rules_section(model: Predictor) -> Listing | None:
+    part, notes = shown_part(model)
+    if not isinstance(part, SingleTree | RuleClassifier):
+        return None
+    rules = rule_table(part, event_rate=part._event is not None or None)
+    if isinstance(part, RuleClassifier):
+        notes.append(f"All rules that match a row vote. A row that matches none is {part.default_class_}.")
     else:
-        notes = [f"All rules that match a row vote. A row that matches none is {model.default_class_}."]
-    if rules["in training"].str.contains("confidence").any():
-        notes.append("Confidence estimates how often a rule is right: (right + 1) / (cases + 2).")
-    if hasattr(model, "shrinkage_"):
+        notes.append("Each leaf is a rule, numbered as in the drawing. The largest come first.")
+    if isinstance(part, CompactTree):
         notes.append("Each estimate is pulled toward its parent's, and its range is a 90% interval.")
-    notes += [f"These are the first {most} of {len(rules):,}."] * (len(rules) > most)
-    return paragraph(*notes) + table_html(rules.head(most), "rules blocks")
+    elif part._classes is not None:
+        notes.append("Each percentage is the model's probability, which is more cautious than the counts behind it.")
+    most = n_printed(len(rules), part is model)
+    if len(rules) == most:
+        return Listing(notes, rules)
+    notes.append(f"These are the first {most} of {len(rules):,}.")
+    return Listing(notes, rules[:most], rules[most:MOST_RULES] if part is model else None)
 
 
-def model_sections(model: Any) -> dict[str, str]:
-    single, most, which, sections = model, MOST_RULES, "", {}
-    if hasattr(model, "committee_"):
-        if model.committee_.voting == "sum":  # one small step of hundreds says nothing about the model
-            return importance_section(model)
-        single, most = model.estimators_[0], MOST_OF_A_MEMBER
-        which = paragraph(f"The first of {model.n_estimators_} trees. It does not decide alone.")
-    event_rate = len(getattr(single, "classes_", ())) == 2 or None
-    if hasattr(single, "tree_"):
-        bar = portrait_kind(single.tree_.criterion).bar_shows
-        key = f"A node shows its number after #, its training cases as n, and their {bar} as a bar."
-        sections["Tree"] = which + paragraph(key) + tree_html(single, event_rate, most)
-    sections["Rules"] = which + rules_html(single, event_rate, most)
-    return sections | importance_section(model)
+def importance_section(model: Predictor) -> Listing | None:
+    shares = importance_table(model)
+    meaning = "the cases that the rules' tests cover" if isinstance(model, RuleClassifier) else "what the splits gain"
+    return Listing([f"Each column's share of {meaning}, for up to ten columns."], shares) if len(shares) else None
 
-
-def importance_section(model: Any) -> dict[str, str]:
-    shares = table_html(importance_table(model), "importance")
-    meaning = "the cases that the rules' tests cover" if hasattr(model, "ruleset_") else "what the splits gain"
-    return (
-        {"Importance": paragraph(f"Each column's share of {meaning}, for up to ten columns.") + shares}
-        if shares
-        else {}
-    )
-
-
-def cut_off_section(model: Any, evaluation: Report) -> dict[str, str]:
-    own = [cut_off.p] if (cut_off := model._predictor.criterion.cut_off) else []
-    if evaluation.confusion is None or evaluation._ranking is None or not (own or len(evaluation.confusion) == 2):
-        return {}
-    tried = evaluation.get_cut_offs([*own, *evaluation.get_cut_offs().index]).drop_duplicates()
-    event, shares = evaluation.positive, tried.sort_index().dropna().drop(columns="cost").reset_index()
-    note = (
+# %% ../../nbs/reference/evaluation/page.ipynb #f6d2e4ef
+def cut_off_section(model: Predictor, evaluation: Report | None, rows: Training) -> Listing | None:
+    if evaluation is None or evaluation.positive is None or evaluation._ranking is None:
+        return None
+    event = evaluation.positive
+    criterion = model._predictor.criterion
+    own = [criterion.cut_off.p] if criterion.cut_off else []
+    cut_offs = sorted({*own, *evaluation.get_cut_offs().index})
+    shares = evaluation.get_cut_offs(cut_offs).drop(columns="cost")
+    notes = [
         f"If {event} were predicted from each probability upward: the share of held-out cases that would be picked "
         f"(volume), the share of those that are {event} (precision), and the share of {event} cases caught (recall)."
-    )
-    return {"Cut-offs": paragraph(note) + table_html(shares.map(percent), "importance")} if len(shares) > 1 else {}
-
-
-def opening(model: Any, target: str, weight: Any, evaluation: Report | None, notes: Iterable[str]) -> str:
-    parts = [summary.what_it_does(model, target), summary.how_it_decides(model, weight)]
-    parts += (
-        []
-        if evaluation is None
-        else [
-            summary.how_good_on_new_values(evaluation),
-            summary.how_good(evaluation),
-            summary.own_volume(model, evaluation),
-        ]
-    )
-    found = dict.fromkeys([*summary.cautions(model, evaluation), *notes])
-    items = "".join(f"<li>{escape(line)}</li>" for line in found)
-    box = items and f'<div class="warnings"><b>Warnings</b><ul>{items}</ul></div>'
-    return "".join(paragraph(*sentences) for sentences in map(list, parts) if sentences) + box
+    ]
+    if evaluation._of_copies and summary.tells_own_volume(model) and event in model._class_names.tolist():
+        k = model._class_names.tolist().index(event)
+        picks = cut_off_table(model._values(rows.X), rows.y.astype(int), rows.weight, criterion, k, cut_offs)
+        shares.insert(0, "this model picks", picks["volume"])
+        notes.append("Those are figures of its copies. The first column is the volume of the model shown here.")
+    shares = shares[~shares.duplicated() | shares.index.isin(own)].dropna(how="all")
+    table = shares.map(percent, na_action="ignore").fillna("").rename(index=percent)
+    return Listing(notes, table) if len(table) > 1 else None
 
 # %% ../../nbs/reference/evaluation/page.ipynb #f71f1b87
-def whole_page(title: str, header: str, body: str = "") -> str:
-    """The title is text, and the rest is HTML."""
-    return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        f"<title>{escape(title)}</title><style>{STYLE}</style><body><header><h1>{escape(title)}</h1>"
-        f"{header}</header>{body}</body></html>\n"
-    )
-
-
 def report_page(
-    model: Any, evaluation: Report | None, columns: pd.DataFrame, *, target: str, weight: Any, source: str,
-    notes: Iterable[str],
+    model: Predictor, evaluation: Report | None, columns: pd.DataFrame, rows: Training, *, target: str,
+    weight: ArrayLike | None, source: str, notes: Iterable[str],
 ) -> str:  # fmt: skip
-    """`columns` come from `columns_to_report`, `source` says where the rows came from, and `notes` are warnings."""
-    sections = {} if evaluation is None else {"Evaluation": evaluation.to_html()} | cut_off_section(model, evaluation)
-    sections |= model_sections(model)
-    sections["Columns"] = paragraph(source) + table_html(columns, "blocks")
-    links = "".join(f'<a href="#{name}">{name}</a>' for name in sections)
-    body = "".join(f'<h2 id="{name}">{name}</h2>{content}' for name, content in sections.items())
-    header = opening(model, target, weight, evaluation, notes)
-    return whole_page(f"Predicting {target}", header, f"<nav>{links}</nav>{body}")
+    """`columns` come from `columns_to_report`, `source` says where the `rows` came from, and `notes` are warnings."""
+    opening = [
+        summary.what_it_does(model, target),
+        summary.how_it_decides(model, weight),
+        summary.own_volume(model, rows, evaluation),
+    ]
+    if evaluation is not None:
+        opening += [summary.how_good_on_new_values(evaluation), summary.how_good(evaluation)]
+    return render(
+        "report.html",
+        title=f"Predicting {target}",
+        opening=map(list, opening),
+        warnings=dict.fromkeys([*summary.cautions(model, evaluation), *notes]),
+        evaluation=evaluation,
+        cut_offs=cut_off_section(model, evaluation, rows),
+        tree=tree_section(model),
+        rules=rules_section(model),
+        importance=importance_section(model),
+        columns=Listing([source], columns),
+    )
 
 # %% ../../nbs/reference/evaluation/page.ipynb #86011bc1
 def like_the_fit(model: Predictor, X: Any, sample_weight: Any, given: dict[str, Any]) -> dict[str, Any]:
@@ -212,7 +190,7 @@ def like_the_fit(model: Predictor, X: Any, sample_weight: Any, given: dict[str, 
 
 # %% ../../nbs/reference/evaluation/page.ipynb #78c64046
 def write_report(
-    model: Any, X: Any, y: Any, path: str | os.PathLike[str], *, sample_weight: Any = None, **options: Any
+    model: Predictor, X: Any, y: Any, path: str | os.PathLike[str], *, sample_weight: Any = None, **options: Any
 ) -> None:
     """Write one HTML file on a fitted model, to read or print: a summary, any warnings, scores, the tree and its rules.
 
@@ -236,7 +214,8 @@ def write_report(
     columns = columns_to_report(model, zip(listing.schema_.columns, coded.T, strict=True))
     name = getattr(y, "name", None)
     page = report_page(
-        model, evaluation, columns, target="the target" if name is None else str(name),
+        model, evaluation, columns, summary.rows_as_read(model, X, y, sample_weight, options.get("groups")),
+        target="the target" if name is None else str(name),
         weight=sample_weight, source=f"The table has {len(coded):,} rows.", notes=notes,
     )  # fmt: skip
     write_atomically(os.fspath(path), page.encode())

@@ -21,7 +21,7 @@ from dtlearn.data.schema import as_table, did_you_mean
 from dtlearn.data.target import Target
 from dtlearn.data.training import Rows, labelled_rows
 from dtlearn.estimators.base import SEED, draw_seeds, whole
-from dtlearn.evaluation.models import shared_target, target_to_judge
+from dtlearn.evaluation.models import own_event, shared_target, target_to_judge
 
 # %% ../../nbs/reference/evaluation/plans.ipynb #aa2cd4ca
 @dataclass(frozen=True, kw_only=True)
@@ -262,7 +262,9 @@ def read_request(models: list[Any], request: Request) -> tuple[Target, Rows, Row
     elif request.prefit:
         known = pd.Series([label for model in models for label in getattr(model, "classes_", ())], dtype=object)
         new = rows.y
-    return target_to_judge(kind, known, new, request.costs, request.positive), rows, test
+    positive = own_event(models, request.prefit) if request.positive is None else request.positive
+    weight = None if request.prefit else rows.weight
+    return target_to_judge(kind, known, new, request.costs, positive, weight), rows, test
 
 # %% ../../nbs/reference/evaluation/plans.ipynb #f01909cd
 def make_plan(models: list[Any], request: Request) -> Plan:

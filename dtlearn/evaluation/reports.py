@@ -11,13 +11,13 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
 from numbers import Integral, Real
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dtlearn.data.columns import format_amount
 from dtlearn.data.measures import hits_in_top
@@ -26,18 +26,12 @@ from dtlearn.data.target import Ranking, Tables, Target, class_positions
 from dtlearn.decisions.costs import describe_costs
 from dtlearn.decisions.cut_offs import cut_off_table
 from dtlearn.model.criterion import Classes
+from dtlearn.views.charts import GREY, Chart, colour
+from dtlearn.views.markup import render_part
 from dtlearn.views.tables import Table
 
 # %% ../../nbs/reference/evaluation/reports.ipynb #7a07734f
-class Section(NamedTuple):
-    title: str
-    note: str
-    table: pd.DataFrame | None
-    chart: tuple[Any, Any, str, str] | None = None  # x, y and their names: a curve to set against the diagonal
-    terms: tuple[tuple[str, str], ...] = ()  # words of the table, and what they mean
-
-
-def format_cell(value: Any, count: bool) -> str:
+def format_cell(value: object, count: bool) -> str:
     if not isinstance(value, Real):
         return str(value)
     number = float(value)
@@ -60,24 +54,36 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
         columns.append([format_amount(v, 3) if tiny and 0 < abs(v) < 0.01 else format_cell(v, count) for v in values])
     return pd.DataFrame(columns, table.columns, table.index).T
 
+# %% ../../nbs/reference/evaluation/reports.ipynb #b78c0591
+PHONE = 46  # characters of a table that fit across one
 
-def draw_curve(x: Any, y: Any, x_name: str, y_name: str) -> str:
-    from dtlearn.views.charts import GREY, Chart, colour  # slow to import, and only a page needs it
 
-    ends = [min(*x, *y), max(*x, *y)]
-    chart = Chart(ends, ends, x_name, y_name, width=240, height=200).line(ends, ends, GREY, dashed=True)
-    return chart.line(x, y, colour(0)).dots(x, y, colour(0), size=6)._repr_html_()
+class Section(NamedTuple):
+    title: str
+    note: str
+    table: pd.DataFrame | None
+    chart: tuple[ArrayLike, ArrayLike, str, str] | None = None  # x, y and their names, to set against the diagonal
+    terms: tuple[tuple[str, str], ...] = ()  # words of the table, and what they mean
+
+    @property
+    def shown(self) -> pd.DataFrame:
+        return flat_header(self.table)
+
+    @property
+    def wide(self) -> bool:
+        """Whether the table is too wide for a phone, even with a word a line. Its index may break anywhere."""
+        columns = (" ".join([str(name), *cells]).split() for name, cells in self.shown.items())
+        return 10 + sum(1 + max(map(len, words), default=0) for words in columns) > PHONE
+
+    @property
+    def curve(self) -> str:
+        assert self.chart
+        x, y, x_name, y_name = self.chart
+        ends = [np.nanmin(np.r_[x, y]), np.nanmax(np.r_[x, y])]
+        chart = Chart(ends, ends, x_name, y_name, width=240, height=200).line(ends, ends, GREY, dashed=True)
+        return chart.line(x, y, colour(0)).dots(x, y, colour(0), size=6)._repr_svg_()
 
 # %% ../../nbs/reference/evaluation/reports.ipynb #f7f2a14f
-STYLE = (
-    "<style>.dtlearn-report table{border-collapse:collapse;margin:0;font-variant-numeric:tabular-nums}"
-    ".dtlearn-report td,.dtlearn-report th{padding:2px 10px;text-align:right}"
-    ".dtlearn-report thead{border-bottom:1px solid #999}.dtlearn-report h4{margin:1.2em 0 .2em}"
-    ".dtlearn-report p{margin:0 0 .5em;max-width:46em}.dtlearn-report ul{margin:.6em 0;max-width:44em}"
-    ".dtlearn-report section>div{display:flex;flex-wrap:wrap;align-items:start;gap:24px;overflow-x:auto}</style>"
-)
-
-
 class Printable:
     title: str
 
@@ -104,14 +110,7 @@ class Printable:
 
     def to_html(self) -> str:
         """A fragment of a page, with its style and charts inside it."""
-        parts = [f"<p><b>{escape(self.title)}</b></p>"]
-        for title, note, table, chart, terms in self._sections():
-            body = "" if table is None else f"<div>{flat_header(table).to_html(border=0)}</div>"
-            body += f"<div>{draw_curve(*chart)}</div>" if chart else ""
-            key = "".join(f"<li><b>{escape(term)}</b>: {escape(meaning)}</li>" for term, meaning in terms)
-            body = f"<div>{body}</div>" + (key and f"<ul>{key}</ul>")
-            parts.append(f"<section><h4>{escape(title)}</h4><p>{escape(note)}</p>{body}</section>")
-        return f'<div class="dtlearn-report tex2jax_ignore mathjax_ignore">{STYLE}{"".join(parts)}</div>'
+        return render_part("printable", self)
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -190,6 +189,11 @@ class Report(Printable):
         """The class that gains and calibration are about, if there is one."""
         k = getattr(self._target, "positive", None)
         return None if k is None else np.asarray(self._target.classes).tolist()[k]
+
+    @property
+    def _of_copies(self) -> bool:
+        """Whether fresh copies were fitted and scored, and not the model itself."""
+        return bool(self.scores["training"].notna().any())
 
     @property
     def _costs(self) -> np.ndarray | None:

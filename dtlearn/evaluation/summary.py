@@ -5,23 +5,30 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/reference/evaluation/summary.ipynb #9632efe8
+# %% ../../nbs/reference/evaluation/summary.ipynb #32fdff40
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dtlearn.data.columns import format_amount
 from dtlearn.data.measures import corrected_error
 from dtlearn.data.messages import listed
-from dtlearn.decisions.costs import confusion, describe_costs
+from dtlearn.data.training import Training
+from dtlearn.decisions.costs import describe_costs
+from dtlearn.decisions.monotone import describe_signs
+from dtlearn.decisions.probabilities import wilson_interval
+from dtlearn.estimators.committee_base import CommitteeEstimator
+from dtlearn.estimators.predictor import Predictor
 from dtlearn.evaluation.descriptions import importance_table, model_size
 from dtlearn.evaluation.reports import Report
 from dtlearn.model.rates import percent
 from dtlearn.views.text import describe_decisions, describe_surrogates
 
 # %% ../../nbs/reference/evaluation/summary.ipynb #366dc288
-def what_it_does(model: Any, target: str) -> Iterator[str]:
+def what_it_does(model: Predictor, target: str) -> Iterator[str]:
     kind = "committee" if hasattr(model, "committee_") else "tree" if hasattr(model, "tree_") else "list"
     yield f"This model predicts {target} ({model._target.description}). It is a {kind} of {model_size(model)}."
     if leading := importance_table(model)["column"].tolist()[:3]:
@@ -29,9 +36,10 @@ def what_it_does(model: Any, target: str) -> Iterator[str]:
     yield from describe_surrogates(model._predictor, model.schema_)
 
 
-def how_it_decides(model: Any, weight: Any) -> Iterator[str]:
+def how_it_decides(model: Predictor, weight: ArrayLike | None) -> Iterator[str]:
     """Everything that the user set and that steers the predictions."""
-    criterion, classes = model._predictor.criterion, model._class_names
+    criterion = model._predictor.criterion
+    classes = model._class_names
     yield from (said := describe_decisions(criterion, classes))
     if criterion.costs is not None:
         yield from (line for line in describe_costs(criterion.costs, classes) if line not in said)
@@ -39,54 +47,91 @@ def how_it_decides(model: Any, weight: Any) -> Iterator[str]:
         pairs = (f"{name} by {format_amount(w, 3)}" for name, w in zip(classes, criterion.class_weight, strict=True))
         yield f"The classes are weighted: {listed(pairs)}."
     if weight is not None:
-        source = "" if getattr(weight, "name", None) is None else f", from {weight.name}"
+        source = "" if (name := getattr(weight, "name", None)) is None else f", from {name}"
         yield f"Each row counts by its weight{source}, so “cases” are sums of weights."
         if not np.isclose(scale := model._rows.scale, 1):
             yield f"The model's own cases, in its tree and rules, are those sums divided by {format_amount(scale, 3)}."
-    stated = getattr(model, "monotonic_cst", None)
-    if stated is not None:
-        signs = stated if hasattr(stated, "items") else dict(zip(model.schema_.names, stated, strict=True))
-        output = "the prediction" if classes is None else f"the probability of {classes[-1]}"
-        for sign, verb in (1, "lowers"), (-1, "raises"):
-            if names := [name for name, own in signs.items() if own == sign]:
-                yield f"With all else the same, a higher {listed(names, 'or', len(names))} never {verb} {output}."
+    yield from describe_signs(getattr(model, "monotonic_cst", None), model.schema_, model._classes, model._event)
+
+# %% ../../nbs/reference/evaluation/summary.ipynb #93007e90
+def rows_as_read(model: Predictor, X: Any, y: Any, weight: ArrayLike | None, groups: ArrayLike | None) -> Training:
+    with warnings.catch_warnings(action="ignore"):  # the fit and the evaluation have given them
+        return model._read_again(model._completed(X), y, weight, groups)
+
+
+def tells_own_volume(model: Predictor) -> bool:
+    return model._classes is not None and not isinstance(model, CommitteeEstimator)
+
+
+def volume_range(picked: np.ndarray, rows: Training) -> str:
+    volume = np.average(picked, weights=rows.weight)
+    draws = rows.cases / rows.cases_per_row
+    if not rows.divisible and 0 < volume < 1:
+        deviations = np.bincount(rows.originals, rows.weight * (picked - volume)) / rows.cases
+        draws = volume / max((deviations @ deviations) / (1 - volume), volume / draws)
+    low, high = wilson_interval(volume, np.array(draws), 0.95)
+    return f"{percent(float(low))} to {percent(float(high))}"
+
+
+def own_volume(model: Predictor, rows: Training, report: Report | None = None) -> Iterator[str]:
+    event = getattr(model, "event_", None) if report is None else report.positive
+    if model._classes is None or event not in model._classes.tolist():
+        return
+    prefit = report is not None and not report._of_copies
+    if prefit or tells_own_volume(model):
+        picked = model._labels(rows.X) == model._classes.tolist().index(event)
+        volume = percent(np.average(picked, weights=rows.weight))
+        cases = "the cases that it was judged on" if prefit else "its training cases"
+        yield f"The model shown here predicts {event} for {volume} of {cases}."
+        if picked.any() != picked.all():
+            yield f"Among many new cases like them, expect {volume_range(picked, rows)}."
 
 # %% ../../nbs/reference/evaluation/summary.ipynb #914d48ef
+def held_out_picks(report: Report) -> Iterator[str]:
+    if report.positive is None or report.classes is None or report.confusion is None:
+        return
+    event = report.positive
+    k = report.classes.index.tolist().index(event)
+    actual, recall, precision = report.classes.iloc[k]
+    cases = report.classes["cases"].sum()
+    if not (actual and (picked := report.confusion.iloc[:, k].sum())):
+        return
+    if report._of_copies:
+        yield f"Each copy decides in its own way. They picked {percent(picked / cases)} of held-out cases as {event}."
+    yield f"Of the cases picked, {percent(precision)} are {event}, against a base rate of {percent(actual / cases)}."
+    yield f"They include {percent(recall)} of all the cases that are {event}."
+
+
+def scores_in_words(report: Report) -> Iterator[str]:
+    yield report._how
+    yield from report._target.how_good(report.scores["held out"], report.scores["baseline"], report._tables)
+    yield from held_out_picks(report)
+
+
 def how_good(report: Report) -> Iterator[str]:
-    if report.scores["training"].notna().any():
+    if report._of_copies:
         yield f"Its scores are those of copies of it, on rows that were held out of their fitting ({report._method})."
     else:
         yield f"It was judged {report._method}."
-    yield report._how
-    yield from report._target.how_good(report.scores["held out"], report.scores["baseline"], report._tables)
+    yield from scores_in_words(report)
 
 
 def how_good_on_new_values(report: Report) -> Iterator[str]:
-    if unseen := report.unseen:
-        yield f"These first scores are on new values of {report._column}. {unseen._how}"
-        yield from unseen._target.how_good(unseen.scores["held out"], unseen.scores["baseline"], unseen._tables)
-
-
-def own_volume(model: Any, report: Report) -> Iterator[str]:
-    """A tree has few probabilities, so the same cut-off can pick a very different share in each of its copies."""
-    if hasattr(model, "tree_") and report.confusion is not None and report.positive in model.classes_.tolist():
-        counts, k = confusion(model.tree_), model.classes_.tolist().index(report.positive)
-        volume, recall = percent(counts[:, k].sum() / counts.sum()), percent(counts[k, k] / counts[k].sum())
-        yield (
-            f"The tree shown here predicts {report.positive} for {volume} of its training cases, "
-            f"which include {recall} of those that are {report.positive}."
-        )
+    if report.unseen:
+        yield f"These first scores are on new values of {report._column}."
+        yield from scores_in_words(report.unseen)
 
 # %% ../../nbs/reference/evaluation/summary.ipynb #4681cd94
-def aim_of(model: Any, report: Report) -> str:
+def aim_of(model: Predictor, report: Report) -> str:
     criterion = model._predictor.criterion
     tilted = criterion.cut_off or criterion.class_weight is not None
     return "balanced accuracy" if tilted and report._target.aim == "accuracy" else report._target.aim
 
 
-def cautions(model: Any, report: Report | None) -> Iterator[str]:
+def cautions(model: Predictor, report: Report | None) -> Iterator[str]:
     if not np.any(model.feature_importances_):
         yield "The model tests no column, so it gives every row the same answer."
+    yield from model._cut_off_cautions()
     if report is None:
         yield "The model has not been tested on rows that it did not see. Its training counts flatter it."
         return

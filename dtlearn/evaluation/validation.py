@@ -145,8 +145,8 @@ def evaluate(
     costs : {(actual, predicted): cost} or DataFrame
         What the errors cost; by default the model's own costs. It does not change the model's decisions.
     positive : label
-        The class that gains and calibration are about. The default is the class of the model's cut-off or, of two
-        classes, the one that is dearer to miss, or else the rarer.
+        The class that gains and calibration are about. The default is the model's event: the class of its cut-off or,
+        of two classes, the one that is dearer to miss, or else the rarer.
     top : int or fraction
         Report the hits among so many of the highest ranked cases; see also `report.hits(top)`.
     n_jobs : int or None
@@ -164,8 +164,6 @@ def evaluate(
     """
     if top is not None:
         check_top(top)
-    if positive is None and (threshold := own_threshold(model)):
-        positive = threshold[0]
     request = Request(
         X=X, y=y, sample_weight=sample_weight, X_test=X_test, y_test=y_test, sample_weight_test=sample_weight_test,
         cv=cv, groups=groups, time=time, weights_are_counts=weights_are_counts,

@@ -30,7 +30,8 @@ def terms_of(model: Tree | Committee, k: int) -> list[Term]:
         return [(model, model.value[:, k])]
     scale = 1.0 if model.voting == "sum" else 1 / model.weights.sum()
     if gives_log_odds(model):  # the one score is the second class's
-        scale, k = 1.0 if k else -1.0, 0
+        scale = 1.0 if k else -1.0
+        k = 0
     return [(tree, scale * votes[:, k]) for tree, votes in zip(model.trees, model.ballots, strict=True)]
 
 
@@ -58,11 +59,12 @@ def class_position(label: Hashable, classes: np.ndarray | None) -> int:
 
 def contribution_table(
     model: Tree | Committee, schema: Schema, coded: np.ndarray, chosen: np.ndarray, n_jobs: int | None = None
-) -> pd.DataFrame:
+) -> Table:
     """The baseline and each column's contribution. `chosen` holds the position of the class to explain in each row."""
-    values, baseline = np.empty((len(coded), 1 + len(schema.names))), "baseline"
+    values = np.empty((len(coded), 1 + len(schema.names)))
     for k in np.unique(chosen).tolist():
         values[chosen == k] = fast_contributions(terms_of(model, k), coded[chosen == k], n_jobs)
+    baseline = "baseline"
     while baseline in schema.names:
         baseline = "_" + baseline
     table = Table(values, columns=[baseline, *schema.names])

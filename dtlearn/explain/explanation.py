@@ -9,13 +9,13 @@ __all__ = []
 import warnings
 from dataclasses import dataclass, field, replace
 from functools import singledispatch
-from html import escape
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import format_amount, plain, spell
+from dtlearn.data.messages import percent
 from dtlearn.data.schema import Schema
 from dtlearn.decisions.costs import describe_costs
 from dtlearn.ensembles.committee import Committee
@@ -23,12 +23,12 @@ from dtlearn.explain.contributions import largest_steps, row_contributions, step
 from dtlearn.explain.counterfactual import Limits, decisions, smallest_change
 from dtlearn.model.conditions import Condition, merge_conditions, split_condition
 from dtlearn.model.criterion import WEIGHT, Classes, Criterion
-from dtlearn.model.rates import Rates, ruleset_rates, tree_rates
-from dtlearn.model.ruleset import Ruleset, laplace
+from dtlearn.model.rates import Rates, format_cases, ruleset_rates, tree_rates
+from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import SHARED, Tree
 from dtlearn.trees.prediction import predict, visits
 from dtlearn.trees.routing import NO_ANSWER, answer
-from dtlearn.views.portraits import format_cases
+from dtlearn.views.markup import render_part
 from dtlearn.views.tables import Table
 from dtlearn.views.waterfall import waterfall
 
@@ -54,11 +54,13 @@ class Explanation:
         """The text, with a picture in the place of its list of contributions."""
         if self._steps is None:
             return None
-        words = escape(self.text.removesuffix("\n".join(step_lines(self._steps))).rstrip())
-        picture = waterfall(self._steps, step_notes(self._steps))._repr_html_()
-        return f'<pre class="tex2jax_ignore mathjax_ignore">{words}</pre>{picture}'
+        words = self.text.removesuffix("\n".join(step_lines(self._steps))).rstrip()
+        return render_part("explanation", words, waterfall(self._steps, step_notes(self._steps)))
 
 # %% ../../nbs/reference/explain/explanation.ipynb #b74e8c15
+Reason = dict[str, object]  # a line of `reasons`
+
+
 class Poll(NamedTuple):
     """How a committee's members stand on a row."""
 
@@ -73,6 +75,7 @@ class Narrator:
     row: np.ndarray  # coded, as a matrix of one row
     limits: Limits  # on the changes that it may suggest
     classes: Any = None
+    event: int | None = None
 
     suggests_changes: ClassVar[bool] = False
 
@@ -88,7 +91,8 @@ class Narrator:
 
     def detour(self, tree: Tree, child: int) -> str:
         """Why the row took a branch although the split could not place it."""
-        node, branch = tree.parent[child], tree.branch(child)
+        node = tree.parent[child]
+        branch = tree.branch(child)
         split, *surrogates = tree.splits(node)
         feature = next((j for j in split.features if np.isnan(self.row[0, j])), split.features[0])
         cause = f"{self.schema.names[feature]} is {self.value(feature)}"
@@ -118,19 +122,17 @@ class Narrator:
     def show(self, prediction: Any) -> str:
         return format_amount(prediction)
 
-    def outcome(self, label: Any, stats: np.ndarray) -> dict[str, Any]:
+    def outcome(self, label: float, stats: np.ndarray, values: np.ndarray) -> Reason:
         """What a leaf or a rule predicts, and on what evidence."""
         return {"prediction": float(label), "cases": float(stats[WEIGHT])}
 
-    def reason(self, conditions: list[str], weight: float, label: Any, stats: np.ndarray) -> dict[str, Any]:
-        return {"conditions": conditions, "weight": weight} | self.outcome(label, stats)
-
-    def strength(self, reason: Any, rates: Rates | None, group: int) -> list[str]:
-        return []
+    def leaf_reason(self, tree: Tree, leaf: int, weight: float, label: float) -> Reason:
+        outcome = self.outcome(label, tree.stats[leaf], tree.value[leaf])
+        return {"conditions": self.path(tree, leaf), "weight": weight} | outcome
 
     def reason_lines(self, title: str, reason: Any, rates: Rates | None = None, group: int = 0) -> list[str]:
         """`group` is the leaf's or the rule's place among the `rates`."""
-        facts = ", ".join([f"support {format_cases(reason.cases)} cases", *self.strength(reason, rates, group)])
+        facts = rates.words(group, spell(self.classes)) if rates else f"support {format_cases(reason.cases)} cases"
         return ["", f"{title}: {self.show(reason.prediction)} ({facts})", *(f"  {line}" for line in reason.conditions)]
 
     def conclude(
@@ -157,29 +159,28 @@ class ClassNarrator(Narrator):
     suggests_changes = True
 
     def explained(self, criterion: Criterion, values: np.ndarray) -> int:
-        return int(criterion.decide(values[None])[0])
+        return int(criterion.decide(values[None])[0]) if self.event is None else self.event
 
     def show(self, prediction: Any) -> str:
         return spell(self.classes)[list(map(plain, self.classes)).index(plain(prediction))]
 
-    def outcome(self, label: Any, stats: np.ndarray) -> dict[str, Any]:
-        cases = float(stats.sum())
-        return {"prediction": plain(self.classes[label]), "cases": cases, "confidence": laplace(stats[label], cases)}
-
-    def strength(self, reason: Any, rates: Rates | None, group: int) -> list[str]:
-        return rates.words(group, spell(self.classes)) if rates else [f"confidence {reason.confidence:.1%}"]
+    def outcome(self, label: float, stats: np.ndarray, values: np.ndarray) -> Reason:
+        k = int(label)
+        return {"prediction": plain(self.classes[k]), "cases": float(stats.sum()), "confidence": values[k]}
 
     def conclude(
         self, values: np.ndarray, criterion: Criterion, reasons: pd.DataFrame, lines: list[str]
     ) -> Explanation:
-        label, cut_off = criterion.decide(values[None])[0], criterion.cut_off
+        label = criterion.decide(values[None])[0]
         but_for_costs = replace(criterion, costs=None).decide(values[None])[0]
         chosen, likeliest = self.classes[label], self.classes[but_for_costs]
-        head = [f"Prediction: {self.show(chosen)} (probability {values[label]:.1%})"]
-        if cut_off:
-            name, p = self.show(self.classes[cut_off.label]), format_amount(100 * values[cut_off.label], 4)
+        k = self.explained(criterion, values)
+        head = [f"Prediction: {self.show(chosen)} (probability of {self.show(self.classes[k])} {percent(values[k])})"]
+        if cut_off := criterion.cut_off:
+            close = percent(values[k]) == percent(cut_off.p)
+            subject = f"At {format_amount(100 * values[k], 6)}%, that" if close else "That"
             verdict = "reaches" if label == cut_off.label else "is below"
-            head += [f"The probability of {name}, {p}%, {verdict} the cut-off of {format_amount(100 * cut_off.p)}%."]
+            head += [f"{subject} {verdict} the cut-off of {format_amount(100 * cut_off.p)}%."]
         if criterion.costs is not None and values[label] < values[but_for_costs]:
             head += [f"{likeliest} is likelier, but {chosen} has the least expected cost."]
             head += describe_costs(criterion.costs, self.classes)[:SHOWN]
@@ -189,17 +190,20 @@ class ClassNarrator(Narrator):
     def change(self, tree: Tree) -> tuple[dict[Any, Any], list[str]]:
         if len(tree.terms):
             return {}, []
-        codes, allowed = smallest_change(tree, self.schema, self.row, self.limits), "allowed " * self.limits.stated
+        codes = smallest_change(tree, self.schema, self.row, self.limits)
+        allowed = "allowed " * self.limits.stated
         if not codes:
             return {}, ["", f"No {allowed}change to the row would alter the decision."]
-        changed, columns = self.row.copy(), self.schema.columns
+        columns = self.schema.columns
+        changed = self.row.copy()
         changed[0, list(codes)] = list(codes.values())
         lines = ["", f"The smallest {allowed}change that would make it {self.classes[decisions(tree, changed)[0]]}:"]
         lines += [f"  {columns[j].name} from {self.value(j)} to {columns[j].format(code)}" for j, code in codes.items()]
         return {columns[j].name: columns[j].decode(code) for j, code in codes.items()}, lines
 
     def poll(self, committee: Committee, votes: np.ndarray, values: np.ndarray, reasons: pd.DataFrame) -> Poll:
-        favoured, shares = votes.argmax(axis=1), votes.sum(axis=0) / votes.sum()
+        favoured = votes.argmax(axis=1)
+        shares = votes.sum(axis=0) / votes.sum()
         lines = [f"{len(votes)} trees voted:"] + [
             f"  {self.classes[k]}: favoured by {(favoured == k).sum()}, with {shares[k]:.1%} of all votes"
             for k in np.argsort(-shares, kind="stable")[:SHOWN]
@@ -223,17 +227,15 @@ def leaves_reached(tree: Tree, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 def explain_tree(tree: Tree, narrator: Narrator) -> Explanation:
     leaves, weights = leaves_reached(tree, narrator.row)
     found = [
-        narrator.reason(narrator.path(tree, leaf), weight, tree.label[leaf], tree.stats[leaf])
-        for leaf, weight in zip(leaves, weights, strict=True)
+        narrator.leaf_reason(tree, leaf, weight, tree.label[leaf]) for leaf, weight in zip(leaves, weights, strict=True)
     ]
     reasons = pd.DataFrame(found, pd.Index(leaves, name="leaf")).sort_values("weight", ascending=False, kind="stable")
-    if tree.own_values is not None and "confidence" in reasons:  # a compact tree has a better estimate than the counts
-        reasons["confidence"] = tree.value[reasons.index, tree.label[reasons.index]]
+    rates = tree_rates(tree, event_rate=narrator.classes is not None)
     shared = len(reasons) > 1
     lines = [f"Missing values share the row among {len(reasons)} leaves, and the prediction is their blend."] * shared
     for reason in reasons.head(SHOWN).itertuples():
         title = f"{reason.weight:.1%} of the row, in leaf" if shared else "Its leaf,"
-        lines += narrator.reason_lines(f"{title} #{reason.Index}", reason, tree_rates(tree), reason.Index)
+        lines += narrator.reason_lines(f"{title} #{reason.Index}", reason, rates, reason.Index)
     changes, words = narrator.change(tree)
     lines += and_more(len(reasons), "leaves") + words
     return replace(narrator.conclude(predict(tree, narrator.row)[0], tree.criterion, reasons, lines), changes=changes)
@@ -241,17 +243,22 @@ def explain_tree(tree: Tree, narrator: Narrator) -> Explanation:
 # %% ../../nbs/reference/explain/explanation.ipynb #3822c2f4
 def explain_rules(ruleset: Ruleset, narrator: Narrator) -> Explanation:
     fired = [k for k, rows in enumerate(ruleset.matching(narrator.row)) if len(rows)]
-    found: dict[Any, dict] = {}
+    found: dict[int | str, Reason] = {}
     for k in fired:
         rule = ruleset.decided[k]
-        conditions = list(map(narrator.met, rule.conditions))
-        found[k + 1] = narrator.reason(conditions, 1 / len(fired), rule.label, np.array(rule.counts))
-    default = narrator.reason([], 1.0, ruleset.default, ruleset.uncovered)
-    reasons = pd.DataFrame(list(found.values()) or [default], pd.Index(list(found) or ["default"], name="rule"))
+        outcome = narrator.outcome(rule.label, np.array(rule.counts), ruleset.votes[k]) | {
+            "confidence": rule.confidence
+        }
+        found[k + 1] = {"conditions": list(map(narrator.met, rule.conditions)), "weight": 1 / len(fired)} | outcome
+    if not fired:
+        outcome = narrator.outcome(ruleset.default, ruleset.uncovered, ruleset.fallback)
+        found["default"] = {"conditions": [], "weight": 1.0} | outcome
+    reasons = pd.DataFrame(list(found.values()), pd.Index(list(found), name="rule"))
+    rates = ruleset_rates(ruleset, event_rate=True)
     lines = [f"{len(fired)} of {len(ruleset.rules)} rules fired."]
     for reason in reasons.head(SHOWN).itertuples():
         title, group = (f"Rule {reason.Index}", reason.Index - 1) if fired else ("The default", len(ruleset.rules))
-        lines += narrator.reason_lines(title, reason, ruleset_rates(ruleset), group)
+        lines += narrator.reason_lines(title, reason, rates, group)
     lines += and_more(len(fired), "rules")
     return narrator.conclude(ruleset.probabilities(narrator.row)[0], ruleset.criterion, reasons, lines)
 
@@ -262,8 +269,8 @@ def voters(committee: Committee, narrator: Narrator, values: np.ndarray) -> tupl
     for tree, ballots, say in zip(committee.trees, committee.ballots, committee.weights, strict=True):
         leaves, weights = leaves_reached(tree, narrator.row)
         votes.append(weights @ ballots[leaves])
-        leaf, label = leaves[weights.argmax()], replace(tree.criterion, costs=None).decide(votes[-1][None] / say)[0]
-        found.append(narrator.reason(narrator.path(tree, leaf), 0.0, label, tree.stats[leaf]))
+        label = replace(tree.criterion, costs=None).decide(votes[-1][None] / say)[0]
+        found.append(narrator.leaf_reason(tree, leaves[weights.argmax()], 0.0, label))
     reasons = pd.DataFrame(found, pd.RangeIndex(1, len(found) + 1, name="tree"))
     lines, weights, typical = narrator.poll(committee, np.array(votes), values, reasons)
     for reason in typical.itertuples():
@@ -273,11 +280,12 @@ def voters(committee: Committee, narrator: Narrator, values: np.ndarray) -> tupl
 
 def addends(committee: Committee, narrator: Narrator, k: int) -> tuple[pd.DataFrame, list[str]]:
     """The same for members that add to the score of class k. Each predicts a number, whatever the committee does."""
-    numbers, found = Narrator(narrator.schema, narrator.row, narrator.limits), []
+    numbers = Narrator(narrator.schema, narrator.row, narrator.limits)
+    found = []
     for tree, values in terms_of(committee, k):
         leaves, weights = leaves_reached(tree, narrator.row)
-        leaf, added = leaves[weights.argmax()], weights @ values[leaves]
-        found.append(numbers.reason(numbers.path(tree, leaf), abs(added), added, tree.stats[leaf]))
+        added = weights @ values[leaves]
+        found.append(numbers.leaf_reason(tree, leaves[weights.argmax()], abs(added), added))
     reasons = pd.DataFrame(found, pd.RangeIndex(1, len(found) + 1, name="tree"))
     reasons["weight"] /= reasons["weight"].sum() or 1
     return reasons, [f"It comes from the sum of {len(reasons)} trees."]
@@ -305,13 +313,18 @@ narrator_kind.register(Classes, lambda _: ClassNarrator)
 
 
 def explain_row(
-    model: Tree | Ruleset | Committee, schema: Schema, classes: np.ndarray | None, row: Any, limits: Limits
+    model: Tree | Ruleset | Committee,
+    schema: Schema,
+    classes: np.ndarray | None,
+    event: int | None,
+    row: Any,
+    limits: Limits,
 ) -> Explanation:
     kind = narrator_kind(model.criterion)
     if limits.stated and (not kind.suggests_changes or not isinstance(model, Tree) or len(model.terms)):
         message = "The limits on changes have no effect: only a classification tree without linear splits suggests any."
         warnings.warn(message, stacklevel=3)
-    narrator = kind(schema, schema.encode_row(row), limits, classes)
+    narrator = kind(schema, schema.encode_row(row), limits, classes, event)
     if isinstance(model, Tree):
         return explain_tree(model, narrator)
     return explain_rules(model, narrator) if isinstance(model, Ruleset) else explain_committee(model, narrator)

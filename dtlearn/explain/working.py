@@ -22,11 +22,12 @@ from dtlearn.data.training import Training
 from dtlearn.explain.split_table import Division, ShownSearch
 from dtlearn.model.conditions import Condition, branch_conditions, twins
 from dtlearn.model.criterion import MEAN, Classes, Criterion
+from dtlearn.model.rates import format_cases
 from dtlearn.model.tree import SHARED, Tree
 from dtlearn.splits.choosing import Sample, counts_in_average
 from dtlearn.splits.own_criterion import OwnCriterion, function_name
 from dtlearn.trees.prediction import weights_at
-from dtlearn.views.portraits import format_cases, portrait_of
+from dtlearn.views.portraits import portrait_of
 
 # %% ../../nbs/reference/explain/working.ipynb #50291aa2
 class Line(NamedTuple):

@@ -51,15 +51,23 @@ def drop_implied(conditions: Sequence[Condition]) -> list[Condition]:
     return [c for c in conditions if not (c.terms and implied(c))]
 
 # %% ../../nbs/5_rules/01_from_trees.ipynb #7aaf1a68
-def score_classes(counts: np.ndarray, labels: np.ndarray, totals: np.ndarray, confidence: Any = None) -> dict[str, Any]:
+Columns = dict[str, np.ndarray]
+
+
+def score_classes(
+    counts: np.ndarray, labels: np.ndarray, totals: np.ndarray, confidence: np.ndarray | None = None
+) -> Columns:
     """The measures of rules that predict `labels` and cover these [rule, class] counts of a table's `totals`."""
-    cases, correct = counts.sum(axis=1), counts[np.arange(len(labels)), labels]
-    confidence, prior = laplace(correct, cases) if confidence is None else confidence, totals[labels] / totals.sum()
-    support, lift = cases / totals.sum(), confidence / np.where(prior > 0, prior, np.nan)
+    cases = counts.sum(axis=1)
+    correct = counts[np.arange(len(labels)), labels]
+    confidence = laplace(correct, cases) if confidence is None else confidence
+    prior = totals[labels] / totals.sum()
+    lift = confidence / np.where(prior > 0, prior, np.nan)
+    support = cases / totals.sum()
     return {"cases": cases, "errors": cases - correct, "support": support, "confidence": confidence, "lift": lift}
 
 # %% ../../nbs/5_rules/01_from_trees.ipynb #5bf28d5d
-def score_means(cases: np.ndarray, squared_errors: np.ndarray) -> dict[str, Any]:
+def score_means(cases: np.ndarray, squared_errors: np.ndarray) -> Columns:
     rmse = np.sqrt(squared_errors.clip(0) / np.where(cases > 0, cases, np.nan))
     return {"cases": cases, "support": cases / cases.sum(), "rmse": rmse}
 
@@ -71,8 +79,13 @@ def accuracy_of(rules: pd.DataFrame) -> float:
 # %% ../../nbs/5_rules/01_from_trees.ipynb #07d35e9b
 @singledispatch
 def leaf_scores(
-    criterion: Criterion, tree: Tree, leaves: np.ndarray, rows: Training | None, classes: Any, rates: Rates | None
-) -> dict[str, Any]:
+    criterion: Criterion,
+    tree: Tree,
+    leaves: np.ndarray,
+    rows: Training | None,
+    classes: Any,
+    rates: Rates | None,
+) -> Columns:
     off_mean = tree.stats[:, MEAN] - tree.value[:, 0]  # 0, unless the tree carries its own values
     squared_errors = tree.stats[:, SSE] + tree.cases * off_mean**2
     counts = np.column_stack([tree.cases, squared_errors]) if rows is None else leaf_counts(tree, rows)
@@ -82,10 +95,15 @@ def leaf_scores(
 @leaf_scores.register
 def leaf_scores_of_classes(
     criterion: Classes, tree: Tree, leaves: np.ndarray, rows: Training | None, classes: Any, rates: Rates | None
-) -> dict[str, Any]:
-    counts, labels = tree.stats if rows is None else leaf_counts(tree, rows), tree.label[leaves]
-    totals, estimated = counts[leaves].sum(axis=0), rows is None and tree.own_values is not None
-    confidence = tree.value[leaves, labels] if estimated else None  # a compact tree has a better estimate
+) -> Columns:
+    counts = tree.stats if rows is None else leaf_counts(tree, rows)
+    labels = tree.label[leaves]
+    totals = counts[leaves].sum(axis=0)
+    if rows is None:
+        probabilities = tree.value[leaves]
+    else:
+        probabilities = criterion.unweighted.values(np.vstack([totals, counts[leaves]]))[1:]
+    confidence = probabilities[np.arange(len(leaves)), labels]
     scores = {"prediction": classes[labels]} | score_classes(counts[leaves], labels, totals, confidence)
     if rates:
         scores |= (rates if rows is None else rates.recounted(counts, totals)).columns(leaves, classes)
@@ -105,7 +123,7 @@ def leaf_rules(
 ) -> pd.DataFrame:  # fmt: skip
     """A rule for each leaf, scored on the training cases or on other `rows`."""
     found = {node: conditions for node, conditions in paths(tree, show_missing) if tree.is_leaf[node]}
-    leaves, rates = np.array(list(found)), tree_rates(tree, event_rate)
-    scores = leaf_scores(tree.criterion, tree, leaves, rows, classes, rates)
+    leaves = np.array(list(found))
+    scores = leaf_scores(tree.criterion, tree, leaves, rows, classes, tree_rates(tree, event_rate))
     words = [" and ".join(phrases(drop_implied(conditions), schema)) for conditions in found.values()]
     return pd.DataFrame({"conditions": words} | scores, index=pd.Index(leaves, name="leaf"))

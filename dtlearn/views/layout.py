@@ -21,9 +21,9 @@ import numpy as np
 
 from dtlearn.data.schema import Schema
 from dtlearn.model.conditions import Condition, branch_conditions
-from dtlearn.model.rates import tree_rates
+from dtlearn.model.rates import format_cases, tree_rates
 from dtlearn.model.tree import Tree
-from dtlearn.views.portraits import Bar, Portrait, format_cases, portrait_of
+from dtlearn.views.portraits import Bar, Portrait, portrait_of
 from dtlearn.views.text import describe_decisions
 
 # %% ../../nbs/reference/views/layout.ipynb #a78fbb53
@@ -100,16 +100,17 @@ def node_words(
     event_rate: bool | None = None, numbered: bool = False,
 ) -> Words:  # fmt: skip
     portrait = portrait_of(tree, classes)
-    prediction, summary = portrait.prediction(node), f"n = {format_cases(tree.cases[node])}"
+    prediction = portrait.prediction(node)
+    summary = f"n = {format_cases(tree.cases[node])}"
     details = [
         conditions[node].describe(schema) if node else "all rows",
         f"node {node}, {summary}, predicts {prediction}",
     ]
     details += portrait.details(node)
     if rates := tree_rates(tree, event_rate):
-        words = rates.words(node, classes)
-        summary = ", ".join([summary, *(words if tree.is_leaf[node] else words[:1])])
-        details += [", ".join(words)] * bool(words)
+        words = rates.words(node, portrait.classes, with_cases=False)
+        summary += f", {words if tree.is_leaf[node] else rates.probability(node, portrait.classes)}"
+        details.append(words)
     elif tree.is_leaf[node]:
         summary = f"n = {portrait.counts(node)}"
     else:

@@ -16,15 +16,11 @@ import numpy as np
 
 from dtlearn.data.columns import format_amount
 from dtlearn.model.criterion import MEAN, SSE, Classes, Criterion
+from dtlearn.model.rates import format_cases
 from dtlearn.model.tree import Tree
 from dtlearn.views.style import class_colours, ramp_colour
 
 # %% ../../nbs/reference/views/portraits.ipynb #8c1db183
-def format_cases(cases: float) -> str:
-    """A count, which missing values and weights can make fractional."""
-    return f"{cases:.2f}".rstrip("0").rstrip(".") if cases < 10 else f"{cases:.1f}".removesuffix(".0")
-
-
 class Bar(NamedTuple):
     """Positions run from 0 to 1."""
 

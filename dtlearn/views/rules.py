@@ -6,50 +6,52 @@
 __all__ = []
 
 # %% ../../nbs/reference/views/rules.ipynb #89ffb9c6
-from html import escape
-
 import numpy as np
 import pandas as pd
 
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training
-from dtlearn.model.rates import ruleset_rates
+from dtlearn.model.rates import Rates, ruleset_rates
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.rules.from_trees import phrases, score_classes
-from dtlearn.views.portraits import format_cases
+from dtlearn.views.markup import render_part
 from dtlearn.views.style import class_colours
-from dtlearn.views.text import describe_decisions, evidence, rate_text
+from dtlearn.views.text import describe_decisions, evidence
 
 # %% ../../nbs/reference/views/rules.ipynb #6be7e23b
 def ruleset_table(
     ruleset: Ruleset, schema: Schema, classes: np.ndarray, rows: Training | None = None, event_rate: bool | None = None
 ) -> pd.DataFrame:
     """The rules, scored on the training cases or on other `rows`."""
-    counts, totals = [np.array(rule.counts) for rule in ruleset.rules], ruleset.totals
+    counts = [np.array(rule.counts) for rule in ruleset.rules]
+    totals = ruleset.totals
     if rows is not None:
-        y, size = rows.y.astype(np.int64) % (len(classes) + 1), len(classes) + 1  # an unseen class comes last
+        size = len(classes) + 1
+        y = rows.y.astype(np.int64) % size  # an unseen class comes last
         counts = [np.bincount(y[met], rows.weight[met], size) for met in ruleset.matching(rows.X)]
         totals = np.bincount(y, rows.weight, size)
     labels = np.array([rule.label for rule in ruleset.decided], dtype=np.int64)
     words = np.array([" and ".join(phrases(rule.conditions, schema)) for rule in ruleset.rules], dtype=object)
     scores = score_classes(np.array(counts, dtype=float).reshape(len(labels), len(totals)), labels, totals)
     if rates := ruleset_rates(ruleset, event_rate):
-        scores |= rates.recounted(np.array([*counts, totals]), totals).columns(slice(-1), classes)  # not the default
+        rates = rates if rows is None else rates.recounted(np.array([*counts, totals]), totals)
+        scores |= rates.columns(slice(-1), classes)  # not the default
     index = pd.RangeIndex(1, len(labels) + 1, name="rule")
     return pd.DataFrame({"conditions": words, "prediction": classes[labels]} | scores, index=index)
 
 # %% ../../nbs/reference/views/rules.ipynb #157a4ffa
-def default_counts(ruleset: Ruleset) -> tuple[float, float]:
-    """The training cases that match no rule, and the default's errors among them."""
-    return ruleset.uncovered.sum(), ruleset.uncovered.sum() - ruleset.uncovered[ruleset.default]
+def rule_facts(ruleset: Ruleset, classes: np.ndarray, rates: Rates | None) -> list[str]:
+    """The evidence for each rule and, last, for the default."""
+    if rates:
+        return [rates.words(k, classes) for k in range(len(ruleset.rules) + 1)]
+    facts = [f"{evidence(rule.cases, rule.errors)}, confidence {rule.confidence:.3f}" for rule in ruleset.decided]
+    uncovered = ruleset.uncovered.sum()
+    return [*facts, evidence(uncovered, uncovered - ruleset.uncovered[ruleset.default])]
 
 
 def ruleset_text(ruleset: Ruleset, schema: Schema, classes: np.ndarray, event_rate: bool | None = None) -> str:
-    if rates := ruleset_rates(ruleset, event_rate):
-        facts = [rate_text(rates, classes, k) for k in range(len(ruleset.rules) + 1)]
-    else:
-        facts = [f"{evidence(rule.cases, rule.errors)}, confidence {rule.confidence:.3f}" for rule in ruleset.decided]
-        facts.append(evidence(*default_counts(ruleset)))
+    rates = ruleset_rates(ruleset, event_rate)
+    facts = rule_facts(ruleset, classes, rates)
     lines = describe_decisions(ruleset.criterion, classes, rates)
     lines += [""] * bool(lines)
     for k, rule in enumerate(ruleset.decided):
@@ -60,32 +62,25 @@ def ruleset_text(ruleset: Ruleset, schema: Schema, classes: np.ndarray, event_ra
         ]
     return "\n".join([*lines, f"Default: {classes[ruleset.default]} ({facts[-1]})"])
 
-# %% ../../nbs/reference/views/rules.ipynb #c7872536
+# %% ../../nbs/reference/views/rules.ipynb #1fb9fb19
 MOST_SHOWN = 200
 
 
 def ruleset_html(ruleset: Ruleset, schema: Schema, classes: np.ndarray) -> str:
-    colours, rates = class_colours(len(classes)), ruleset_rates(ruleset)
+    from markupsafe import Markup
 
-    def line(tag: str, *cells: object) -> str:
-        styles = [f"text-align:{'left' if k in (1, 2) else 'right'};vertical-align:top" for k in range(len(cells))]
-        return "<tr>" + "".join(f'<{tag} style="{s}">{c}</{tag}>' for s, c in zip(styles, cells, strict=True)) + "</tr>"
-
-    def row(k: int, words: str, label: int, cases: float, errors: float, confidence: str) -> str:
-        """The default's k is -1."""
-        name = f'<span style="color:{colours[label]}">■</span>&nbsp;{escape(str(classes[label]))}'
-        facts = [escape(", ".join(rates.words(k, classes)))] if rates else [format_cases(max(errors, 0)), confidence]
-        return line("td", k + 1 or "", words, name, format_cases(cases), *facts)
-
-    body = []
-    for k, rule in enumerate(ruleset.decided[:MOST_SHOWN]):
-        words = "<br><i>and</i> ".join(map(escape, phrases(rule.conditions, schema)))
-        body.append(row(k, words, rule.label, rule.cases, rule.errors, f"{rule.confidence:.3f}"))
-    body.append(row(-1, "<i>no rule matches</i>", ruleset.default, *default_counts(ruleset), ""))
+    rates = ruleset_rates(ruleset)
+    colours = class_colours(len(classes))
+    names = [Markup(render_part("swatch", *pair)) for pair in zip(colours, classes, strict=True)]
+    facts = rule_facts(ruleset, classes, rates)
+    lines: list[tuple[object, ...]] = [
+        (k + 1, "\nand ".join(phrases(rule.conditions, schema)), names[rule.label], facts[k])
+        for k, rule in enumerate(ruleset.decided[:MOST_SHOWN])
+    ]
+    lines.append(("", "no rule matches", names[ruleset.default], facts[-1]))
     notes = describe_decisions(ruleset.criterion, classes, rates)
     if len(ruleset.rules) > MOST_SHOWN:
         notes.append(f"These are the first {MOST_SHOWN} of {len(ruleset.rules):,} rules; get_rules() has them all.")
-    head = line("th", "rule", "if", "then", "cases", *(["rate"] if rates else ["wrong", "confidence"]))
-    table = f'<table style="margin-left:0"><thead>{head}</thead><tbody>{"".join(body)}</tbody></table>'
-    note = f"<p>{escape(' '.join(notes))}</p>" if notes else ""
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-height:560px;overflow:auto">{note}{table}</div>'
+    return render_part(
+        "ruleset", pd.DataFrame(lines, columns=["rule", "if", "then", "in training"], dtype=object), notes
+    )

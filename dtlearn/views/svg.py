@@ -9,7 +9,6 @@ __all__ = []
 from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import numpy as np
 
@@ -29,6 +28,7 @@ from dtlearn.views.layout import (
     open_nodes,
     wrap,
 )
+from dtlearn.views.markup import render_part
 from dtlearn.views.portraits import portrait_of
 from dtlearn.views.style import THEMES, theme_colours
 from dtlearn.views.text import describe_decisions
@@ -162,10 +162,9 @@ def tree_svg(
     drawing = lay_out(tree, schema, classes, **options)
     return drawing_svg(drawing, theme, window=room and window_on(drawing, room, options.get("highlight", ())))
 
-# %% ../../nbs/reference/views/svg.ipynb #981153c9
+# %% ../../nbs/reference/views/svg.ipynb #67fcd50a
 def image_html(svg: str, description: str) -> str:
-    source = "data:image/svg+xml;charset=utf-8," + quote(svg, safe=' "=/:,;()[]{}')
-    return f"<img alt=\"{escape(description)}\" src='{source}'>"
+    return render_part("image", svg, description)
 
 # %% ../../nbs/reference/views/svg.ipynb #68c44be6
 def dot_string(lines: Iterable[str]) -> str:

@@ -8,10 +8,11 @@ __all__ = []
 # %% ../../nbs/reference/views/tables.ipynb #057eb617
 import re
 from collections.abc import Sequence
-from html import escape
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
+
+from dtlearn.views.markup import render_part
 
 # %% ../../nbs/reference/views/tables.ipynb #da3426d3
 class Table(pd.DataFrame):
@@ -19,7 +20,7 @@ class Table(pd.DataFrame):
     _notes: Sequence[str] = ()
 
     @property
-    def _constructor(self) -> Any:
+    def _constructor(self) -> type["Table"]:
         return Table
 
     def _noting(self, sentences: Sequence[str]) -> Self:
@@ -36,5 +37,4 @@ class Table(pd.DataFrame):
         with pd.option_context("display.max_colwidth", None):
             table = super()._repr_html_()
         table = table and re.sub("<td>(?=[^<]{40})", '<td style="min-width:24em">', table)  # or a word a line
-        notes = f"<p>{escape(' '.join(self._notes))}</p>" if self._notes else ""
-        return table and f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
+        return table and render_part("with_notes", table, self._notes)

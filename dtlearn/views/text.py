@@ -12,31 +12,29 @@ from typing import Any
 import numpy as np
 
 from dtlearn.data.columns import format_amount
+from dtlearn.data.messages import percent
 from dtlearn.data.schema import Schema
 from dtlearn.decisions.costs import describe_costs
 from dtlearn.model.conditions import branch_conditions
-from dtlearn.model.criterion import Criterion
-from dtlearn.model.rates import Rates, tree_rates
+from dtlearn.model.criterion import Criterion, CutOff
+from dtlearn.model.rates import Names, Rates, format_cases, tree_rates
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import Tree
 from dtlearn.model.usage import ManyTrees, column_usage
-from dtlearn.views.portraits import format_cases, portrait_of
+from dtlearn.views.portraits import portrait_of
 
 # %% ../../nbs/reference/views/text.ipynb #15144c44
 def evidence(cases: float, errors: float = 0) -> str:
     """Such as "12 cases" or "12 cases, 3 wrong"."""
-    count, wrong = format_cases(cases), format_cases(max(errors, 0))
+    count = format_cases(cases)
+    wrong = format_cases(max(errors, 0))
     return f"{count} {'case' if count == '1' else 'cases'}" + ("" if wrong == "0" else f", {wrong} wrong")
 
 
-def rate_text(rates: Rates, classes: Any, group: int) -> str:
-    """Such as "412 cases, 10.4% bad, twice the base rate"."""
-    return ", ".join([evidence(rates.counts[group].sum()), *rates.words(group, classes)])
-
-
 def leaf_text(tree: Tree, classes: np.ndarray | None, node: int, event_rate: bool | None = None) -> str:
-    rates, portrait = tree_rates(tree, event_rate), portrait_of(tree, classes)
-    facts = rate_text(rates, classes, node) if rates else portrait.counts(node)
+    rates = tree_rates(tree, event_rate)
+    portrait = portrait_of(tree, classes)
+    facts = rates.words(node, portrait.classes) if rates else portrait.counts(node)
     return f"{portrait.prediction(node)} ({facts})"
 
 # %% ../../nbs/reference/views/text.ipynb #c73d5f54
@@ -44,6 +42,24 @@ def describe_cut_off(criterion: Criterion, classes: Any) -> list[str]:
     if not (cut_off := criterion.cut_off):
         return []
     return [f"Predicts {classes[cut_off.label]} where its probability is at least {format_amount(100 * cut_off.p)}%."]
+
+
+def describe_idle_cut_off(cut_off: CutOff, classes: Names, values: np.ndarray, sampled: bool) -> list[str]:
+    """A sentence if all these [group, class] probabilities, a model's or a sample of them, are on one side."""
+    p = values[:, cut_off.label]
+    picked = p >= cut_off.least
+    if not cut_off.p or picked.any() != picked.all():
+        return []
+    if picked.any():
+        side, end, rows = "below", f"lowest is {percent(p.min())}", "nearly every" if sampled else "every"
+    else:
+        side, end, rows = "above", f"highest is {percent(p.max())}", "hardly any" if sampled else "no"
+    where = "in a sample of the training rows" if sampled else "that the model gives"
+    name = classes[cut_off.label]
+    return [
+        f"The cut-off of {format_amount(100 * cut_off.p)}% is {side} every probability of {name} {where}: "
+        f"the {end}. So it predicts {name} for {rows} row."
+    ]
 
 
 def describe_decisions(criterion: Criterion, classes: Any, rates: Rates | None = None) -> list[str]:

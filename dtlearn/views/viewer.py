@@ -13,7 +13,8 @@ import numpy as np
 from dtlearn.data.schema import Schema
 from dtlearn.model.tree import Tree
 from dtlearn.views.layout import GAP, GUTTER, MARGIN, lay_out
-from dtlearn.views.svg import drawing_svg, image_html
+from dtlearn.views.markup import render, render_part
+from dtlearn.views.svg import drawing_svg
 
 # %% ../../nbs/reference/views/viewer.ipynb #e89ef31a
 PLACE_JS = (
@@ -195,15 +196,12 @@ def live_svg(tree: Tree, schema: Schema, classes: np.ndarray | None, *, theme: s
     return drawing_svg(lay_out(tree, schema, classes, **options), theme, tree.parent)
 
 
+SCRIPT = f"(() => {{{PLACE_JS}{VIEW_JS}{START_JS}}})()"
+
+
 def viewer_html(svg: str) -> str:
-    script = f"(() => {{{PLACE_JS}{VIEW_JS}{START_JS}}})()"
-    return f'<div class="dt-viewer">{image_html(svg, "A decision tree")}</div><script>{script}</script>'
+    return render_part("viewer", svg, SCRIPT)
 
 
 def viewer_page(svg: str, theme: str) -> str:
-    scheme = "light dark" if theme == "auto" else theme
-    return (
-        f'<!doctype html><html lang="en" class="dt-page" style="color-scheme:{scheme}"><meta charset="utf-8">'
-        "<title>Decision tree</title><style>.dt-window{max-height:calc(100vh - 48px)!important}</style>"
-        f"<body>{viewer_html(svg)}</body></html>"
-    )
+    return render("viewer.html", svg=svg, script=SCRIPT, theme=theme)

@@ -9,33 +9,37 @@ __all__ = ['Widget']
 import base64
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from html import escape
 from typing import Any, Self, TypeVar
 
 import ipywidgets as ui
+import numpy as np
 import pandas as pd
 from IPython.display import display
 
 from dtlearn.data.schema import did_you_mean
+from dtlearn.views.markup import render_part
 from dtlearn.views.svg import image_html
 
 # %% ../../nbs/reference/widgets/base.ipynb #b8a098e7
 Part = object  # one of the kinds in the table above
 Change = Mapping[str, Any]  # what traitlets tells an observer
-NO_MATH = "tex2jax_ignore mathjax_ignore"  # these classes stop MathJax from reading two dollar signs as a formula
+
+
+def to_three_places(value: object) -> object:
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else f"{value:.3f}"
+    return "" if value is None or value is pd.NA or value is pd.NaT else value
 
 
 def as_html(part: Part) -> str:
     if hasattr(part, "_repr_svg_"):
-        style = "max-width:100%;max-height:560px;overflow:auto"
-        return f'<div class="{NO_MATH}" style="{style}">{part._repr_svg_()}</div>'
+        return render_part("drawing", part._repr_svg_())
     if hasattr(part, "savefig"):
         part.savefig(png := io.BytesIO(), format="png")
-        return f'<img style="max-width:100%" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
+        return render_part("png", base64.b64encode(png.getvalue()).decode())
     if isinstance(part, pd.DataFrame):
-        table = part.to_html(float_format="{:.3f}".format, na_rep="", border=0)
-        return f'<div class="jp-RenderedHTMLCommon {NO_MATH}">{table}</div>'
-    return f'<div class="{NO_MATH}" style="flex-basis:100%;line-height:1.5">{escape(str(part))}</div>'
+        return render_part("figures", part.astype(object).map(to_three_places))
+    return render_part("line", str(part))
 
 # %% ../../nbs/reference/widgets/base.ipynb #0171767e
 WHOLE_LABEL = {"description_width": "initial"}
@@ -90,8 +94,7 @@ class Widget(ui.VBox):
 
     def _draw(self) -> None:
         self._parts = self._view(**{name: control.value for name, control in self.controls.items()})
-        parts = "".join(map(as_html, self._parts))
-        self._picture.value = f'<div style="display:flex;flex-wrap:wrap;align-items:start;gap:8px">{parts}</div>'
+        self._picture.value = render_part("side_by_side", map(as_html, self._parts))
 
     @property
     def html(self) -> str:

@@ -15,6 +15,7 @@ import numpy as np
 import traitlets
 
 from dtlearn.estimators.workbench import address_of, nearest
+from dtlearn.views.markup import render
 from dtlearn.views.style import THEMES
 from dtlearn.views.viewer import FIRST_LEAVES, PLACE_JS, VIEW_JS, live_svg
 from dtlearn.widgets.base import Change
@@ -46,16 +47,10 @@ export default {
   },
 };"""
 
-CANVAS_CSS = (
-    ".dt-canvas{color:var(--jp-ui-font-color1)} .dt-canvas .dt-node{cursor:pointer} .dt-canvas svg{margin:auto}"
-    ".dt-canvas .dt-window{height:min(420px,45vh);border:1px solid #8884} .dt-rows table{white-space:nowrap}"
-    f".dt-selected>rect:first-of-type{{stroke:{THEMES['light']['accent']}!important;stroke-width:3}}"
-)
-
 
 class Frame(anywidget.AnyWidget):
     _esm = PLACE_JS + VIEW_JS + CANVAS_JS
-    _css = CANVAS_CSS
+    _css = render("style.css", editor=True, accent=THEMES["light"]["accent"])
     canvas_id = traitlets.Unicode().tag(sync=True)
 
 # %% ../../nbs/reference/widgets/canvas.ipynb #252fba03

@@ -19,7 +19,7 @@ from dtlearn.widgets.base import Widget, picker, slider
 def contribution_bars(model: Any, X: Any, *, label: Hashable = None) -> Widget:
     """The largest contributions to each row of X, for a fitted tree or committee, with any of its values blanked.
 
-    `label` is the class to explain; by default the last. Rows are counted from 0.
+    `label` is the class to explain; by default the model's `event_`, or else the last. Rows are counted from 0.
     """
     if not hasattr(model, "get_contributions"):
         raise TypeError(f"model must be one of dtlearn's fitted trees or committees, not {model!r}.")
@@ -27,7 +27,8 @@ def contribution_bars(model: Any, X: Any, *, label: Hashable = None) -> Widget:
     if not len(coded):
         raise ValueError("X has no rows to explain.")
     last = 0 if classes is None else len(classes) - 1
-    k = last if label is None else class_position(label, classes)
+    usual = last if model._event is None else model._event
+    k = usual if label is None else class_position(label, classes)
 
     def view(row: int, blank: Sequence[Hashable]) -> list[Any]:
         values = coded[[row]]

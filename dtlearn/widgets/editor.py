@@ -20,6 +20,7 @@ from dtlearn.estimators.editor import TreeEditor
 from dtlearn.estimators.presets import CARTClassifier
 from dtlearn.model.tree import Tree
 from dtlearn.views.charts import Svg
+from dtlearn.views.markup import render_part
 from dtlearn.views.svg import tree_svg
 from dtlearn.views.text import leaf_text
 from dtlearn.views.viewer import FIRST_LEAVES
@@ -48,11 +49,7 @@ def score_line(editor: TreeEditor) -> str:
 
 # %% ../../nbs/reference/widgets/editor.ipynb #5d90d3fb
 def alert_html(text: str) -> str:
-    return f'<div role="alert" style="color:#d55e00">{as_html(text)}</div>' if text else ""
-
-
-def code_html(code: str) -> str:
-    return f'<pre style="white-space:pre-wrap;line-height:1.5">{as_html(code)}</pre>'
+    return render_part("line", text, "color:#d55e00", role="alert") if text else ""
 
 
 def cell_text(value: object) -> object:
@@ -170,8 +167,8 @@ class EditorWidget(Widget):
         editor = self.editor
         scores = score_line(editor)
         self._node.max = editor._tree.node_count - 1
-        self._scores.value = f"<b>{as_html(scores)}</b>"
-        self._code.value = code_html(editor.to_code())
+        self._scores.value = render_part("line", scores, "font-weight:bold")
+        self._code.value = render_part("code", editor.to_code())
         self._buttons["Undo"].disabled = self._buttons["Start over"].disabled = not editor._edits
         self._buttons["Redo"].disabled = not editor._undone
         self._record.write(scores, tree_svg(**self._to_draw(), theme="light", max_leaves=RECORDED_LEAVES))

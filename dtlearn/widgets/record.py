@@ -8,16 +8,10 @@ __all__ = []
 # %% ../../nbs/reference/widgets/record.ipynb #5102c157
 from IPython.display import DisplayHandle
 
-from dtlearn.views.svg import image_html
-from dtlearn.widgets.base import as_html
+from dtlearn.views.markup import render_part
 
-# %% ../../nbs/reference/widgets/record.ipynb #fa0d7a6b
+# %% ../../nbs/reference/widgets/record.ipynb #71e9b5b5
 GO_ON = "Run the cell to go on from your latest edits."
-OUTPUT = ".jp-OutputArea-child"
-RECORD_STYLE = (
-    f"{OUTPUT}:has(.dt-canvas)+{OUTPUT}:has(.dt-record),"
-    f"{OUTPUT}:has(+* .dt-record) .jupyter-widgets.jp-OutputArea-output:not(:has(*)){{display:none}}"
-)
 
 # %% ../../nbs/reference/widgets/record.ipynb #d40163d5
 class Record:
@@ -27,9 +21,7 @@ class Record:
         self._data: dict[str, str] = {}
 
     def write(self, summary: str, svg: str) -> None:
-        picture = f'<div style="max-height:560px;overflow:auto">{image_html(svg, "The edited tree")}</div>'
-        html = f"<style>{RECORD_STYLE}</style>{as_html(summary)}{as_html(GO_ON)}{picture}"
-        self._data = {"text/html": f'<div class="dt-record">{html}</div>', "text/plain": summary}
+        self._data = {"text/html": render_part("record", [summary, GO_ON], svg), "text/plain": summary}
         if self._shown:
             self._handle.update(self._data, raw=True)
 

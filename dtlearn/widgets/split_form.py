@@ -73,9 +73,6 @@ def branch_lines(editor: TreeEditor, node: int, arguments: dict[str, Any], event
     return lines + [f"… {len(leaves)} branches in all"] * (len(leaves) > SHOWN_BRANCHES)
 
 # %% ../../nbs/reference/widgets/split_form.ipynb #08d361bb
-WRAPPED = "<style>.dt-form option{white-space:normal;overflow-wrap:anywhere}</style>"
-
-
 class SplitForm(ui.HBox):
     """Its owner watches `column`, `threshold` and `values`, and calls `show` after any change."""
 
@@ -95,7 +92,7 @@ class SplitForm(ui.HBox):
         self._hint = ui.Label("Or pick the first branch's values (Ctrl-click):")
         self.preview = ui.HTML()
         title = as_html(f"Splits, best first, by {editor._tree.criterion.name.replace('_', ' ')}:")
-        ranking = ui.VBox([ui.HTML(WRAPPED + title), self.column], layout=half)
+        ranking = ui.VBox([ui.HTML(title), self.column], layout=half)
         own = ui.VBox([self.threshold, self._hint, self.values, self.preview], layout=half)
         super().__init__([ranking, own], layout={"flex_flow": "row wrap"}, _dom_classes=["dt-form"])
 

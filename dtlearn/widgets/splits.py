@@ -21,11 +21,11 @@ from dtlearn.data.training import Training, prepare
 from dtlearn.decisions.editing import make_stump
 from dtlearn.explain.split_table import Division, division_of, textbook_search, threshold_gains, usual_criterion
 from dtlearn.model.criterion import MEAN
+from dtlearn.model.rates import format_cases
 from dtlearn.model.thresholds import choose_thresholds
 from dtlearn.model.tree import Split
 from dtlearn.views.charts import GREY, INK, Chart, Svg, bars, clipped, colour
 from dtlearn.views.layout import answer_text
-from dtlearn.views.portraits import format_cases
 from dtlearn.views.svg import tree_svg
 from dtlearn.widgets.base import NamedSlider, Widget, menu, picker, slider
 

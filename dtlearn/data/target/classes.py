@@ -199,15 +199,6 @@ class ClassTarget(Target):
             yield "Its errors cost {} per case, against {} for always answering {}.".format(*costs)
         shares = percent(own["accuracy"]), percent(cases.max() / cases.sum()), cases.idxmax()
         yield "It is right in {} of cases, against {} for always answering {}.".format(*shares)
-        if self.positive is None:
-            return
-        event = self.classes[self.positive]
-        actual, recall, precision = tables["classes"].iloc[self.positive]
-        called = tables["confusion"].iloc[:, self.positive].sum()
-        if actual and called:
-            yield f"It predicts {event} for {percent(called / cases.sum())} of cases."
-            yield f"Of those, {percent(precision)} are {event}, against a base rate of {percent(actual / cases.sum())}."
-            yield f"They include {percent(recall)} of all the cases that are {event}."
 
     def cautions(self, own: pd.Series, tables: Tables) -> Iterator[str]:
         counts = tables["confusion"].to_numpy()

@@ -63,7 +63,9 @@ def test_the_shap_package_agrees_on_an_equal_tree(depth):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 12)).astype(np.float32).astype(float)
     y, weight = X[:, :6].sum(axis=1) * X[:, 6] + rng.normal(size=1000), rng.uniform(1, 1.001, 1000)
-    ours = dt.CARTRegressor(pruning=None, max_depth=depth, min_samples_leaf=8).fit(X, y, weight)
+    ours = dt.CARTRegressor(pruning=None, max_depth=depth, min_samples_leaf=8).fit(
+        X, y, weight, weights_are_counts=True
+    )
     theirs = DecisionTreeRegressor(max_depth=depth, min_samples_leaf=8, random_state=0).fit(X, y, weight)
     order, arrays = [0], theirs.tree_
     for node in order:  # breadth first, as ours are numbered

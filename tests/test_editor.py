@@ -298,7 +298,8 @@ def test_the_widget_visits_every_node_and_column():
 def test_the_widget_shows_event_rates_where_costs_overrule_the_majority():
     X, y = dt.datasets.load_german_credit()
     long, costly = y[X["duration"] > 24] == "bad", dt.CARTClassifier(costs={("bad", "good"): 5})
-    rate = f"({len(long)} cases, {long.mean():.1%} bad, {long.mean() / 0.3:.1f} times the base rate)"
+    p = (long.sum() + 0.3) / (len(long) + 1)
+    rate = f"({p:.1%} bad, {p / 0.3:.1f} times the base rate; seen in {long.sum()} of {len(long)} cases)"
     for model, event_rate, shown in (
         (costly, None, True),
         (costly, False, False),
@@ -308,7 +309,7 @@ def test_the_widget_shows_event_rates_where_costs_overrule_the_majority():
         widget = dt.widgets.tree_editor(X, y, model, validation_fraction=None, event_rate=event_rate)
         assert (rate in widget.set(column="duration", threshold="24").html) == shown
         widget.editor.split(0, "duration", threshold=24)
-        assert (rate in widget.set(node=2)._heading.value) == (f"{long.mean():.1%} bad" in widget._canvas.svg) == shown
+        assert (rate in widget.set(node=2)._heading.value) == (f"{p:.1%} bad" in widget._canvas.svg) == shown
 
 
 def test_a_comma_in_a_number_is_not_taken_for_bands():

@@ -2438,6 +2438,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                            'dtlearn/evaluation/summary.py'),
                                             'dtlearn.evaluation.summary.own_volume': ( 'reference/evaluation/summary.html#own_volume',
                                                                                        'dtlearn/evaluation/summary.py'),
+                                            'dtlearn.evaluation.summary.picked_by_copies': ( 'reference/evaluation/summary.html#picked_by_copies',
+                                                                                             'dtlearn/evaluation/summary.py'),
                                             'dtlearn.evaluation.summary.rows_as_read': ( 'reference/evaluation/summary.html#rows_as_read',
                                                                                          'dtlearn/evaluation/summary.py'),
                                             'dtlearn.evaluation.summary.scores_in_words': ( 'reference/evaluation/summary.html#scores_in_words',

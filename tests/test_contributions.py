@@ -62,11 +62,9 @@ def test_brute_force_over_the_rows_of_a_full_table():
 def test_the_shap_package_agrees_on_an_equal_tree(depth):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 12)).astype(np.float32).astype(float)
-    y, weight = X[:, :6].sum(axis=1) * X[:, 6] + rng.normal(size=1000), rng.uniform(1, 1.001, 1000)
-    ours = dt.CARTRegressor(pruning=None, max_depth=depth, min_samples_leaf=8).fit(
-        X, y, weight, weights_are_counts=True
-    )
-    theirs = DecisionTreeRegressor(max_depth=depth, min_samples_leaf=8, random_state=0).fit(X, y, weight)
+    y = X[:, :6].sum(axis=1) * X[:, 6] + rng.normal(size=1000)
+    ours = dt.CARTRegressor(pruning=None, max_depth=depth, min_samples_leaf=8).fit(X, y)
+    theirs = DecisionTreeRegressor(max_depth=depth, min_samples_leaf=8, random_state=0).fit(X, y)
     order, arrays = [0], theirs.tree_
     for node in order:  # breadth first, as ours are numbered
         order += [child for child in (arrays.children_left[node], arrays.children_right[node]) if child > 0]

@@ -113,10 +113,10 @@ def test_the_range_of_a_volume_holds_the_truth(visits):
     rng = np.random.default_rng(0)
     model = dt.CARTClassifier(max_depth=1, pruning=None).fit(X[["real"]], RISK)
     held = []
-    for _ in range(150):
+    for _ in range(200):
         customer = np.arange(100).repeat(visits)
         x = rng.random(100)[customer] + rng.random(len(customer)) / 1e6
         rows = rows_as_read(model, pd.DataFrame({"real": x}), ["good"] * len(x), None, customer)
         low, high = map(float, re.findall(r"[\d.]+", volume_range(x < 0.3, rows)))
-        held.append(low <= 30 <= high)
+        held.append(low <= 100 * np.mean(rng.random(100) < 0.3) <= high)
     assert 0.9 <= np.mean(held) <= 0.99

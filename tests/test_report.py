@@ -120,6 +120,12 @@ def test_a_cut_off_is_said_and_judged(write, model):
     assert re.search(r'"in training">[\d.]+% bad, .*? the base rate; seen in [\d.]+ of [\d.]+ cases', page)
 
 
+def test_copies_that_pick_another_share_are_disowned(write):
+    said = opening(write(dt.RulesetClassifier().with_threshold("bad", 0.2)))
+    assert "predicts bad for 90.2% of its training cases" in said and "are no guide to its own" in said
+    assert "no guide" not in opening(write(dt.CARTClassifier(max_depth=1, pruning=None).with_threshold("bad", 0.2)))
+
+
 @pytest.mark.parametrize("model", [dt.C50Classifier(), dt.RulesetClassifier(max_depth=4)], ids=["tree", "rules"])
 def test_rules_have_the_numbers_that_explain_cites(write, model):
     found = re.findall(r'<td data-name="(?:leaf|rule)">(\d+)</td><td data-name="if">([^<]*)', write(model))

@@ -12,7 +12,7 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ from ..estimators.predictor import PROBABILITY, Predictor
 from ..evaluation import summary
 from ..evaluation.descriptions import column_table, columns_to_report
 from ..evaluation.page import report_page
+from ..evaluation.reports import Report
 from ..views.markup import render
 
 # %% ../../nbs/reference/cli/commands.ipynb #2a6fa6f1
@@ -64,7 +65,7 @@ def complain(kind: str, problem: Exception | str) -> str:
 MOST_LINES = 150
 
 
-def find_class(name: str, classes: list[Any], flag: str) -> Any:
+def find_class(name: str, classes: list[Hashable], flag: str) -> Hashable:
     labels = {str(label): label for label in classes}
     if name not in labels:
         raise ValueError(
@@ -73,7 +74,7 @@ def find_class(name: str, classes: list[Any], flag: str) -> Any:
     return labels[name]
 
 
-def read_costs(triples: list[list[str]], y: pd.Series) -> dict[tuple[Any, Any], Any]:
+def read_costs(triples: list[list[str]], y: pd.Series) -> dict[tuple[Hashable, ...], object]:
     classes = y.dropna().unique().tolist()
     return {tuple(find_class(name, classes, "--cost") for name in pair): literal(cost) for *pair, cost in triples}
 
@@ -140,7 +141,9 @@ def reason_for_compact(y: pd.Series, weight: pd.Series | None, options: argparse
     return ""
 
 
-def fitted_model(options: argparse.Namespace, X: pd.DataFrame, y: pd.Series, regression: bool, **rows: Any) -> Any:
+def fitted_model(
+    options: argparse.Namespace, X: pd.DataFrame, y: pd.Series, regression: bool, **rows: Any
+) -> Predictor:
     def fitted(name: str) -> Any:
         return make_model(name, options, y, regression).fit(X, y, **rows)
 
@@ -157,7 +160,7 @@ def fitted_model(options: argparse.Namespace, X: pd.DataFrame, y: pd.Series, reg
     return model
 
 # %% ../../nbs/reference/cli/commands.ipynb #1216def7
-def judge(model: Any, X: pd.DataFrame, y: pd.Series, options: argparse.Namespace, **given: Any) -> Any:
+def judge(model: Predictor, X: pd.DataFrame, y: pd.Series, options: argparse.Namespace, **given: Any) -> Report | None:
     """The report, or None if the rows are too few for one that was not asked for."""
     if not options.folds and not options.test:
         return None
@@ -235,16 +238,19 @@ def explain(options: argparse.Namespace) -> None:
     if options.row not in X.index:
         extent = f"The rows run from {X.index[0]} to {X.index[-1]}." if len(X) else "There are none."
         raise ValueError(f"Row {options.row} is not a row of the table. {extent}")
-    names, kinds = model.schema_.names, ("fixed", "only_up", "only_down")
+    names = model.schema_.names
+    kinds = ("fixed", "only_up", "only_down")
     limits = {kind: listed_columns(getattr(options, kind), names, "model") for kind in kinds}
     say(str(model.explain(X.loc[[options.row]], **limits)))
 
 
 def monitor(options: argparse.Namespace) -> None:
     """Say whether a file's rows, and their outcomes, are still what a model expects."""
-    model, reference = load_predictor(options), None
+    model = load_predictor(options)
+    reference = None
     reader, X = read_rows(options, model)
-    y, weight = read_column(reader, options.target, model._classes), read_column(reader, options.weight)
+    y = read_column(reader, options.target, model._classes)
+    weight = read_column(reader, options.weight)
     if options.reference:
         reference = read_rows(argparse.Namespace(**vars(options) | {"file": options.reference}), model)[1]
     result = dt.monitor(model, X, y, sample_weight=weight, reference=reference)

@@ -18,6 +18,9 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import Column, format_number, learn_column
+from dtlearn.estimators.predictor import Predictor
+from dtlearn.estimators.rules import RuleClassifier
+from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.evaluation.descriptions import importance_table, model_size, rule_table, used_names
 from dtlearn.evaluation.reports import Report, flat_header
 from dtlearn.io.sql import probability_names
@@ -29,7 +32,7 @@ def columns_as_read(table: pd.DataFrame) -> list[tuple[Column, np.ndarray]]:
     return [learn_column(name, values) for name, values in table.items()]
 
 
-def without_cells(model: Any, warning: str) -> str:
+def without_cells(model: Predictor, warning: str) -> str:
     """A warning from reading the file, for a report. One about a column may quote its cells."""
     named = (name for name in model.schema_.names if warning.startswith(f"Column {name!r} "))
     if (name := next(named, None)) is None or name in used_names(model):
@@ -49,7 +52,7 @@ def aligned(table: pd.DataFrame) -> str:
     return "\n".join(line.rstrip() for line in padded)
 
 # %% ../../nbs/reference/cli/documents.ipynb #84c1a593
-def model_title(model: Any) -> str:
+def model_title(model: Predictor) -> str:
     return f"{type(model).__name__}, {model_size(model)}"
 
 
@@ -64,10 +67,11 @@ def model_text(model: Any, most_lines: int | None = None, **options: Any) -> str
     return model.to_text(**options)
 
 
-def rules_text(model: Any, event_rate: bool | None = None) -> str:
-    if hasattr(model, "ruleset_"):
+def rules_text(model: SingleTree | RuleClassifier, event_rate: bool | None = None) -> str:
+    if isinstance(model, RuleClassifier):
         return model.to_text(event_rate=event_rate)
-    tree, table = model.tree_, rule_table(model, event_rate)
+    tree = model.tree_
+    table = rule_table(model, event_rate)
     rules = [f"if {when} then {then} ({facts}), leaf #{leaf}" for leaf, when, then, facts in table.to_numpy()]
     notes = describe_decisions(tree.criterion, model._class_names, tree_rates(tree, event_rate))
     return "\n\n".join("\n".join(part) for part in (rules, notes + describe_surrogates(tree, model.schema_)) if part)

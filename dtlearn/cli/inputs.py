@@ -9,6 +9,7 @@ __all__ = []
 import argparse
 import shlex
 import warnings
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from .options import ALGORITHMS
 from ..data.columns import Column, learn_column
 from ..data.messages import Message, Option
 from ..data.schema import Schema
+from ..estimators.predictor import Predictor
 from ..io.files import read_sheet
 from ..io.kinds import Reader
 from ..io.notation import as_text
@@ -46,7 +48,7 @@ def open_file(options: argparse.Namespace, percent: str = "fraction") -> Reader:
     )
 
 
-def listed_columns(items: list[str], names: list[Any], owner: str = "file") -> list[Any]:
+def listed_columns(items: list[str], names: list[Hashable], owner: str = "file") -> list[Hashable]:
     """The columns that an option names, with spaces or commas between them."""
     listed = [name for item in items for name in ([item] if item in names else item.split(","))]
     return [find_column(name, names, owner) for name in listed]
@@ -58,7 +60,8 @@ def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str,
     Names in `options` become the file's own.
     """
     reader = open_file(options)
-    sheet, names = reader.sheet, list(reader.sheet.cells.columns)
+    sheet = reader.sheet
+    names = list(reader.sheet.cells.columns)
     for role in ROLES:
         setattr(options, role, (name := getattr(options, role)) and find_column(name, names))
     roles = [name for role in ROLES if (name := getattr(options, role))]
@@ -79,7 +82,9 @@ def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str,
     kinds = sheet.kinds | asked
     if options.task == "regression":
         kinds.setdefault(options.target, "number")
-    sheet.cells, sheet.kinds, sheet.ignored = sheet.cells.drop(columns=ignored), {}, []
+    sheet.cells = sheet.cells.drop(columns=ignored)
+    sheet.kinds = {}
+    sheet.ignored = []
     table = reader.table({name: kind for name, kind in kinds.items() if name not in ignored})
     for name, values in table.items():
         if values.dtype.kind == "i" and len(values) > 10 and name not in roles and (values.diff()[1:] == 1).all():
@@ -112,17 +117,18 @@ def prepare_target(y: pd.Series, options: argparse.Namespace) -> tuple[pd.Series
     return y.astype("Int64") if whole else y.map(as_text, na_action="ignore"), False
 
 # %% ../../nbs/reference/cli/inputs.ipynb #68d32695
-def check_percentages(model: Any, names: list[Any]) -> None:
+def check_percentages(model: Predictor, names: list[Hashable]) -> None:
     """Of these columns of the file, which were read as fractions."""
     for j, name in enumerate(model.schema_.names if names else ()):
         cuts = thresholds_on(model._predictor, j)
         if name in names and len(cuts) and np.median(np.abs(cuts)) > 1:
             found = f"Column {name!r} holds percentages, but the model cuts it at numbers such as {cuts[0]:g}. "
-            whole, fraction = Option("percent", "whole"), Option("percent", "fraction")
+            whole = Option("percent", "whole")
+            fraction = Option("percent", "fraction")
             raise ValueError(Message(found, "If it learnt 5% as 5, pass ", whole, "; if as 0.05, ", fraction, "."))
 
 
-def read_rows(options: argparse.Namespace, model: Any) -> tuple[Reader, pd.DataFrame]:
+def read_rows(options: argparse.Namespace, model: Predictor) -> tuple[Reader, pd.DataFrame]:
     """The file, and the model's columns in it."""
     remembered = getattr(model, "_reading", {})
     options.na_values += remembered.get("na_values", [])
@@ -145,7 +151,7 @@ def read_column(reader: Reader, name: str | None, classes: Any = None) -> pd.Ser
     return read_for_schema(reader, Schema((column,)))[name]
 
 # %% ../../nbs/reference/cli/inputs.ipynb #8781962e
-def read_test_rows(options: argparse.Namespace, model: Any, groups: pd.Series | None) -> dict[str, Any]:
+def read_test_rows(options: argparse.Namespace, model: Predictor, groups: pd.Series | None) -> dict[str, Any]:
     """As options of `evaluate`."""
     reader = open_file(argparse.Namespace(**vars(options) | {"file": options.test}))
     try:

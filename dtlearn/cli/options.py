@@ -109,7 +109,8 @@ def make_parser(runs: Sequence[Callable[[argparse.Namespace], None]]) -> Parser:
     """Each command is a function, which gives it its name and its line of help."""
     parser = Parser(prog="dtlearn", description="Decision trees, rules and committees from a table in a file.")
     parser.add_argument("--version", action="version", version=f"dtlearn {installed_version()}")
-    commands, parsers = parser.add_subparsers(required=True, metavar="COMMAND"), {}
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    parsers = {}
     for run in runs:
         parsers[run.__name__] = command = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         command.set_defaults(run=run)

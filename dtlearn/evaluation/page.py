@@ -108,7 +108,7 @@ def rules_section(model: Predictor) -> Listing | None:
     if isinstance(part, CompactTree):
         notes.append("Each estimate is pulled toward its parent's, and its range is a 90% interval.")
     elif part._classes is not None:
-        notes.append("Each percentage is the model's probability, which is more cautious than the counts behind it.")
+        notes.append("Each percentage is a probability, which is more cautious than the counts behind it.")
     most = n_printed(len(rules), part is model)
     if len(rules) == most:
         return Listing(notes, rules)
@@ -170,7 +170,7 @@ def report_page(
     )
 
 # %% ../../nbs/reference/evaluation/page.ipynb #86011bc1
-def like_the_fit(model: Predictor, X: Any, sample_weight: Any, given: dict[str, Any]) -> dict[str, Any]:
+def like_the_fit(model: Predictor, X: Any, sample_weight: ArrayLike | None, given: dict[str, Any]) -> dict[str, Any]:
     """Options under which the copies get the model's own columns, and read rows as it did."""
     options = dict(given)
     if isinstance(options.get("cv"), str):  # "prefit" makes no copies
@@ -190,7 +190,13 @@ def like_the_fit(model: Predictor, X: Any, sample_weight: Any, given: dict[str, 
 
 # %% ../../nbs/reference/evaluation/page.ipynb #78c64046
 def write_report(
-    model: Predictor, X: Any, y: Any, path: str | os.PathLike[str], *, sample_weight: Any = None, **options: Any
+    model: Predictor,
+    X: Any,
+    y: ArrayLike,
+    path: str | os.PathLike[str],
+    *,
+    sample_weight: ArrayLike | None = None,
+    **options: Any,
 ) -> None:
     """Write one HTML file on a fitted model, to read or print: a summary, any warnings, scores, the tree and its rules.
 

@@ -9,11 +9,11 @@ __all__ = []
 import math
 import shlex
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from string import ascii_uppercase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -129,7 +129,8 @@ ROOM = 90  # characters for the counts of one line
 
 
 def confusion_section(title: str, note: str, confusion: pd.DataFrame) -> Section:
-    counts, names = readable(confusion).map(len).max().to_numpy() + 2, [str(name) for name in confusion.index]
+    counts = readable(confusion).map(len).max().to_numpy() + 2
+    names = [str(name) for name in confusion.index]
     if np.maximum(counts, [len(name.encode()) + 2 for name in names]).sum() <= ROOM * 2 / 3:
         return Section(title, note, confusion)
     if counts.sum() <= ROOM and len(names) <= len(ascii_uppercase):
@@ -185,7 +186,7 @@ class Report(Printable):
     _column: str = ""  # the one whose values `unseen` holds out
 
     @property
-    def positive(self) -> Any:
+    def positive(self) -> Hashable:
         """The class that gains and calibration are about, if there is one."""
         k = getattr(self._target, "positive", None)
         return None if k is None else np.asarray(self._target.classes).tolist()[k]
@@ -217,11 +218,14 @@ class Report(Printable):
         """
         if self.confusion is None:
             raise ValueError("A cut-off is about classes, but this report is on a numeric target.")
-        (p, _, weight), classes = self._ranked(), self.confusion.index.to_numpy()
+        p, _, weight = self._ranked()
+        classes = self.confusion.index.to_numpy()
         if cut_offs is None:
             cut_offs = sorted({float(f"{decile:.2g}") for decile in np.quantile(p, np.arange(1, 10) / 10)})
-        probabilities, actual = self.predictions.iloc[:, -len(classes) :], self.predictions["actual"]
-        k, criterion = classes.tolist().index(self.positive), Classes(len(classes), costs=self._costs)
+        probabilities = self.predictions.iloc[:, -len(classes) :]
+        actual = self.predictions["actual"]
+        k = classes.tolist().index(self.positive)
+        criterion = Classes(len(classes), costs=self._costs)
         return cut_off_table(probabilities.to_numpy(), class_positions(actual, classes), weight, criterion, k, cut_offs)
 
     def _ranked(self) -> Ranking:
@@ -239,7 +243,9 @@ class Report(Printable):
 
     def _describe_top(self, top: float) -> str:
         _, hit, weight = self._ranked()
-        cases, hits, total = self._cases(top), self.hits(top), float(hit @ weight)
+        cases = self._cases(top)
+        hits = self.hits(top)
+        total = float(hit @ weight)
         whole = "a total of" if self.positive is None else "the"
         by_chance = total * cases / weight.sum()
         cases_, hits_, total_, chance_ = (format_cell(value, True) for value in (cases, hits, total, by_chance))
@@ -317,7 +323,7 @@ def which_to_trust(column: str) -> str:
     )
 
 
-def check_top(top: Any) -> None:
+def check_top(top: object) -> None:
     counted = isinstance(top, Integral) and not isinstance(top, bool) and int(top) > 0
     if not counted and not (isinstance(top, float) and 0 < top <= 1):
         raise ValueError(f"top must be a whole number of cases or a fraction up to 1.0, not {top!r}.")

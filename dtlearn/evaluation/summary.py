@@ -54,7 +54,9 @@ def how_it_decides(model: Predictor, weight: ArrayLike | None) -> Iterator[str]:
     yield from describe_signs(getattr(model, "monotonic_cst", None), model.schema_, model._classes, model._event)
 
 # %% ../../nbs/reference/evaluation/summary.ipynb #93007e90
-def rows_as_read(model: Predictor, X: Any, y: Any, weight: ArrayLike | None, groups: ArrayLike | None) -> Training:
+def rows_as_read(
+    model: Predictor, X: Any, y: ArrayLike, weight: ArrayLike | None, groups: ArrayLike | None
+) -> Training:
     with warnings.catch_warnings(action="ignore"):  # the fit and the evaluation have given them
         return model._read_again(model._completed(X), y, weight, groups)
 
@@ -69,8 +71,13 @@ def volume_range(picked: np.ndarray, rows: Training) -> str:
     if not rows.divisible and 0 < volume < 1:
         deviations = np.bincount(rows.originals, rows.weight * (picked - volume)) / rows.cases
         draws = volume / max((deviations @ deviations) / (1 - volume), volume / draws)
-    low, high = wilson_interval(volume, np.array(draws), 0.95)
+    low, high = wilson_interval(volume, np.array(draws / 2), 0.95)
     return f"{percent(float(low))} to {percent(float(high))}"
+
+
+def picked_by_copies(report: Report) -> float:
+    predicted = report._tables["confusion"].sum()
+    return float(predicted.to_dict()[report.positive] / predicted.sum())
 
 
 def own_volume(model: Predictor, rows: Training, report: Report | None = None) -> Iterator[str]:
@@ -78,13 +85,25 @@ def own_volume(model: Predictor, rows: Training, report: Report | None = None) -
     if model._classes is None or event not in model._classes.tolist():
         return
     prefit = report is not None and not report._of_copies
-    if prefit or tells_own_volume(model):
-        picked = model._labels(rows.X) == model._classes.tolist().index(event)
-        volume = percent(np.average(picked, weights=rows.weight))
-        cases = "the cases that it was judged on" if prefit else "its training cases"
-        yield f"The model shown here predicts {event} for {volume} of {cases}."
-        if picked.any() != picked.all():
-            yield f"Among many new cases like them, expect {volume_range(picked, rows)}."
+    if not (prefit or tells_own_volume(model)):
+        return
+    k = model._classes.tolist().index(event)
+    picked = model._labels(rows.X) == k
+    volume = np.average(picked, weights=rows.weight)
+    cases = "the cases that it was judged on" if prefit else "its training cases"
+    yield f"The model shown here predicts {event} for {percent(volume)} of {cases}."
+    if picked.any() == picked.all():
+        return
+    yield f"Among as many new cases like them, expect {volume_range(picked, rows)}."
+    if not prefit and (events := rows.weight @ (rows.y == k)):
+        hits = rows.weight @ (picked & (rows.y == k))
+        precision, recall = percent(hits / (rows.weight @ picked)), percent(hits / events)
+        yield f"In training, {precision} of the cases picked are {event}, which is {recall} of all that are."
+        yield "Those two figures flatter it."
+    if report is not None:
+        of_copies = picked_by_copies(report)
+        if not 0.8 <= of_copies / volume <= 1.25:
+            yield f"Its copies pick {percent(of_copies)}, so their accuracy and precision are no guide to its own."
 
 # %% ../../nbs/reference/evaluation/summary.ipynb #914d48ef
 def held_out_picks(report: Report) -> Iterator[str]:

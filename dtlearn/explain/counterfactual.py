@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/reference/explain/counterfactual.ipynb #b8a34d6c
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Decimal, localcontext
 from typing import Any
@@ -22,6 +22,7 @@ from dtlearn.model.profile import Profile
 from dtlearn.model.tree import THRESHOLD, Tree
 from dtlearn.trees.prediction import predict
 
+ColumnNames = Hashable | Iterable[Hashable]  # one, or several
 Change = dict[int, float]  # {column: new code}
 
 # %% ../../nbs/reference/explain/counterfactual.ipynb #bc6eb12a
@@ -42,7 +43,9 @@ class Limits:
         return allowed & (options >= value) if feature in self.no_fall else allowed
 
 
-def read_limits(schema: Schema, profile: Profile | None, fixed: Any, only_up: Any, only_down: Any) -> Limits:
+def read_limits(
+    schema: Schema, profile: Profile | None, fixed: ColumnNames, only_up: ColumnNames, only_down: ColumnNames
+) -> Limits:
     def positions(names: Any) -> frozenset[int]:
         single = not is_list_like(names) or (isinstance(names, tuple) and names in schema.names)
         return frozenset(() if names is None else map(schema.index, [names] if single else names))
@@ -101,7 +104,8 @@ def distances(column: Column, value: float, options: np.ndarray) -> np.ndarray:
 # %% ../../nbs/reference/explain/counterfactual.ipynb #0fd7b0b1
 def boxes(tree: Tree) -> Iterator[tuple[int, dict[int, Condition]]]:
     """Each leaf, with what its path asks of each column."""
-    conditions, stack = branch_conditions(tree), [(0, dict[int, Condition]())]
+    conditions = branch_conditions(tree)
+    stack = [(0, dict[int, Condition]())]
     while stack:
         node, box = stack.pop()
         if tree.is_leaf[node]:

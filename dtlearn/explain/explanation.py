@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/reference/explain/explanation.ipynb #e8671296
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import singledispatch
 from typing import Any, ClassVar, NamedTuple
@@ -32,6 +33,7 @@ from dtlearn.views.markup import render_part
 from dtlearn.views.tables import Table
 from dtlearn.views.waterfall import waterfall
 
+Changes = dict[Hashable, object]
 SHOWN = 6  # reasons in the text; `reasons` has them all
 
 # %% ../../nbs/reference/explain/explanation.ipynb #169b5545
@@ -43,7 +45,7 @@ class Explanation:
     probabilities: pd.Series | None  # by class; None for regression
     reasons: pd.DataFrame  # conditions, weight, prediction, cases and, for classes, confidence
     text: str
-    changes: dict[Any, Any] = field(default_factory=dict)  # {column: new value} that flips a single tree's decision
+    changes: Changes = field(default_factory=dict)  # {column: new value} that flips a single tree's decision
     contributions: pd.Series | None = None  # a committee's: the baseline, and then each column's
     _steps: pd.Series | None = None  # the largest of them, as they are listed
 
@@ -142,7 +144,7 @@ class Narrator:
         text = "\n".join([f"Prediction: {self.show(values[0])}", *lines])
         return Explanation(float(values[0]), None, Table(reasons), text)
 
-    def change(self, tree: Tree) -> tuple[dict[Any, Any], list[str]]:
+    def change(self, tree: Tree) -> tuple[Changes, list[str]]:
         """The new values that would flip the tree's decision, and the same in words. A number has no decision."""
         return {}, []
 
@@ -187,7 +189,7 @@ class ClassNarrator(Narrator):
         probabilities = pd.Series(values, index=self.classes, name="probability")
         return Explanation(plain(chosen), probabilities, Table(reasons), "\n".join(head + lines))
 
-    def change(self, tree: Tree) -> tuple[dict[Any, Any], list[str]]:
+    def change(self, tree: Tree) -> tuple[Changes, list[str]]:
         if len(tree.terms):
             return {}, []
         codes = smallest_change(tree, self.schema, self.row, self.limits)

@@ -6,7 +6,7 @@
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index']
 
 # %% ../../nbs/reference/explain/measures.ipynb #91a886d2
-from typing import Any
+from collections.abc import Collection, Hashable
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,10 @@ from dtlearn.splits.gain_ratio import split_info_of
 from dtlearn.splits.gini_and_variance import Gini, gini_index_of, gini_of
 
 # %% ../../nbs/reference/explain/measures.ipynb #1f6b3839
-def as_codes(values: Any) -> np.ndarray:
+Values = Collection[Hashable]  # a list, an array or a Series
+
+
+def as_codes(values: Values) -> np.ndarray:
     """Each value's rank among the distinct values, with NaN for a missing one."""
     series = values if isinstance(values, pd.Series) else pd.Series(list(values))
     if series.empty:
@@ -28,20 +31,22 @@ def as_codes(values: Any) -> np.ndarray:
     return learn_column(None, series, categorical=True)[1]
 
 
-def class_counts(y: Any) -> np.ndarray:
+def class_counts(y: Values) -> np.ndarray:
     codes = as_codes(y)
     return np.bincount(codes[~np.isnan(codes)].astype(np.int64))
 
 
-def measured_table(x: Any, y: Any, best_threshold: bool | None, kind: type[Classes]) -> tuple[np.ndarray, float]:
+def measured_table(x: Values, y: Values, best_threshold: bool | None, kind: type[Classes]) -> tuple[np.ndarray, float]:
     """The table of the rows where x is known, and the number of the others."""
     x = x if isinstance(x, pd.Series) else pd.Series(list(x))
-    values, labels = as_codes(x), as_codes(y)
+    values = as_codes(x)
+    labels = as_codes(y)
     if len(values) != len(labels):
         raise ValueError(f"x has {len(values)} values, but y has {len(labels)} labels.")
     if np.isnan(labels).all():
         raise ValueError("Every label in y is missing.")
-    known, criterion = ~np.isnan(values + labels), kind(int(np.nanmax(labels)) + 1)
+    known = ~np.isnan(values + labels)
+    criterion = kind(int(np.nanmax(labels)) + 1)
     found, position = np.unique(values[known], return_inverse=True)
     table = criterion.sums(labels[known], np.ones(known.sum()), position, len(found))
     if best_threshold is None:
@@ -51,30 +56,30 @@ def measured_table(x: Any, y: Any, best_threshold: bool | None, kind: type[Class
     return table, np.count_nonzero(~np.isnan(labels)) - table.sum()
 
 # %% ../../nbs/reference/explain/measures.ipynb #fa1d2d09
-def entropy(y: Any) -> float:
+def entropy(y: Values) -> float:
     """The entropy of some labels, in bits."""
     return float(entropy_of(class_counts(y)))
 
 
-def gini(y: Any) -> float:
+def gini(y: Values) -> float:
     """The chance that two labels drawn at random differ."""
     return float(gini_of(class_counts(y)))
 
 
-def information_gain(x: Any, y: Any, *, best_threshold: bool | None = None) -> float:
+def information_gain(x: Values, y: Values, *, best_threshold: bool | None = None) -> float:
     """The bits that x tells of y, scaled by the share of the rows where x is known."""
     table, unknown = measured_table(x, y, best_threshold, Entropy)
     return float(gain_of(table) * table.sum() / (table.sum() + unknown))
 
 
-def gain_ratio(x: Any, y: Any, *, best_threshold: bool | None = None) -> float:
+def gain_ratio(x: Values, y: Values, *, best_threshold: bool | None = None) -> float:
     """The information gain of x over its intrinsic value; 0 if x never varies."""
     table, unknown = measured_table(x, y, best_threshold, Entropy)
     split_info = split_info_of(table.sum(axis=1), unknown)
     return float(gain_of(table) * table.sum() / (table.sum() + unknown) / split_info) if split_info > 0 else 0.0
 
 
-def gini_index(x: Any, y: Any, *, best_threshold: bool | None = None) -> float:
+def gini_index(x: Values, y: Values, *, best_threshold: bool | None = None) -> float:
     """The mean Gini impurity of the branches, among the rows where x is known."""
     table, _ = measured_table(x, y, best_threshold, Gini)
     return float(gini_index_of(table)) if table.sum() else gini(y)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dtlearn.data.schema import Schema
 from dtlearn.data.target import ClassTarget, NumberTarget
@@ -84,11 +85,14 @@ class Division:
 
 
 def division_of(rows: Training, criterion: Criterion, split: Split, default: int = SHARED, ways: int = 0) -> Division:
-    branch, ways = answer(split, rows.X), ways or 1 + max(1, default, *split.routes)
+    branch = answer(split, rows.X)
+    ways = ways or 1 + max(1, default, *split.routes)
     branch[branch == NO_ANSWER] = default
     known = branch != NO_ANSWER
-    y, weight = rows.y[known], rows.weight[known]
-    stats, whole = criterion.tally(y, weight, branch[known], ways), criterion.total(y, weight)
+    y = rows.y[known]
+    weight = rows.weight[known]
+    stats = criterion.tally(y, weight, branch[known], ways)
+    whole = criterion.total(y, weight)
     return Division(split, default, branch, stats, whole, float(rows.weight[~known].sum()), criterion)
 
 # %% ../../nbs/reference/explain/split_table.ipynb #d10eacb0
@@ -105,7 +109,8 @@ class ShownSearch(NodeSearch):
     @cached_property
     def scaled(self) -> Training:
         """The rows with their weights in growth, where costs make one class count for more than another."""
-        rows, scale = self.rows, self.criterion.scale
+        rows = self.rows
+        scale = self.criterion.scale
         return rows if (scale == 1).all() else rows.weighted(rows.weight * scale[rows.y.astype(np.int64)])
 
     def division(self, split: Split, default: int = SHARED, ways: int = 0) -> Division:
@@ -117,13 +122,15 @@ class ShownSearch(NodeSearch):
         return {j: self.division(finished(c.split, self), c.default) for j, c in self.candidates.items()}
 
     def _measures(self, j: int) -> dict[str, Any]:
-        division, penalty = self.divisions[j], self.candidates[j].bits / self.weight
+        division = self.divisions[j]
+        penalty = self.candidates[j].bits / self.weight
         row: dict[str, Any] = {"split": division.describe(self.rows.schema), "known": division.known}
         if division.split.kind == "threshold":
             row["threshold"] = self.rows.schema.columns[j].decode(division.split.threshold)
         row |= {self.criterion.name: division.after, "reduction": division.gain}
         if self.rows.target.has_entropy:
-            gain, info = division.by("entropy").gain, division.intrinsic_value
+            gain = division.by("entropy").gain
+            info = division.intrinsic_value
             row |= {"gain": gain, "penalty": penalty, "intrinsic_value": info, "gain_ratio": (gain - penalty) / info}
             row["gini_index"] = division.by("gini").after
         return row
@@ -143,7 +150,8 @@ class ShownSearch(NodeSearch):
 # %% ../../nbs/reference/explain/split_table.ipynb #0aa4fe9d
 def same_way(tree: Tree, X: np.ndarray, node: int, hidden: list[int]) -> float:
     """Of the rows that a node's split can place, the share that go the same way with some columns hidden."""
-    fork, blanked = tree.fork(node), np.where(np.isin(np.arange(X.shape[1]), hidden), np.nan, X)
+    fork = tree.fork(node)
+    blanked = np.where(np.isin(np.arange(X.shape[1]), hidden), np.nan, X)
     branch = answer(fork.tests[0], X)
     same = sum(fraction * (branch == number) for number, fraction in enumerate(fractions(fork, blanked)))
     return float(np.average(same, weights=weights_at(tree, X, node) * (branch != NO_ANSWER)))
@@ -155,14 +163,15 @@ def usual_criterion(data: Training, name: str | None = None) -> Criterion:
 
 def textbook_search(data: Training, name: str | None = None, categorical_split: str = "multiway") -> ShownSearch:
     """The root's search over every column, with no least branch size and no charge for a threshold."""
-    criterion, recipe = usual_criterion(data, name), Recipe(categorical_split, least_leaf=min(1.0, data.lightest))
+    criterion = usual_criterion(data, name)
+    recipe = Recipe(categorical_split, least_leaf=min(1.0, data.lightest))
     return ShownSearch(data, Sample(data, criterion, recipe, screen=False), criterion, recipe)
 
 # %% ../../nbs/reference/explain/split_table.ipynb #d81a590d
 def split_table(
     X: Any,
-    y: Any,
-    sample_weight: Any = None,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
     *,
     criterion: str | None = None,
     categorical_split: str = "multiway",
@@ -184,7 +193,8 @@ def split_table(
         As in C4.5, a column with a category for every 3.3 rows or fewer is left out of that average.
     best : True for the winner; the first column wins a tie
     """
-    criteria, styles = (None, "entropy", "gain_ratio", "gini", "squared_error"), ("multiway", "binary", "grouped")
+    criteria = (None, "entropy", "gain_ratio", "gini", "squared_error")
+    styles = ("multiway", "binary", "grouped")
     if criterion not in criteria:
         raise ValueError(f"criterion must be one of {criteria}, not {criterion!r}.")
     if categorical_split not in styles:

@@ -94,7 +94,8 @@ def entropy_sum(counts: np.ndarray) -> str:
 @singledispatch
 def written_group(criterion: Criterion, stats: np.ndarray, classes: Any) -> tuple[str, str]:
     """What a group holds, and the sums that lead to its impurity."""
-    cases, impurity = float(criterion.cases(stats)), float(criterion.impurity(stats))
+    cases = float(criterion.cases(stats))
+    impurity = float(criterion.impurity(stats))
     return (
         f"{format_cases(cases)} with mean {number(stats[MEAN])}",
         f"{number(cases * impurity)} / {format_amount(cases)} = ",
@@ -120,7 +121,10 @@ def impurity_line(label: str, stats: np.ndarray, criterion: Criterion, classes: 
 
 def division_lines(division: Division, data: Training) -> list[Line]:
     """From the branches' counts to the gain."""
-    lines, cases, ways, criterion = [], division.cases, len(division.stats), division.criterion
+    lines = []
+    cases = division.cases
+    ways = len(division.stats)
+    criterion = division.criterion
     if division.unknown:
         share = fractions(np.array([cases.sum(), division.unknown]))[0]
         lines.append(Line("known share", f"ρ = {share} = {number(division.known)}"))
@@ -150,7 +154,9 @@ def column_lines(search: ShownSearch, j: int) -> list[Line]:
         return [*lines, Line("left out of the search, for its many values or by winnowing")]
     if j not in search.divisions:
         return [*lines, Line("no split: it has one value here, or no two branches would be large enough")]
-    division, bits, rivals = search.divisions[j], search.candidates[j].bits, search.candidates[j].rivals
+    division = search.divisions[j]
+    bits = search.candidates[j].bits
+    rivals = search.candidates[j].rivals
     by_cut = not search.rows.schema.n_unordered[j]
     if rivals > 1:
         rough = search.recipe.penalty == "c5.0" and 2**bits < rivals * (1 - 1e-9)
@@ -175,7 +181,9 @@ def column_lines(search: ShownSearch, j: int) -> list[Line]:
 
 # %% ../../nbs/reference/explain/working.ipynb #ccaa05b3
 def ranking_sentences(search: ShownSearch) -> list[str]:
-    names, recipe, sentences = search.rows.schema.names, search.recipe, []
+    names = search.rows.schema.names
+    recipe = search.recipe
+    sentences = []
     measure = {"entropy": "gain", "gain_ratio": "gain ratio", "function": "merit"}.get(
         search.criterion.name, "reduction"
     )
@@ -194,7 +202,9 @@ def ranking_sentences(search: ShownSearch) -> list[str]:
 
 def stopping_reason(search: ShownSearch, tree: Tree, node: int) -> str | None:
     """Why growth would make a leaf here, or None if it would split."""
-    recipe, depth, cases = search.recipe, int(tree.depth[node]), np.array(search.rows.cases)
+    recipe = search.recipe
+    depth = int(tree.depth[node])
+    cases = np.array(search.rows.cases)
     if not search.criterion.mixed(search.stats):
         return f"all its cases have the same {tree.criterion.target_word}"
     if not replace(recipe, max_depth=None, max_leaves=None).may_split(cases, 0):
@@ -213,12 +223,14 @@ def unpruned_node(model: Any, node: int) -> int | None:
 
 def decision_sentence(model: Any, decision: pd.Series) -> str:
     """A row of `get_pruning_decisions` in words."""
-    plain, verdict = model.tree_.criterion.counts_errors, decision["verdict"]
+    plain = model.tree_.criterion.counts_errors
+    verdict = decision["verdict"]
     scores = {"error_based": "its estimated errors", "cost_complexity": "the tree's loss plus the price of its leaves"}
     score = scores.get(model.pruning, "hold-out accuracy" if plain else "hold-out loss")
     score = "the tree's training errors" if verdict == "pruned globally" else score
     change = {"split": "Splitting it", "refused": "Splitting it", "raised": "Raising its largest branch"}
-    before, after = number(decision["score_before"]), number(decision["score_after"])
+    before = number(decision["score_before"])
+    after = number(decision["score_after"])
     return f"{change.get(verdict, 'Making it a leaf')} takes {score} from {before} to {after}: {verdict}."
 
 
@@ -242,7 +254,9 @@ def took_the_winner(search: ShownSearch, own: Division) -> bool:
 
 
 def verdict_sentences(model: Any, search: ShownSearch, node: int) -> list[str]:
-    tree, names, stop = model.tree_, search.rows.schema.names, stopping_reason(search, model.tree_, node)
+    tree = model.tree_
+    names = search.rows.schema.names
+    stop = stopping_reason(search, model.tree_, node)
     sentences = [] if stop else ranking_sentences(search)
     if tree.is_leaf[node]:
         twin = unpruned_node(model, node)
@@ -266,7 +280,9 @@ def verdict_sentences(model: Any, search: ShownSearch, node: int) -> list[str]:
 
 def work_node(model: Any, table: Sample, weight: np.ndarray, node: int, columns: Iterable[int]) -> Working:
     """The calculation for a node of a model's tree, which was grown from `weight` of each row of `table`."""
-    tree, data, conditions = model.tree_, table.data, branch_conditions(model.tree_)
+    tree = model.tree_
+    data = table.data
+    conditions = branch_conditions(model.tree_)
     path = "; ".join(conditions[step].describe(data.schema) for step in tree.path(node)[1:])
     lines, weight = (
         [Line(f"Node {node}: {path or 'all rows'}", style="heading")],
@@ -301,7 +317,9 @@ def find_node(tree: Tree, schema: Schema, node: Any) -> int:
         if not isinstance(node, Integral) or not 0 <= int(node) < tree.node_count:
             raise ValueError(f"node must be from 0 to {tree.node_count - 1}, or a dict of values, not {node!r}.")
         return int(node)
-    row, conditions, path = np.full((1, len(schema.names)), np.nan), branch_conditions(tree), [0]
+    row = np.full((1, len(schema.names)), np.nan)
+    conditions = branch_conditions(tree)
+    path = [0]
     for name, value in node.items():
         column = schema.columns[j := schema.index(name)]
         row[0, j] = column.code(value)

@@ -7,13 +7,14 @@ __all__ = []
 
 # %% ../../nbs/reference/views/charts.ipynb #4cd97321
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from html import escape
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dtlearn.data.columns import format_amount
 from dtlearn.views.layout import printable, text_width
@@ -39,13 +40,14 @@ def colour(k: int) -> str:
     return class_colours(k + 1)[k]
 
 
-def clipped(label: Any, length: int) -> str:
+def clipped(label: object, length: int) -> str:
     """A long label loses its middle, since labels often start alike."""
-    whole, end = str(label), (length - 1) // 2
+    whole = str(label)
+    end = (length - 1) // 2
     return whole if len(whole) <= length else f"{whole[: length - 1 - end]}…{whole[len(whole) - end :]}"
 
 
-def text(x: float, y: float, label: Any, anchor: str = "start", more: str = "") -> str:
+def text(x: float, y: float, label: object, anchor: str = "start", more: str = "") -> str:
     return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {more}>{escape(printable(label))}</text>'
 
 
@@ -60,9 +62,11 @@ def frame(width: float, height: float, marks: Sequence[str]) -> Svg:
     )
 
 
-def legend(entries: Sequence[tuple[Any, str]], left: float, width: float) -> tuple[list[str], float]:
+def legend(entries: Sequence[tuple[object, str]], left: float, width: float) -> tuple[list[str], float]:
     """The marks of a key at the top of a chart, and the height that it takes."""
-    marks, x, y = [], left, 16.0
+    marks = []
+    x = left
+    y = 16.0
     for label, fill in entries:
         label = clipped(label, 28)
         if x > left and x + 16 + text_width(label) > width:
@@ -72,7 +76,7 @@ def legend(entries: Sequence[tuple[Any, str]], left: float, width: float) -> tup
     return marks, y + 10 if entries else 10
 
 # %% ../../nbs/reference/views/charts.ipynb #858f5158
-def padded(values: Any) -> tuple[float, float]:
+def padded(values: ArrayLike) -> tuple[float, float]:
     """Limits that hold the finite values with a little room."""
     values = np.asarray(values, dtype=float)
     values = values[np.isfinite(values)].clip(-1e300, 1e300)  # beyond that, ticks overflow
@@ -84,17 +88,29 @@ def padded(values: Any) -> tuple[float, float]:
 class Chart:
     """`x` and `y` are any values that the axes must cover. `x_format` words the ticks, such as dates."""
 
-    LEFT, BOTTOM = 56, 42
+    LEFT = 56
+    BOTTOM = 42
 
     def __init__(
-        self, x: Any, y: Any, x_label: Any, y_label: Any, *, width: int = 380, height: int = 210, x_format: Any = None
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        x_label: object,
+        y_label: object,
+        *,
+        width: int = 380,
+        height: int = 210,
+        x_format: Callable[[float], str] | None = None,
     ) -> None:
-        self.limits, self.labels, self.width, self.height = (padded(x), padded(y)), (x_label, y_label), width, height
+        self.limits = (padded(x), padded(y))
+        self.labels = (x_label, y_label)
+        self.width = width
+        self.height = height
         self.x_format = x_format
         self.marks: list[str] = []
-        self.entries: list[tuple[Any, str]] = []
+        self.entries: list[tuple[object, str]] = []
 
-    def place(self, x: Any, y: Any) -> list[tuple[float, float]]:
+    def place(self, x: ArrayLike, y: ArrayLike) -> list[tuple[float, float]]:
         """Pixels, kept within reach of the frame so that infinite values still draw."""
         (left, right), (bottom, top) = self.limits
         across = (np.asarray(x, dtype=float) / 2 - left / 2) / (right / 2 - left / 2)
@@ -102,21 +118,21 @@ class Chart:
         across, down = np.broadcast_arrays(across.clip(-99, 99) * self.width, down.clip(-99, 99) * self.height)
         return list(zip(across.ravel().round(1).tolist(), down.ravel().round(1).tolist(), strict=True))
 
-    def add(self, mark: str, label: Any = None, fill: str = INK) -> Self:
+    def add(self, mark: str, label: object = None, fill: str = INK) -> Self:
         self.marks.append(mark)
         self.entries += [] if label is None else [(label, fill)]
         return self
 
-    def line(self, x: Any, y: Any, stroke: str = INK, label: Any = None, dashed: bool = False) -> Self:
+    def line(self, x: ArrayLike, y: ArrayLike, stroke: str = INK, label: object = None, dashed: bool = False) -> Self:
         points = " ".join(f"{a},{b}" for a, b in dict.fromkeys(self.place(x, y)) if a == a and b == b)
         style = 'stroke-width="1.5" stroke-dasharray="5 4"' if dashed else 'stroke-width="2"'
         return self.add(f'<polyline points="{points}" fill="none" stroke="{stroke}" {style}/>', label, stroke)
 
-    def rule(self, x: float, stroke: str = INK, label: Any = None) -> Self:
+    def rule(self, x: float, stroke: str = INK, label: object = None) -> Self:
         """A dashed upright line."""
         return self.line([x, x], self.limits[1], stroke, label, dashed=True)
 
-    def dots(self, x: Any, y: Any, fill: str = INK, label: Any = None, size: float = 8) -> Self:
+    def dots(self, x: ArrayLike, y: ArrayLike, fill: str = INK, label: object = None, size: float = 8) -> Self:
         path = "".join(f"M{a} {b}h0" for a, b in dict.fromkeys(self.place(x, y)) if a == a and b == b)
         style = f'stroke="{fill}" stroke-width="{size}" stroke-linecap="round" opacity="{1 if size > 4 else 0.6}"'
         return self.add(f'<path d="{path}" {style}/>', label, fill)
@@ -124,7 +140,8 @@ class Chart:
     def _ticks(self, axis: int) -> list[tuple[float, str]]:
         from matplotlib.ticker import MaxNLocator  # slow to import, and a program that only predicts has no use for it
 
-        (low, high), own = self.limits[axis], None if axis else self.x_format
+        low, high = self.limits[axis]
+        own = None if axis else self.x_format
         word = own or partial(format_amount, digits=4 if axis else 6)
         for most in range(3 if own else 6, 0, -1):  # fewer, until their words have room across the page
             ticks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
@@ -154,7 +171,8 @@ class Chart:
         return image_html(self._repr_svg_(), f"A chart of {self.labels[1]} against {self.labels[0]}")
 
     def _repr_svg_(self) -> str:
-        (grid, words), width = self._axes(), self.left + self.width + 20
+        grid, words = self._axes()
+        width = self.left + self.width + 20
         key, top = legend(self.entries, self.left, width)
         plot = f'<svg width="{self.width}" height="{self.height}">{"".join(grid + self.marks)}</svg>'
         body = f'<g transform="translate({self.left} {top})">{plot}{"".join(words)}</g>'
@@ -162,28 +180,31 @@ class Chart:
 
 # %% ../../nbs/reference/views/charts.ipynb #110d5d69
 def bars(
-    labels: Sequence[Any], values: Any, notes: Sequence[str], series: Sequence[Any] = (),
+    labels: Sequence[object], values: ArrayLike, notes: Sequence[str], series: Sequence[object] = (),
     *, fills: Sequence[str] | None = None, most: float | None = None, length: int = 220,
 ) -> Svg:  # fmt: skip
     """A bar for each label with a note after it. Values by [label, series] are stacked; `fills` colours the series."""
     values = np.asarray(values, dtype=float).reshape(len(labels), len(fills or series) or 1)
-    names, fills = [clipped(label, 44) for label in labels], fills or [colour(k) for k in range(values.shape[1])]
+    names = [clipped(label, 44) for label in labels]
+    fills = fills or [colour(k) for k in range(values.shape[1])]
     left = 14 + max(map(text_width, names), default=0)
     width = left + length + 14 + max(map(text_width, notes), default=0)
     marks, top = legend(list(zip(series, fills, strict=False)), left, width)
     scale = length / (most or values.sum(axis=1).max(initial=0) or 1)
     for row, (name, parts, note) in enumerate(zip(names, values * scale, notes, strict=True)):
-        y, ends = top + 24 * row, left + parts.cumsum()
+        y = top + 24 * row
+        ends = left + parts.cumsum()
         marks += [rectangle(ends[k] - parts[k], y, parts[k], 17, fills[k]) for k in range(len(parts)) if parts[k]]
         marks += [text(left - 6, y + 13, name, "end"), text(ends[-1] + 6, y + 13, note)]
     return frame(width, top + 24 * len(names) + 4, marks)
 
 
 def ranking(
-    scores: pd.Series, *, ascending: bool = False, grey: Any = (), form: str = "{:.3f}", length: int = 260
+    scores: pd.Series, *, ascending: bool = False, grey: Iterable[object] = (), form: str = "{:.3f}", length: int = 260
 ) -> Svg:
     """Bars for the best 15 scores. Those labelled in `grey` are out of the running."""
     scores = scores.round(12).sort_values(ascending=ascending, kind="stable").iloc[:15]
-    out, notes = scores.index.isin(grey), [form.format(score) for score in scores]
+    out = scores.index.isin(grey)
+    notes = [form.format(score) for score in scores]
     values = np.column_stack([scores * ~out, scores * out])
     return bars(scores.index.tolist(), values, notes, fills=[colour(1), GREY], length=length)

@@ -67,7 +67,8 @@ def start_of(text: str, width: float) -> str:
 
 def wrap(text: str, most_lines: int = 4, width: float = WIDEST_LINE) -> list[str]:
     """Lines no wider than `width`. A text that is too long loses its middle, since labels often start alike."""
-    text, lines = printable(text), [""]
+    text = printable(text)
+    lines = [""]
     for piece in pieces(text, width, UNITS):
         if lines[-1] and text_width((lines[-1] + piece).rstrip()) > width:
             if len(lines) == most_lines:
@@ -178,13 +179,17 @@ SMALL, BOLDER = 11.0, 1.1
 
 def make_card(portrait: Portrait, node: int, words: Words, leaves: int, note: str = "", lit: bool = False) -> Card:
     answer = wrap(words.answer, 6) if words.answer else []
-    title, summary, notes = wrap(words.title, 8), wrap(words.summary, 5), wrap(note) if note else []
+    title = wrap(words.title, 8)
+    summary = wrap(words.summary, 5)
+    notes = wrap(note) if note else []
     widths = [text_width(line) - PAD for line in answer] + [text_width(line, FONT * BOLDER) for line in title]
     widths += [text_width(line, SMALL) for line in summary] + [text_width(line, SMALL * BOLDER) for line in notes]
     width = 2 * math.ceil(max(40, *widths) / 2 + PAD)
-    middle, bar_top = width / 2, LINE * len(title) + 7
+    middle = width / 2
+    bar_top = LINE * len(title) + 7
     under = [bar_top + BAR + 13 * (k + 1) for k in range(len(summary) + len(notes))]
-    height, colour = under[-1] + (9 if leaves else 6), portrait.colour(node)
+    height = under[-1] + (9 if leaves else 6)
+    colour = portrait.colour(node)
 
     box = Rectangle(0, 0, width, height, radius=6)
     shapes: list[Shape] = [
@@ -252,7 +257,9 @@ class Edge(NamedTuple):
 def place(root: Card, down: bool, top: float) -> tuple[list[Edge], float, float]:
     """Set the cards' positions below `top`. Returns the edges, the width and the height."""
     levels = levels_of(root)
-    (across, breadth), start, ends = spread_out(levels, down), MARGIN, []
+    across, breadth = spread_out(levels, down)
+    start = MARGIN
+    ends = []
     for level in levels:
         start += max(card.caption for card in level) if down else 0
         for card in level:
@@ -283,7 +290,9 @@ def open_nodes(tree: Tree, max_depth: int | None, max_leaves: int | None, wanted
     for node in wanted:
         while node and (node := int(tree.parent[node])) not in needed:
             needed.add(node)
-    opened, queue, leaves = set(), [(False, 0.0, 0)], 1
+    opened = set()
+    queue = [(False, 0.0, 0)]
+    leaves = 1
     while queue:
         node = heapq.heappop(queue)[2]
         children = tree.children(node)
@@ -306,7 +315,9 @@ def make_legend(portrait: Portrait, remark: str, room: float) -> tuple[list[Shap
     if len(entries) > MOST_IN_LEGEND:
         entries[MOST_IN_LEGEND:] = [("line", f"and {len(entries) - MOST_IN_LEGEND} more")]
     shapes: list[Shape] = []
-    x, y, widest = MARGIN, MARGIN, 0.0
+    x = MARGIN
+    y = MARGIN
+    widest = 0.0
     for colour, name in entries:
         width = 14 + text_width(name, SMALL) + MARGIN
         if x > MARGIN and x + width > room:
@@ -351,15 +362,18 @@ def lay_out(
     """
     if direction not in ("auto", "down", "right"):
         raise ValueError(f"direction must be 'down', 'right' or 'auto', not {direction!r}.")
-    path, dimmed = path or {}, set(faded)
+    path = path or {}
+    dimmed = set(faded)
     lit = {*highlight, *path}
     notes = {node: f"{100 * part:.3g}% of the row" for node, part in path.items() if part < 1 - 1e-9} | dict(
         notes or {}
     )
     opened = open_nodes(tree, max_depth, max_leaves, lit)
     ready = opened | open_nodes(tree, None, spare_leaves or 1) | open_nodes(tree, 0, None, spare_nodes)
-    portrait, conditions = portrait_of(tree, classes), branch_conditions(tree, show_missing)
-    leaves, cards = tree.sum_leaves(np.ones(tree.node_count)) * ~tree.is_leaf, {}
+    portrait = portrait_of(tree, classes)
+    conditions = branch_conditions(tree, show_missing)
+    leaves = tree.sum_leaves(np.ones(tree.node_count)) * ~tree.is_leaf
+    cards = {}
     for node in [0, *(child for parent in sorted(ready) for child in tree.children(parent))]:
         words = node_words(tree, schema, classes, conditions, node, event_rate, node_numbers)
         cards[node] = make_card(portrait, node, words, int(leaves[node]), notes.get(node, ""), node in lit)
@@ -371,7 +385,8 @@ def lay_out(
     down = direction != "right"
     _, width, _ = place(cards[0], down, 0)
     if direction == "auto" and width > PAGE and (sideways := place(cards[0], False, 0)[1]) < width:
-        down, width = False, sideways
+        down = False
+        width = sideways
     remark = " ".join(describe_decisions(tree.criterion, classes, tree_rates(tree, event_rate)))
     legend, legend_width, top = make_legend(portrait, remark, min(max(width, 400), PAGE))
     edges, width, height = place(cards[0], down, top)

@@ -26,7 +26,8 @@ def fits(root: Card) -> bool:
 # %% ../../nbs/reference/views/paper.ipynb #dd579ce6
 def fill_page(whole: Card) -> tuple[Card, list[Card]]:
     """A copy of as much of a branch as fits, and the branches that are left to draw."""
-    page, left = replace(whole, children=[]), []
+    page = replace(whole, children=[])
+    left = []
     for child in whole.children:
         page.children.append(replace(child, children=[]))
         if len(page.children) > 1 and not fits(page):
@@ -47,7 +48,8 @@ def fill_page(whole: Card) -> tuple[Card, list[Card]]:
 
 def parts_of(drawing: Drawing) -> Iterator[Drawing]:
     """The parts, each before those that carry on from it. Only the first has the legend. The cards get moved."""
-    branches, first = [drawing.cards[0]], True
+    branches = [drawing.cards[0]]
+    first = True
     while branches:
         page, left = fill_page(branches.pop())
         branches += reversed(left)

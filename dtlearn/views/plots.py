@@ -41,7 +41,8 @@ class Scaler(Artist):
     def __init__(self, texts: list[Text], patches: PatchCollection) -> None:
         super().__init__()
         self.sizes = [(text, float(text.get_fontsize())) for text in texts]
-        self.patches, self.widths = patches, np.array(patches.get_linewidth())
+        self.patches = patches
+        self.widths = np.array(patches.get_linewidth())
         self.set_in_layout(False)
 
     def draw(self, renderer: Any) -> None:
@@ -71,7 +72,8 @@ def fitting_drawing(drawing_of: Callable[..., Drawing], ax: Axes | None, directi
 
 
 def draw_tree(drawing: Drawing, ax: Axes | None = None, theme: str = "light") -> Axes:
-    colours, own = theme_colours(theme), ax is None
+    colours = theme_colours(theme)
+    own = ax is None
     scale = max(PIXELS_AN_INCH, drawing.width / MOST_INCHES, drawing.height / MOST_INCHES)
     ax = styled_axes(ax, (max(drawing.width / scale, 1), max(drawing.height / scale, 1)))
     if own:
@@ -156,7 +158,8 @@ def label_axis(axis: Any, column: Column, edges: np.ndarray) -> None:
         width = 150 if axis.axis_name == "y" else max(50, 340 / len(codes))
         axis.set_ticks(codes, ["\n".join(wrap(column.format(code), 3, width)) for code in codes], size="small")
     elif column.kind != "number":
-        ticks, unit = np.linspace(edges[0], edges[-1], 7)[1::2], DAY if np.ptp(edges) > 6 * DAY else 1e6
+        ticks = np.linspace(edges[0], edges[-1], 7)[1::2]
+        unit = DAY if np.ptp(edges) > 6 * DAY else 1e6
         axis.set_ticks(ticks := (ticks / unit).round() * unit, [column.format(tick) for tick in ticks], size="small")
 
 # %% ../../nbs/reference/views/plots.ipynb #178aea47
@@ -173,7 +176,8 @@ def draw_regions(
     edges = [cell_edges(column, X[:, j]) for column, j in zip(pair, columns, strict=True)]
     across, up = np.meshgrid(*(side[:-1] / 2 + side[1:] / 2 for side in edges))
     grid = np.tile([typical(*both) for both in zip(schema.columns, X.T, strict=True)], (across.size, 1))
-    grid[:, columns[0]], grid[:, columns[1]] = across.ravel(), up.ravel()
+    grid[:, columns[0]] = across.ravel()
+    grid[:, columns[1]] = up.ravel()
     predicted = np.reshape(predict(grid), across.shape)
 
     rng = np.random.default_rng(0)
@@ -238,11 +242,13 @@ def draw_importance(importance: pd.Series, top: int | None = 15, ax: Axes | None
 
 def draw_pruning_path(table: pd.DataFrame, chosen: int | None = None, ax: Axes | None = None) -> Axes:
     """The `error` of each subtree against its `leaves`, and `cv_error` with `cv_se` if the table has them."""
-    ax, leaves = styled_axes(ax), table["leaves"]
+    ax = styled_axes(ax)
+    leaves = table["leaves"]
     marker = "o" if len(table) <= 40 else ""
     ax.plot(leaves, table["error"], marker=marker, ms=4, color=BLUE, label="training")
     if "cv_error" in table:
-        error, spread = table["cv_error"], table["cv_se"]
+        error = table["cv_error"]
+        spread = table["cv_se"]
         ax.plot(leaves, error, marker=marker and "s", ms=4, color=ORANGE, label="cross-validated ± 1 s.e.")
         ax.fill_between(leaves, error - spread, error + spread, color=ORANGE, alpha=0.2, lw=0)
     if chosen is not None:

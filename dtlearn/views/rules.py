@@ -11,8 +11,8 @@ import pandas as pd
 
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training
-from dtlearn.model.rates import Rates, ruleset_rates
-from dtlearn.model.ruleset import Ruleset
+from dtlearn.model.rates import Rates, format_cases, ruleset_rates
+from dtlearn.model.ruleset import Rule, Ruleset
 from dtlearn.rules.from_trees import phrases, score_classes
 from dtlearn.views.markup import render_part
 from dtlearn.views.style import class_colours
@@ -72,15 +72,18 @@ def ruleset_html(ruleset: Ruleset, schema: Schema, classes: np.ndarray) -> str:
     rates = ruleset_rates(ruleset)
     colours = class_colours(len(classes))
     names = [Markup(render_part("swatch", *pair)) for pair in zip(colours, classes, strict=True)]
-    facts = rule_facts(ruleset, classes, rates)
-    lines: list[tuple[object, ...]] = [
-        (k + 1, "\nand ".join(phrases(rule.conditions, schema)), names[rule.label], facts[k])
-        for k, rule in enumerate(ruleset.decided[:MOST_SHOWN])
-    ]
-    lines.append(("", "no rule matches", names[ruleset.default], facts[-1]))
+    default = Rule((), ruleset.default, tuple(ruleset.uncovered))
+    lines = []
+    for k, rule in [*enumerate(ruleset.decided[:MOST_SHOWN]), (-1, default)]:
+        when = "no rule matches" if rule is default else "\nand ".join(phrases(rule.conditions, schema))
+        line = {"rule": k + 1 or "", "if": when, "then": names[rule.label], "cases": format_cases(rule.cases)}
+        if rates:
+            line["rate"] = rates.words(k, classes, with_cases=False)
+        else:
+            line["wrong"] = format_cases(max(rule.errors, 0))
+            line["confidence"] = "" if rule is default else f"{rule.confidence:.3f}"
+        lines.append(line)
     notes = describe_decisions(ruleset.criterion, classes, rates)
     if len(ruleset.rules) > MOST_SHOWN:
         notes.append(f"These are the first {MOST_SHOWN} of {len(ruleset.rules):,} rules; get_rules() has them all.")
-    return render_part(
-        "ruleset", pd.DataFrame(lines, columns=["rule", "if", "then", "in training"], dtype=object), notes
-    )
+    return render_part("ruleset", pd.DataFrame(lines, dtype=object), notes)

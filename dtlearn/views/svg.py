@@ -54,7 +54,7 @@ def number(value: float) -> str:
     return f"{value:.1f}".removesuffix(".0")
 
 
-def tag(name: str, content: str = "", **attributes: Any) -> str:
+def tag(name: str, content: str = "", **attributes: object) -> str:
     """An element around ready markup. Attributes that are None are left out, and `a_b` is written `a-b`."""
     written = "".join(
         f' {key.strip("_").replace("_", "-")}="{number(value) if isinstance(value, float) else value}"'
@@ -83,7 +83,7 @@ def shapes_svg(shapes: Iterable[Shape], colours: dict[str, str]) -> str:
     return "".join(parts)
 
 # %% ../../nbs/reference/views/svg.ipynb #01e08424
-def card_svg(card: Card, colours: dict[str, str], **attributes: Any) -> str:
+def card_svg(card: Card, colours: dict[str, str], **attributes: object) -> str:
     content = tag("title", escape(card.details, quote=False)) + shapes_svg(card.shapes, colours)
     if card.leaves and not card.children:
         content += tag("g", shapes_svg(fold_mark(card, f"+{card.leaves} leaves"), colours), class_="dt-folded")
@@ -115,7 +115,8 @@ def drawing_svg(
     drawing: Drawing, theme: str = "light", parents: np.ndarray | None = None, window: Window | None = None
 ) -> str:
     """The markup of a drawing; a live one if the nodes' parents are given."""
-    colours, window = theme_colours(theme), window or Window(0, 0, drawing.width, drawing.height)
+    colours = theme_colours(theme)
+    window = window or Window(0, 0, drawing.width, drawing.height)
     edges = [(edge.card, edge.points) for edge in drawing.edges] + [(card, []) for card in drawing.spare.values()]
     lines = "".join(edge_svg(*edge, colours) for edge in sorted(edges, key=lambda edge: edge[0].on_path))
     cards = []
@@ -176,8 +177,10 @@ def tree_dot(
     tree: Tree, schema: Schema, classes: np.ndarray | None, show_missing: bool = False, max_depth: int | None = None,
     notes: Mapping[int, str] | None = None, event_rate: bool | None = None, node_numbers: bool = False,
 ) -> str:  # fmt: skip
-    portrait, conditions = portrait_of(tree, classes), branch_conditions(tree, show_missing)
-    opened, leaves = open_nodes(tree, max_depth, None), tree.sum_leaves(np.ones(tree.node_count))
+    portrait = portrait_of(tree, classes)
+    conditions = branch_conditions(tree, show_missing)
+    opened = open_nodes(tree, max_depth, None)
+    leaves = tree.sum_leaves(np.ones(tree.node_count))
     lines = [
         'node [shape=box, style="rounded,filled", fillcolor=white, color="#8b949e", fontname=Helvetica];',
         'edge [arrowhead=none, color="#b6bec7", fontname=Helvetica];',
@@ -192,6 +195,7 @@ def tree_dot(
         fill = f', fillcolor="{portrait.colour(node)}40", color="{portrait.colour(node)}"' if tree.is_leaf[node] else ""
         lines.append(f"{node} [label={dot_string(label)}{fill}];")
         if node:
-            answer, width = dot_string(wrap(words.answer, 100, 300)), max(1, 10 * tree.cases[node] / tree.cases[0])
+            answer = dot_string(wrap(words.answer, 100, 300))
+            width = max(1, 10 * tree.cases[node] / tree.cases[0])
             lines.append(f"{tree.parent[node]} -> {node} [label={answer}, penwidth={width:.1f}];")
     return "digraph tree {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"

@@ -51,9 +51,13 @@ def describe_idle_cut_off(cut_off: CutOff, classes: Names, values: np.ndarray, s
     if not cut_off.p or picked.any() != picked.all():
         return []
     if picked.any():
-        side, end, rows = "below", f"lowest is {percent(p.min())}", "nearly every" if sampled else "every"
+        side = "below"
+        end = f"lowest is {percent(p.min())}"
+        rows = "nearly every" if sampled else "every"
     else:
-        side, end, rows = "above", f"highest is {percent(p.max())}", "hardly any" if sampled else "no"
+        side = "above"
+        end = f"highest is {percent(p.max())}"
+        rows = "hardly any" if sampled else "no"
     where = "in a sample of the training rows" if sampled else "that the model gives"
     name = classes[cut_off.label]
     return [

@@ -18,14 +18,17 @@ from dtlearn.views.style import BLUE, RED
 # %% ../../nbs/reference/views/waterfall.ipynb #3135d409
 def waterfall(steps: pd.Series, notes: Sequence[str], length: int = 280) -> Svg:
     """`steps` holds the baseline and then the changes; its name is the title. `notes` has one more, for the total."""
-    labels, title = [clipped(label, 48) for label in [*steps.index, "in all"]], clipped(steps.name, 70)
-    left, levels = 18 + max(map(text_width, labels)), steps.to_numpy().cumsum()
+    labels = [clipped(label, 48) for label in [*steps.index, "in all"]]
+    title = clipped(steps.name, 70)
+    left = 18 + max(map(text_width, labels))
+    levels = steps.to_numpy().cumsum()
     ends = left + length * (levels - levels.min()) / (np.ptp(levels) or 1)
     ends, starts = np.append(ends, ends[-1]), np.append(ends[0], ends)
     fills = [INK, *(RED if change > 0 else BLUE for change in steps.iloc[1:]), INK]
     marks = [text(8, 16, title, more='font-weight="bold"')]
     for line, (label, note, start, end, fill) in enumerate(zip(labels, notes, starts, ends, fills, strict=True)):
-        y, size = 28 + 24 * line, max(abs(end - start), 2)
+        y = 28 + 24 * line
+        size = max(abs(end - start), 2)
         marks += [rectangle(start - 0.5, y - 7, 1, 7, GREY)] * (line > 0)
         marks += [rectangle((start + end - size) / 2, y, size, 17, fill), text(left - 10, y + 13, label, "end")]
         marks += [text(max(start, end) + 6, y + 13, note)]

@@ -79,7 +79,7 @@ def test_threads_and_batches_change_nothing(estimator, monkeypatch):
     X, y = random_table(3, 400)
     expected = estimator(n_estimators=7).fit(X, y).predict_proba(X)
     monkeypatch.setattr("dtlearn.engine.committees.BATCH_ENTRIES", 1)
-    monkeypatch.setattr("dtlearn.engine.committees.FEW_ROWS", 1)
+    monkeypatch.setattr("dtlearn.engine.committees.LEAST_SHARED", 1)
     np.testing.assert_array_equal(estimator(n_estimators=7, n_jobs=3).fit(X, y).predict_proba(X), expected)
     assert (estimator(n_estimators=7, random_state=1).fit(X, y).predict_proba(X) != expected).any()
 

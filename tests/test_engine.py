@@ -147,7 +147,7 @@ def test_a_limit_on_leaves_gives_the_top_of_the_whole_tree_for_less_growth(style
     weights = np.array([sample_weights(data, seed) for seed in range(8)])
     recipes = [Recipe(style, max_leaves=limit) for limit in (2, 3, 5, 9, 14, 17, 22, 31, 45)]
     sparing = [tree for recipe in recipes for tree in grow_trees(table, recipe, criterion, weights)]
-    monkeypatch.setattr(grower, "Contest", lambda *args: None)
+    monkeypatch.setattr(grower, "LeafBudget", lambda *args: None)
     whole = [tree for recipe in recipes for tree in grow_trees(table, recipe, criterion, weights)]
     for pair in zip(sparing, whole, strict=True):
         assert_same_tree(*pair)
@@ -177,7 +177,7 @@ def test_pruning_and_prediction(missing, mode):
 
 def kernel_lines():
     """The lines of every kernel of growth, pruning and prediction, and of all that they call, by function."""
-    modules = cases, groupings, grower, prediction, pruning, ranks, scans, surrogates, tallies
+    modules = cases, frontier, groupings, grower, prediction, pruning, ranks, scans, surrogates, tallies
     found = [item.function for module in modules for item in vars(module).values() if type(item) is compiling.kernel]
     for function in found:
         called = map(function.__globals__.get, function.__code__.co_names)
@@ -190,7 +190,7 @@ def kernel_lines():
 @contextmanager
 def every_line_reached():
     waiting, before = kernel_lines(), sys.gettrace()
-    assert {"tally", "drain", "unpack_side", "scan_poisson"} <= {code.co_name for code in waiting}
+    assert {"count_nodes", "select_entries", "count_bits", "scan_poisson"} <= {code.co_name for code in waiting}
 
     def trace(frame, event, _):
         if lines := waiting.get(frame.f_code):
@@ -226,7 +226,7 @@ def grow_with_tags_and_huge_nodes(name, monkeypatch):
     """Both shortcuts are for presorted columns with no missing value. Tags also need two classes and no weights."""
     tagged, score_cuts = set(), scans.score_cuts
     monkeypatch.setattr(candidates, "score_cuts", lambda *args: tagged.add(args[2]) or score_cuts(*args))
-    monkeypatch.setattr(frontier, "HUGE_NODE", 40)
+    monkeypatch.setattr(cases, "HUGE_NODE", 40)
     data = table_for(name, 0, 170, classes=2, weighted=False, missing=0)
     grown_both_ways(data, CRITERIA[name](data.n_classes), Recipe(max_depth=3, least_leaf=2))
     assert tagged == ({False} if name in NUMERIC else {False, True})

@@ -39,9 +39,9 @@ def test_joined_trees_add_up_as_the_plain_ones_do(trees_and_rows, order, most_jo
     trees, X = trees_and_rows
     monkeypatch.setattr(compiling.RUNTIME, "compiling", True)
     monkeypatch.setattr(prediction, "MOST_BLOCK", 64)
-    for name, value in {"MOST_JOINED": most_joined, "FEW_ROWS": 10, "BLOCK_ROWS": 140}.items():
+    for name, value in {"MOST_JOINED": most_joined, "LEAST_SHARED": 10, "MOST_COPIED": 140}.items():
         monkeypatch.setattr(committees, name, value)
-    X, joined = np.asarray(X, order=order), committees.join(trees, [tree.value for tree in trees])
+    X, joined = np.asarray(X, order=order), committees.join_trees(trees, [tree.value for tree in trees])
     totals = committees.total_votes(joined, X, n_jobs=2)
     np.testing.assert_allclose(totals, sum(predict(tree, X) for tree in trees), atol=1e-12)
     np.testing.assert_array_equal(totals, sum(prediction.predict_values(tree, X) for tree in trees))

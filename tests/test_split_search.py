@@ -12,10 +12,11 @@ import dtlearn as dt
 from dtlearn.data.training import prepare
 from dtlearn.engine import compiling as kernel
 from dtlearn.engine.candidates import Candidates, Growth
-from dtlearn.engine.frontier import HUGE_NODE, Frontier
+from dtlearn.engine.cases import HUGE_NODE
+from dtlearn.engine.frontier import root_frontier
 from dtlearn.engine.prediction import all_visits
 from dtlearn.engine.ranks import Ranked, sort_column
-from dtlearn.engine.sorted_rows import PLACE
+from dtlearn.engine.sorted_rows import key_of, place_of
 from dtlearn.splits.choosing import Recipe
 from dtlearn.splits.own_criterion import CRITERIA
 
@@ -73,7 +74,7 @@ def test_every_columns_best_gain(seed, rows, criterion, classes, style, missing)
     )
     judged_by = CRITERIA[criterion](classes, rng.uniform(0.5, 2, classes) if classes else None)
     scale, table = judged_by.scale, Ranked(data, judged_by, Recipe())
-    frontier = Frontier.of(table, judged_by, data.weight[None])
+    frontier = root_frontier(table, judged_by, data.weight[None])
     for least in 1, 6:
         recipe = Recipe(style, missing, least_leaf=least)
         gains = Candidates(frontier, frontier.totals(), np.ones((1, 5), bool), Growth(table, recipe, judged_by)).gain[0]
@@ -151,8 +152,8 @@ def test_presorting_ranks_as_numpy_does(spread):
     examples, entries = sort_column(values)
     distinct, ranks = np.unique(values, return_inverse=True)
     np.testing.assert_array_equal(values[examples], distinct[:-1])
-    np.testing.assert_array_equal(np.minimum(entries >> 32, len(examples)), np.sort(ranks))
-    np.testing.assert_array_equal(ranks[entries & PLACE], np.sort(ranks))
+    np.testing.assert_array_equal(np.minimum(key_of(entries), len(examples)), np.sort(ranks))
+    np.testing.assert_array_equal(ranks[place_of(entries)], np.sort(ranks))
 
 
 def test_the_shortcuts_for_huge_unweighted_nodes_change_nothing():

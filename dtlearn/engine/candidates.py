@@ -14,7 +14,7 @@ from dtlearn.engine.frontier import AnyFrontier
 from dtlearn.engine.groupings import STYLES, score_groupings
 from dtlearn.engine.ranks import AnyTable, Block
 from dtlearn.engine.scans import score_cuts
-from dtlearn.engine.sorted_rows import IMPURITIES, MISSING, SCORE, Scoring, SortedRows
+from dtlearn.engine.sorted_rows import IMPURITIES, MISSING_KEY, SCORE, Scoring, SortedRows, key_of
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.thresholds import choose_thresholds, step_off
 from dtlearn.model.tree import CATEGORY, TERM, TEST, offsets, ranges
@@ -38,14 +38,15 @@ class Searched(NamedTuple):
     runs: SortedRows | None = None
 
 
-def gather(searched: list[Searched], shape: tuple[int, ...], dtype: np.dtype, blank: float) -> np.ndarray:
+def joined_scores(searched: list[Searched], shape: tuple[int, ...], dtype: np.dtype, blank: float) -> np.ndarray:
     """The blocks' scores side by side. A column that no block holds gets `blank` in its first field."""
     if len(searched) == 1 and searched[0].scores.shape == shape:
         return searched[0].scores
-    scores, raw = np.empty(shape, dtype), f"V{dtype.itemsize}"  # NumPy copies raw bytes much faster than records
+    scores = np.empty(shape, dtype)
     if sum(len(part.block.columns) for part in searched) < shape[1]:
         scores = np.zeros(shape, dtype)
         scores.view(np.float64)[:, :: dtype.itemsize // 8] = blank
+    raw = f"V{dtype.itemsize}"  # NumPy copies raw bytes much faster than records
     for part in searched:
         scores.view(raw)[:, part.block.columns] = part.scores.view(raw)
     return scores
@@ -54,51 +55,61 @@ def gather(searched: list[Searched], shape: tuple[int, ...], dtype: np.dtype, bl
 def pick(scores: np.ndarray, node: np.ndarray, column: np.ndarray) -> np.ndarray:
     return scores.take(node * scores.shape[1] + column)
 
+# %% ../../nbs/8_engine/11_candidates.ipynb #c8a47d3c
+def naming_bits(scores: np.ndarray, table: AnyTable, penalty: str | None) -> np.ndarray:
+    """[node, column]: what it costs to name each candidate's threshold or grouping."""
+    choices = scores["choices"]
+    if penalty != "c5.0":
+        return np.where(table.categorical, choices, threshold_bits(choices) if penalty else 0.0)
+    keys = np.stack([scores[name] for name in ("first", "last", "low", "high")])
+    keys *= (scores["high"] != MISSING_KEY) & ~table.categorical
+    first, last, low, high = table.value(np.arange(scores.shape[1]), keys) / 2  # halves cannot overflow
+    ordered = np.array([column.kind == "ordered" for column in table.schema.columns])
+    with np.errstate(all="ignore"):
+        span = np.where(ordered, np.nan, last - first)
+        return np.where(table.categorical, choices, threshold_bits(choices, span, high - low))
+
 # %% ../../nbs/8_engine/11_candidates.ipynb #f1b2c44a
 class Candidates:
     """`gain` is [node, column]: the improvement less any penalty, over the node's weight; -inf if not allowed."""
 
     def __init__(self, frontier: AnyFrontier, stats: np.ndarray, wanted: np.ndarray, growth: Growth) -> None:
-        self.table, self.recipe, self.criterion, logs = _, recipe, criterion, _ = growth
+        self.table = growth.table
+        self.recipe = recipe = growth.recipe
+        self.criterion = criterion = growth.criterion
         self.weight = criterion.weight(stats)
-        tie = criterion.tie(stats) * self.weight
-        limits = float(recipe.least_leaf), recipe.penalty is not None, recipe.missing == "branch"
-        self.scoring = scoring = Scoring(IMPURITIES[criterion.name], *limits, criterion.scale, stats, tie, logs)
+        self.scoring = scoring = Scoring(
+            impurity=IMPURITIES[criterion.name],
+            least=float(recipe.least_leaf),
+            wide_sides=recipe.penalty is not None,
+            place_missing=recipe.missing == "branch",
+            scale=criterion.scale,
+            stats=stats,
+            tie=criterion.tie(stats) * self.weight,
+            logs=growth.logs,
+        )
 
         def search(block: Block, runs: SortedRows) -> Searched:
             if not block.categorical:
                 return Searched(block, score_cuts(runs, scoring, frontier.tagged and block.codes is None))
             found = score_groupings(runs, scoring, STYLES[recipe.categorical_split], int(block.n_values.max()))
-            return Searched(block, *found, runs)
+            return Searched(block, found.scores, found.branches, runs)
 
         self.searched = frontier.search(search, wanted)
-        self.scores = gather(self.searched, wanted.shape, SCORE, -np.inf)
+        self.scores = joined_scores(self.searched, wanted.shape, SCORE, -np.inf)
         improvement = self.scores["improvement"]
         if recipe.penalty or recipe.categorical_split == "grouped":
-            bits = self.bits()
+            bits = naming_bits(self.scores, self.table, recipe.penalty)
             improvement = np.where((improvement > bits) | (bits == 0), improvement - bits, -np.inf)
         self.gain = improvement / self.weight[:, None]
 
     def update(self, other: "Candidates", nodes: np.ndarray) -> None:
         """Take these nodes' candidates from a later search of the same frontier."""
-        self.scores[nodes], self.gain[nodes] = other.scores[nodes], other.gain[nodes]
+        self.scores[nodes] = other.scores[nodes]
+        self.gain[nodes] = other.gain[nodes]
         self.searched += other.searched
 
-    def bits(self) -> np.ndarray:
-        """What naming each candidate's threshold or grouping costs."""
-        choices = self.scores["choices"]
-        if self.recipe.penalty == "c5.0":
-            keys = np.stack([self.scores[key] for key in ("first", "last", "low", "high")], axis=-1)
-            keys *= (keys[..., 3:] != MISSING) & ~self.table.categorical[:, None]
-            values = self.table.value(np.arange(keys.shape[1])[:, None], keys) / 2
-            ordered = np.array([column.kind == "ordered" for column in self.table.schema.columns])
-            with np.errstate(all="ignore"):
-                span, distance = values[..., 1] - values[..., 0], values[..., 3] - values[..., 2]
-                span[:, ordered] = np.nan
-                return np.where(self.table.categorical, choices, threshold_bits(choices, span, distance))
-        return np.where(self.table.categorical, choices, threshold_bits(choices) if self.recipe.penalty else 0.0)
-
-# %% ../../nbs/8_engine/11_candidates.ipynb #e6d37895
+# %% ../../nbs/8_engine/11_candidates.ipynb #7526b889
 class Tests(NamedTuple):
     records: np.ndarray
     upper: np.ndarray  # of each test, the value above its cut
@@ -115,61 +126,81 @@ class Chosen(NamedTuple):
     improvement: np.ndarray  # of every node
     default: np.ndarray  # of every node: the branch that the search chose for missing values, or -1
 
+# %% ../../nbs/8_engine/11_candidates.ipynb #8158645d
+def category_routes(table: AnyTable, searched: list[Searched], node: np.ndarray, tests: np.ndarray) -> np.ndarray:
+    """The routes of the tests of categories. A category that the node did not see gets -1."""
+    column = tests["feature"]
+    routes = np.full(tests["size"].sum(), -1, dtype=np.int32)
+    for block, _, branches, runs in searched:
+        if runs is None or branches is None:
+            continue
+        slot = np.minimum(block.columns.searchsorted(column), len(block.columns) - 1)
+        in_block = np.flatnonzero((tests["kind"] == CATEGORY) & (block.columns[slot] == column))
+        start, stop = runs.spans[node[in_block], slot[in_block]].T
+        positions = ranges(start, stop - start)
+        keys = key_of(runs.entries[positions])
+        known = keys != MISSING_KEY
+        test = in_block.repeat(stop - start)[known]
+        codes = table.value(column[test], keys[known]).astype(np.int64)
+        routes[tests["start"][test] + codes] = branches[positions[known]]
+    return routes
 
+# %% ../../nbs/8_engine/11_candidates.ipynb #eb9465b0
 def make_tests(
     table: AnyTable, searched: list[Searched], node: np.ndarray, column: np.ndarray, won: np.ndarray, centred: bool
 ) -> Tests:
-    """A test for each (node, column) pair. A category that the node did not see gets the route -1."""
-    tests, low, high = np.zeros(len(node), dtype=TEST), won["low"], won["high"]
-    tests["feature"], tests["above"], tests["agreement"], tests["adjusted"] = column, 1, 1.0, 1.0
-    missing_only = high == MISSING
-    by_value = table.categorical[column] & ~missing_only
-    high = np.where(missing_only, low, high)
-    if not centred:
+    """A test for each (node, column) pair, from the scores that `won`."""
+    missing_only = won["high"] == MISSING_KEY
+    low = won["low"]
+    high = np.where(missing_only, low, won["high"])
+    if not centred:  # the table's two neighbouring values that lie halfway by rank
         low, high = (low + high - (high > low)) // 2, (low + high + 1) // 2
+    tests = np.zeros(len(node), dtype=TEST)
+    tests["feature"] = column
+    tests["above"] = 1
+    tests["agreement"] = tests["adjusted"] = 1.0
     tests["threshold"] = np.where(missing_only, np.inf, table.value(column, low, top=True))
-    upper, routes = np.where(missing_only, np.inf, table.value(column, high)), np.empty(0, dtype=np.int32)
-    if by_value.any():
-        sizes = table.schema.n_unordered[column] * by_value
-        tests["kind"], tests["start"], tests["size"] = CATEGORY * by_value, offsets(sizes), sizes
-        routes = np.full(sizes.sum(), -1, dtype=np.int32)
-        for block, _, branches, runs in searched:
-            if runs is not None and branches is not None:
-                slot = np.minimum(block.columns.searchsorted(column), len(block.columns) - 1)
-                mine = np.flatnonzero(by_value & (block.columns[slot] == column))
-                start, stop = runs.spans[node[mine], slot[mine]].T
-                entries, test = ranges(start, stop - start), mine.repeat(stop - start)
-                keys = runs.entries[entries] >> 32
-                entries, test, keys = (array[keys != MISSING] for array in (entries, test, keys))
-                routes[tests["start"][test] + table.value(column[test], keys).astype(np.int64)] = branches[entries]
-    return Tests(tests, upper, routes)
+    upper = np.where(missing_only, np.inf, table.value(column, high))
+    by_category = table.categorical[column] & ~missing_only
+    if not by_category.any():
+        return Tests(tests, upper, np.empty(0, dtype=np.int32))
+    tests["kind"] = CATEGORY * by_category
+    tests["size"] = table.schema.n_unordered[column] * by_category
+    tests["start"] = offsets(tests["size"])
+    return Tests(tests, upper, category_routes(table, searched, node, tests))
 
+# %% ../../nbs/8_engine/11_candidates.ipynb #6253654d
+def best_tests(candidates: Candidates, node: np.ndarray, column: np.ndarray) -> tuple[Tests, np.ndarray, np.ndarray]:
+    """The chosen candidates as tests, with their numbers of branches and their branches for a missing value (or -1)."""
+    won = pick(candidates.scores, node, column)
+    tests = make_tests(candidates.table, candidates.searched, node, column, won, candidates.recipe.centred)
+    ways = won["ways"]
+    default = won["default"]
+    if candidates.recipe.categorical_split == "multiway" and len(tests.routes):
+        sizes = tests.records["size"]
+        test = np.arange(len(node)).repeat(sizes)
+        code = ranges(0 * sizes, sizes)
+        takes_missing = (tests.routes == default[test]) & (tests.routes >= 0)
+        default[test[takes_missing]] = code[takes_missing]
+        tests.routes[:] = code
+        ways = np.where(sizes > 0, sizes, ways)
+    return tests, ways, default
 
+# %% ../../nbs/8_engine/11_candidates.ipynb #3f8053ca
 def final_thresholds(
     table: AnyTable, features: np.ndarray, low: np.ndarray, high: np.ndarray, centred: bool
 ) -> np.ndarray:
     """The thresholds to keep for cuts between `low` and `high`."""
     thresholds = choose_thresholds(table.schema, features, low, high, centred)
-    numeric = np.array([*(column.kind == "number" for column in table.schema.columns), False])
+    numeric = np.array([*(column.kind == "number" for column in table.schema.columns), False])  # a sum's feature is -1
     at = np.flatnonzero(numeric[features] & (low < np.inf) & (thresholds != thresholds.round()))
-    column, first, last = features[at], np.zeros(len(at), dtype=np.int64), table.n_values[features[at]] - 1
-    while (last - first > 1).any():  # bisect: the value of rank `first` is at most the threshold, and `last` is above
+    column = features[at]
+    first = np.zeros(len(at), dtype=np.int64)
+    last = table.n_values[column] - 1
+    while (last - first > 1).any():  # the value of rank `first` is at most the threshold, and that of `last` is above
         middle = (first + last) // 2
         below = table.value(column, middle, top=True) <= thresholds[at]
-        first, last = np.where(below, middle, first), np.where(below, last, middle)
+        first = np.where(below, middle, first)
+        last = np.where(below, last, middle)
     thresholds[at] = step_off(thresholds[at], table.value(column, first, top=True), table.value(column, last))
     return thresholds
-
-
-def best_tests(candidates: Candidates, node: np.ndarray, column: np.ndarray) -> tuple[Tests, np.ndarray, np.ndarray]:
-    """The chosen candidates as tests, with their numbers of branches and their branches for a missing value (or -1)."""
-    recipe, won = candidates.recipe, pick(candidates.scores, node, column)
-    tests = make_tests(candidates.table, candidates.searched, node, column, won, recipe.centred)
-    ways, default = won["ways"], won["default"]
-    if recipe.categorical_split == "multiway" and len(tests.routes):  # every category gets a branch, even an empty one
-        sizes = tests.records["size"]
-        owner, code = np.arange(len(node)).repeat(sizes), ranges(0 * sizes, sizes)
-        takes_missing = (tests.routes == default[owner]) & (tests.routes >= 0)
-        default[owner[takes_missing]] = code[takes_missing]
-        tests.routes[:], ways = code, np.where(sizes > 0, sizes, ways)
-    return tests, ways, default

@@ -11,172 +11,237 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtlearn.engine.compiling import helper, kernel
-from dtlearn.engine.prediction import Matrix, Routing, branch_of
-from dtlearn.engine.sorted_rows import MSE, PLACE, POISSON
+from dtlearn.engine.compiling import branchless, helper, kernel, unsigned, unsigned_range
+from dtlearn.engine.prediction import Matrix, Routing, route_rows
+from dtlearn.engine.sorted_rows import MSE, POISSON, W, Y, place_of, with_place
 from dtlearn.model.criterion import MEAN, SSE, WEIGHT
-from dtlearn.model.tree import CATEGORY, LINEAR
+from dtlearn.model.tree import offsets
 from dtlearn.splits.own_criterion import Y_LOG_Y
 
-# %% ../../nbs/8_engine/08_cases.ipynb #30e345e5
+# %% ../../nbs/8_engine/08_cases.ipynb #c96cc59a
 class Cases(NamedTuple):
-    rows: np.ndarray
-    yw: np.ndarray  # [case, (target, weight)]
+    rows: np.ndarray  # of each case, in the table
+    yw: np.ndarray  # [case, (Y, W)]
     bounds: np.ndarray  # node k has cases bounds[k]:bounds[k + 1]
 
-
-@helper
-def between(start: int, stop: int) -> range:
-    """An unsigned range, whose indices need no test for counting from the end."""
-    return range(np.uint64(start), np.uint64(stop))
-
-# %% ../../nbs/8_engine/08_cases.ipynb #3ae452a9
+# %% ../../nbs/8_engine/08_cases.ipynb #a3a85166
 @kernel
-def route(cases: Cases, X: Matrix, level: Routing, branch: np.ndarray) -> None:
-    rows, _, bounds = cases
-    for k in range(len(bounds) - 1):
-        mine, found, node = rows[bounds[k] : bounds[k + 1]], branch[bounds[k] : bounds[k + 1]], level.nodes[k]
-        test = level.tests[node["first_test"] if node["n_tests"] else 0]
-        if node["n_tests"] == 1 and test["kind"] != LINEAR:  # the usual case, with the test kept in registers
-            column = X.values[X.column_step * np.int64(test["feature"]) :]
-            by_value, route_of, threshold = test["kind"] == CATEGORY, level.routes[test["start"] :], test["threshold"]
-            for i in range(len(mine)):
-                value = column[np.uint64(np.int64(mine[i]) * X.row_step)]
-                if by_value:
-                    found[i] = route_of[np.uint64(np.int64(value))] if value == value else -1
-                else:  # only a surrogate can have its branches the other way round
-                    found[i] = np.int32(value > threshold) - np.int32(value != value)
+def route_cases(cases: Cases, X: Matrix, level: Routing, branch: np.ndarray) -> None:
+    for k in range(len(cases.bounds) - 1):
+        start, stop = cases.bounds[k], cases.bounds[k + 1]
+        if level.nodes[k]["n_tests"]:
+            route_rows(X, cases.rows[start:stop], level, level.nodes[k], branch[start:stop])
         else:
-            for i in range(len(mine)):
-                found[i] = branch_of(X, int(np.int64(mine[i])), level, node) if node["n_tests"] else -1
-
-
-@kernel
-def count(
-    cases: Cases, branch: np.ndarray, first_child: np.ndarray, impurity: int, stats: np.ndarray, sizes: np.ndarray
-) -> None:
-    _, yw, bounds = cases
-    for k in range(len(bounds) - 1):
-        first = first_child[k]
-        for i in between(bounds[k], bounds[k + 1]):
-            to, y, w = np.uint64(first + branch[i] if branch[i] >= 0 else k), yw[i, 0], yw[i, 1]
-            if impurity < MSE:
-                stats[to, np.uint64(np.int64(y))] += w
-            else:  # Welford's update
-                before = y - stats[to, MEAN] if sizes[to] else 0.0
-                stats[to, WEIGHT] += w
-                stats[to, MEAN] = stats[to, MEAN] + before * (w / stats[to, WEIGHT]) if sizes[to] else y
-                stats[to, SSE] += w * before * (y - stats[to, MEAN])
-                if impurity == POISSON and y > 0:
-                    stats[to, Y_LOG_Y] += w * y * math.log(y)
-            sizes[to] += 1
+            for case in unsigned_range(start, stop):
+                branch[case] = -1
 
 # %% ../../nbs/8_engine/08_cases.ipynb #659e7828
-class Plan(NamedTuple):
-    """Where the cases of a level go. The first four arrays are by node of the level, the last two by case."""
+@kernel
+def count_cases(
+    cases: Cases, branch: np.ndarray, first_child: np.ndarray, impurity: int, stats: np.ndarray, sizes: np.ndarray
+) -> None:
+    """Fill in each node's `stats`, and in `sizes` its number of cases."""
+    for parent in range(len(cases.bounds) - 1):
+        first = first_child[parent]
+        for case in unsigned_range(cases.bounds[parent], cases.bounds[parent + 1]):
+            node = unsigned(first + branch[case] if branch[case] >= 0 else parent)
+            y, w = cases.yw[case, Y], cases.yw[case, W]
+            if impurity < MSE:
+                stats[node, unsigned(y)] += w
+            else:  # Welford's update
+                deviation = y - stats[node, MEAN] if sizes[node] else 0.0
+                stats[node, WEIGHT] += w
+                stats[node, MEAN] = stats[node, MEAN] + deviation * (w / stats[node, WEIGHT]) if sizes[node] else y
+                stats[node, SSE] += w * deviation * (y - stats[node, MEAN])
+                if impurity == POISSON and y > 0:
+                    stats[node, Y_LOG_Y] += w * y * math.log(y)
+            sizes[node] += 1
 
-    nodes: np.ndarray
-    start: np.ndarray  # of a child's cases; the closed children follow all the open ones
-    open: np.ndarray  # 1 for an open child, and for a parent that has one
-    own: np.ndarray  # the cases placed in a child, or shared by a parent
-    branch: np.ndarray
-    to: np.ndarray  # twice the new place plus the branch's parity; for a shared case, its rank among those
+# %% ../../nbs/8_engine/08_cases.ipynb #3ae452a9
+HUGE_NODE = 1 << 18  # cases; see "Huge nodes" below
+
+
+class Moves(NamedTuple):
+    """Where the cases of a level go."""
+
+    nodes: np.ndarray  # of the level
+    is_open: np.ndarray  # by node: true for an open child, and for a parent that has one
+    start: np.ndarray  # by node: the new number of a child's first case
+    n_placed: np.ndarray  # by node: the cases that take a child's branch
+    n_shared: np.ndarray  # by parent: the cases with no branch
+    branch: np.ndarray  # by case
+    destination: np.ndarray  # by case; `move_cases` fills it in
+    bounds: np.ndarray  # of the open children
+    n_places: int  # in the new arrays
+    any_shared: bool  # whether an open child gets a shared case, and so a fractional weight
     huge: int  # HUGE_NODE
 
 
-@kernel
-def move(cases: Cases, plan: Plan, cursor: np.ndarray, new: Cases) -> None:
-    rows, yw, bounds = cases
-    for k in range(len(bounds) - 1):
-        first, ways, shared = plan.nodes[k]["first_child"], plan.nodes[k]["n_children"], 0
-        for child in range(first, first + ways):
-            cursor[child] = plan.start[child]
-        for i in between(bounds[k], bounds[k + 1] if plan.open[k] else 0):
-            if plan.branch[i] >= 0:
-                mine = np.uint64(first + plan.branch[i])
-                at = np.uint64(cursor[mine])
-                cursor[mine] += 1
-                new.rows[at], new.yw[at, 0], new.yw[at, 1] = rows[i], yw[i, 0], yw[i, 1]
-                plan.to[i] = 2 * np.int64(at) + (plan.branch[i] & 1)
-                continue
-            for child in range(first, first + ways):
-                if plan.open[child]:
-                    at = np.uint64(plan.start[child] + plan.own[child] + shared)
-                    new.rows[at], new.yw[at, 0] = rows[i], yw[i, 0]
-                    new.yw[at, 1] = yw[i, 1] * plan.nodes[child]["share"]
-            plan.to[i] = shared
-            shared += 1
+def plan_moves(nodes: np.ndarray, parent: np.ndarray, keep: np.ndarray, sizes: np.ndarray, branch: np.ndarray) -> Moves:
+    """`parent` and `keep` are by child, and `sizes` is as `count_cases` leaves it."""
+    n_parents = len(nodes) - len(parent)
+    n_shared = sizes[:n_parents]
+    kept = (sizes[n_parents:] + n_shared[parent]) * keep
+    has_open_child = np.bincount(parent, kept, n_parents) > 0
+    dropped = sizes[n_parents:] * (~keep & has_open_child[parent])
+    bounds = np.concatenate([[0], kept[keep].cumsum()])
+    start = np.zeros(len(nodes), np.int64)
+    start[n_parents:] = np.where(keep, offsets(kept), bounds[-1] + offsets(dropped))
+    is_open = np.concatenate([has_open_child, keep])
+    destination = np.empty(len(branch), np.uint32)
+    n_places = int(bounds[-1] + dropped.sum())
+    any_shared = bool(n_shared[parent[keep]].any())
+    return Moves(nodes, is_open, start, sizes, n_shared, branch, destination, bounds, n_places, any_shared, HUGE_NODE)
 
-# %% ../../nbs/8_engine/08_cases.ipynb #6225f897
-HUGE_NODE = 1 << 18  # cases, beyond which `to` overflows the processor's cache and a packed form is quicker
+# %% ../../nbs/8_engine/08_cases.ipynb #f7c72bf3
+@helper
+def pack_destination(new_case: int, branch: int) -> int:
+    return 2 * new_case + (branch & 1)
 
 
 @helper
+def unpack_destination(destination: int) -> tuple[int, int]:
+    """The case's new number, and 1 if it takes the second of two branches."""
+    packed = int(np.int64(destination))
+    return packed >> 1, packed & 1
+
+
+@helper
+def copy_case(cases: Cases, case: int, share: float, new: Cases, new_case: int) -> None:
+    at = unsigned(new_case)
+    new.rows[at] = cases.rows[case]
+    new.yw[at, Y] = cases.yw[case, Y]
+    new.yw[at, W] = cases.yw[case, W] * share
+
+# %% ../../nbs/8_engine/08_cases.ipynb #9cd0c3b9
+@helper
+def shared_case(moves: Moves, child: int, position: int) -> int:
+    return moves.start[child] + moves.n_placed[child] + position
+
+
+@kernel
+def move_cases(cases: Cases, moves: Moves, cursor: np.ndarray, new: Cases) -> None:
+    """`cursor` starts as a copy of moves.start, and holds each child's next free place."""
+    for parent in range(len(cases.bounds) - 1):
+        if not moves.is_open[parent]:
+            continue
+        first = moves.nodes[parent]["first_child"]
+        n_shared = 0
+        for case in unsigned_range(cases.bounds[parent], cases.bounds[parent + 1]):
+            branch = moves.branch[case]
+            if branch >= 0:
+                new_case = cursor[unsigned(first + branch)]
+                cursor[unsigned(first + branch)] = new_case + 1
+                copy_case(cases, case, 1.0, new, new_case)
+                moves.destination[case] = pack_destination(new_case, branch)
+                continue
+            for child in range(first, first + moves.nodes[parent]["n_children"]):
+                if moves.is_open[child]:
+                    copy_case(cases, case, moves.nodes[child]["share"], new, shared_case(moves, child, n_shared))
+            moves.destination[case] = pack_destination(n_shared, 0)
+            n_shared += 1
+
+
+def moved_cases(cases: Cases, moves: Moves) -> Cases:
+    new = Cases(np.empty(moves.n_places, np.uint32), np.empty((moves.n_places, 2)), moves.bounds)
+    move_cases(cases, moves, moves.start.copy(), new)
+    return new
+
+# %% ../../nbs/8_engine/08_cases.ipynb #0af26acb
+@helper
+def partition_in_two(run: np.ndarray, destination: np.ndarray, left: int, right: int, out: np.ndarray) -> None:
+    """`left` and `right` are the two children's next free places in `out`."""
+    for i in range(len(run)):
+        new_case, goes_right = unpack_destination(destination[place_of(run[i])])
+        out[unsigned(branchless(goes_right, right, left))] = with_place(run[i], new_case)
+        right += goes_right
+        left += 1 - goes_right
+
+
+@helper
+def partition_any(run: np.ndarray, moves: Moves, parent: int, cursor: np.ndarray, out: np.ndarray) -> None:
+    first = moves.nodes[parent]["first_child"]
+    stop = first + moves.nodes[parent]["n_children"]
+    for child in range(first, stop):
+        cursor[child] = moves.start[child]
+    for i in range(len(run)):
+        branch = moves.branch[place_of(run[i])]
+        number = unpack_destination(moves.destination[place_of(run[i])])[0]
+        if branch >= 0:
+            out[unsigned(cursor[unsigned(first + branch)])] = with_place(run[i], number)
+            cursor[unsigned(first + branch)] += 1
+            continue
+        for child in unsigned_range(first, stop):
+            if moves.is_open[child]:
+                out[unsigned(cursor[child])] = with_place(run[i], shared_case(moves, child, number))
+                cursor[child] += 1
+
+# %% ../../nbs/8_engine/08_cases.ipynb #189c1486
+@kernel
+def partition_lists(
+    lists: np.ndarray, bounds: np.ndarray, moves: Moves, cursor: np.ndarray, sides: np.ndarray, new_lists: np.ndarray
+) -> None:
+    for parent in range(len(bounds) - 1):
+        if not moves.is_open[parent]:
+            continue
+        start, stop = bounds[parent], bounds[parent + 1]
+        first = moves.nodes[parent]["first_child"]
+        left, right = moves.start[first], moves.start[first + 1]
+        two_way = moves.nodes[parent]["n_children"] == 2 and moves.n_shared[parent] == 0
+        huge = two_way and stop - start > moves.huge
+        if huge:
+            pack_sides(moves.branch[start:stop], sides)
+        for column in range(len(lists)):
+            run = lists[column, start:stop]
+            if huge:
+                partition_huge(run, sides, start, left, right, new_lists[column])
+            elif two_way:
+                partition_in_two(run, moves.destination, left, right, new_lists[column])
+            else:
+                partition_any(run, moves, parent, cursor, new_lists[column])
+
+
+def partitioned(lists: np.ndarray, bounds: np.ndarray, moves: Moves) -> np.ndarray:
+    """A block's [column, position] lists for the next level. The cases must have been moved already."""
+    new_lists = np.empty((len(lists), moves.n_places), np.int64)
+    sides = np.empty(len(moves.branch) // 32 + 1, np.int64)
+    partition_lists(lists, bounds, moves, np.empty_like(moves.start), sides, new_lists)
+    return new_lists
+
+# %% ../../nbs/8_engine/08_cases.ipynb #b6459566
+@helper
 def pack_sides(branch: np.ndarray, sides: np.ndarray) -> None:
     """For each 32 cases: how many earlier cases go right << 32 | a bit for each of these that does."""
-    rights = 0
+    n_right = 0
     for group in range((len(branch) + 31) // 32):
-        packed, some = rights << 32, branch[32 * group : 32 * group + 32]
+        packed = n_right << 32
+        some = branch[32 * group : 32 * group + 32]
         for i in range(len(some)):
-            packed |= int(np.int64(some[i])) << i
-            rights += int(np.int64(some[i]))
+            goes_right = int(np.int64(some[i]))
+            packed |= goes_right << i
+            n_right += goes_right
         sides[group] = packed
 
 
 @helper
-def unpack_side(sides: np.ndarray, i: int, first_left: int, first_right: int) -> int:
-    """What `to` holds for a node's case number i."""
-    packed = sides[np.uint64(i >> 5)]
-    side, bits = packed >> (i & 31) & 1, packed & ((1 << (i & 31)) - 1)
-    bits -= bits >> 1 & 0x55555555  # count the bits, in pairs, then fours, then bytes
+def count_bits(bits: int) -> int:
+    """The 1s among 32 bits, added up in pairs, then in fours, then in bytes."""
+    bits -= bits >> 1 & 0x55555555
     bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333)
-    rights = (packed >> 32) + (((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24 & 0xFF)
-    as_left = first_left + i - rights
-    return 2 * (as_left + side * (first_right + rights - as_left)) + side
+    return ((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24 & 0xFF
 
 
-@kernel
-def partition(
-    lists: np.ndarray, bounds: np.ndarray, plan: Plan, cursor: np.ndarray, sides: np.ndarray, new_lists: np.ndarray
-) -> None:
-    nodes, branch, to = plan.nodes, plan.branch, plan.to
-    for k in range(len(bounds) - 1):
-        first, ways = nodes[k]["first_child"], nodes[k]["n_children"]
-        two_way, base = ways == 2 and plan.own[k] == 0, bounds[k]
-        huge = two_way and bounds[k + 1] - base > plan.huge
-        if huge:
-            pack_sides(branch[base : bounds[k + 1]], sides)
-        for column in range(len(lists) if plan.open[k] else 0):
-            run, out = lists[column, bounds[k] : bounds[k + 1]], new_lists[column]
-            if two_way:
-                left, right = first_left, first_right = plan.start[first], plan.start[first + 1]
-                for i in range(len(run)):
-                    case = run[i] & PLACE
-                    note = unpack_side(sides, case - base, first_left, first_right) if huge else np.int64(to[case])
-                    side = note & 1
-                    out[np.uint64(left ^ ((left ^ right) & -side))] = (run[i] & ~PLACE) | note >> 1
-                    left, right = left + 1 - side, right + side
-                continue
-            for child in range(first, first + ways):
-                cursor[child] = plan.start[child]
-            for i in range(len(run)):
-                key, b, note = run[i] & ~PLACE, branch[run[i] & PLACE], np.int64(to[run[i] & PLACE])
-                if b >= 0:
-                    out[np.uint64(cursor[np.uint64(first + b)])] = key | note >> 1
-                    cursor[np.uint64(first + b)] += 1
-                    continue
-                for child in between(first, first + ways):
-                    if plan.open[child]:
-                        out[np.uint64(cursor[child])] = key | plan.start[child] + plan.own[child] + note
-                        cursor[child] += 1
-
-
-@kernel
-def select(lists: np.ndarray, case_of: np.ndarray, start: int, new_lists: np.ndarray) -> None:
-    """Copy the rows that have a case, from `start` on. It may overwrite the one entry after them."""
-    for column in range(len(lists)):
-        run, out, at = lists[column], new_lists[column], start
-        for i in range(len(run)):
-            case = int(np.int64(case_of[run[i] & PLACE]))
-            out[np.uint64(at)] = (run[i] & ~PLACE) | case
-            at += case >= 0
+@helper
+def partition_huge(run: np.ndarray, sides: np.ndarray, start: int, left: int, right: int, out: np.ndarray) -> None:
+    """As `partition_in_two`. `start` is the node's first case."""
+    first_left, first_right = left, right
+    for i in range(len(run)):
+        n_earlier = place_of(run[i]) - start
+        packed = sides[unsigned(n_earlier >> 5)]
+        bit = n_earlier & 31
+        goes_right = packed >> bit & 1
+        earlier_right = (packed >> 32) + count_bits(packed & ((1 << bit) - 1))
+        new_case = branchless(goes_right, first_right + earlier_right, first_left + n_earlier - earlier_right)
+        out[unsigned(branchless(goes_right, right, left))] = with_place(run[i], new_case)
+        right += goes_right
+        left += 1 - goes_right

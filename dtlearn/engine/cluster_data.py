@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/8_engine/20_cluster_data.ipynb #b297c41b
+# %% ../../nbs/8_engine/20_cluster_data.ipynb #60a15d4f
 import math
 import operator
 import warnings
@@ -13,13 +13,16 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from dask.delayed import Delayed
+from pandas.api.extensions import ExtensionDtype
+from sklearn.base import BaseEstimator
 
 from dtlearn.data.rows import (
     RowKind,
@@ -37,12 +40,16 @@ from dtlearn.data.training import Rows, Training, keep_labelled, read_weights
 from dtlearn.model.bins import bin_edges, cut_ranks
 from dtlearn.splits.missing_values import commonest
 
+# %% ../../nbs/8_engine/20_cluster_data.ipynb #b297c41b
+Summed = TypeVar("Summed")
 BINS = 1024  # a column with more distinct values is cut at quantiles
 MAX_LEVELS = 20_000  # categories in one column
 FAN_IN = 8
 
 
-def map_reduce(measure: Callable[[Any], Any], merge: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
+def map_reduce(
+    measure: Callable[..., Summed], merge: Callable[[Summed, Summed], Summed], parts: list[Delayed]
+) -> Summed:
     """Measure every partition, and merge the results on the workers a few at a time, always in the same order."""
     shared = dask.delayed([measure], traverse=False)  # sent once, not with every task
     results = [dask.delayed(apply_first)(shared, part) for part in parts]
@@ -51,11 +58,11 @@ def map_reduce(measure: Callable[[Any], Any], merge: Callable[[Any, Any], Any], 
     return results[0].compute()
 
 
-def apply_first(functions: list[Callable[..., Any]], *pieces: Any) -> Any:
+def apply_first(functions: list[Callable[..., Summed]], *pieces: object) -> Summed:
     return functions[0](*pieces)
 
 
-def persist(parts: list[Any]) -> list[Any]:
+def persist(parts: list[Delayed]) -> list[Delayed]:
     """Only a distributed client can keep results; a local scheduler would gather them in this process."""
     scheduler = getattr(dask.base.get_scheduler(), "__self__", None)
     return list(dask.persist(*parts)) if hasattr(scheduler, "scheduler") else parts
@@ -75,7 +82,7 @@ def usable_rows(X: pd.DataFrame, y: pd.Series, sample_weight: pd.Series | None, 
 class Survey:
     values: list[pd.Series]  # the distinct values of each column, then of y; a sample where they are not categories
     weights: np.ndarray  # each partition's least
-    totals: np.ndarray  # rows, weight, rows with no label, partitions with a fractional weight
+    totals: np.ndarray  # (rows, weight, rows with no label, partitions with a fractional weight)
 
     @classmethod
     def of(cls, rows: Rows, forced: set[int]) -> "Survey":
@@ -99,7 +106,7 @@ class Survey:
                 )
         return self
 
-    def schema(self, categorical_features: Any) -> Schema:
+    def schema(self, categorical_features: object) -> Schema:
         longest = max(len(values) for values in self.values)
         columns = [v.iloc[np.arange(longest) % len(v)].reset_index(drop=True) for v in self.values[:-1]]
         return learn_schema(pd.concat(columns, axis=1), categorical_features)[0]
@@ -141,7 +148,7 @@ def bin_limits(schema: Schema, j: int, column: Sketch) -> tuple[np.ndarray, np.n
     edges = bin_edges(schema, j, column.values, ends, BINS)
     return np.append(column.values[0], np.nextafter(edges, np.inf)), np.append(edges, column.values[-1])
 
-# %% ../../nbs/8_engine/20_cluster_data.ipynb #2b66c460
+# %% ../../nbs/8_engine/20_cluster_data.ipynb #b356274b
 class Coded(NamedTuple):
     ranks: np.ndarray  # [column, row]; a missing value has the column's number of bins
     y: np.ndarray
@@ -178,7 +185,7 @@ class Coding:
             self.schema, X.T, np.array(part.y), np.array(part.weight), self.target, self.row_kind, part.group
         )
 
-
+# %% ../../nbs/8_engine/20_cluster_data.ipynb #d68a2f8a
 def measure_decoded(measure: Callable[[Training], np.ndarray], coding: Coding, part: Coded) -> np.ndarray:
     return measure(coding.decode(part))
 
@@ -193,12 +200,30 @@ def sample_with_repeats(share: float, part: Coded) -> list[Coded]:
     return [part.take(row_keys(part.ranks.T) / 2.0**64 <= share)]
 
 
-@dataclass(frozen=True)
-class Partitions:
-    """Training data that stays on the workers. It answers what a learner asks of `Training`."""
+def recode_part(
+    old: Coding, new: Coding, columns: list[int], recode: Callable[[Training], np.ndarray], part: Coded
+) -> Coded:
+    ranks = part.ranks.copy()
+    for j, codes in zip(columns, recode(old.decode(part)).T, strict=True):
+        ranks[j] = new.tops[j].searchsorted(codes)
+    return part._replace(ranks=ranks)
 
+
+def category_counts(j: int, rows: Training) -> np.ndarray:
+    """[(rows, weight), category]"""
+    rows = rows.take(~np.isnan(rows.X[:, j]))
+    codes = rows.X[:, j].astype(np.int64)
+    return np.array([np.bincount(codes, weight, rows.schema.n_unordered[j]) for weight in (None, rows.weight)])
+
+
+def fill_missing(part: Coded, bins: np.ndarray) -> Coded:
+    return part._replace(ranks=np.where(part.ranks == bins[:, :1], bins[:, 1:].astype(np.uint16), part.ranks))
+
+# %% ../../nbs/8_engine/20_cluster_data.ipynb #4e79ea3c
+@dataclass(frozen=True)
+class CodedTable:
     coding: Coding
-    parts: list[Any]
+    parts: list[Delayed]  # each a `Coded`
     cases: float
     lightest: float
     rows: int
@@ -228,6 +253,10 @@ class Partitions:
     def known_rows(self, column: int) -> int:
         return self.known[column]
 
+# %% ../../nbs/8_engine/20_cluster_data.ipynb #4106454d
+class Partitions(CodedTable):
+    """Training data that stays on the workers."""
+
     def total(self, measure: Callable[[Training], np.ndarray]) -> np.ndarray:
         return map_reduce(partial(measure_decoded, measure, self.coding), np.add, self.parts)
 
@@ -253,57 +282,45 @@ class Partitions:
             bottoms[j] = tops[j] = np.arange(float(schema.n_unordered[j]))
         coding = replace(self.coding, schema=schema, bottoms=bottoms, tops=tops)
         change = dask.delayed([partial(recode_part, self.coding, coding, columns, recode)], traverse=False)
-        data = replace(self, coding=coding, parts=persist([dask.delayed(apply_first)(change, p) for p in self.parts]))
-        known, filling = list(self.known), self.filling.copy()
+        parts = persist([dask.delayed(apply_first)(change, part) for part in self.parts])
+        data = replace(self, coding=coding, parts=parts, known=list(self.known), filling=self.filling.copy())
         for j in columns:
             rows, weights = data.total(partial(category_counts, j))
-            known[j], filling[j] = int(rows.sum()), commonest(tops[j], weights)
-        return replace(data, known=known, filling=filling)
+            data.known[j] = int(rows.sum())
+            data.filling[j] = commonest(tops[j], weights)
+        return data
 
     def filled(self) -> "Partitions":
         """With each missing value in the bin of its column's commonest value."""
         bins = np.array([[len(t), t.searchsorted(v)] for t, v in zip(self.coding.tops, self.filling, strict=True)])
         return replace(self, parts=[dask.delayed(fill_missing)(part, bins) for part in self.parts])
 
-
-def recode_part(
-    old: Coding, new: Coding, columns: list[int], recode: Callable[[Training], np.ndarray], part: Coded
-) -> Coded:
-    ranks = part.ranks.copy()
-    for j, codes in zip(columns, recode(old.decode(part)).T, strict=True):
-        ranks[j] = new.tops[j].searchsorted(codes)
-    return part._replace(ranks=ranks)
-
-
-def category_counts(j: int, rows: Training) -> np.ndarray:
-    """[(rows, weight), category]"""
-    rows = rows.take(~np.isnan(rows.X[:, j]))
-    codes = rows.X[:, j].astype(np.int64)
-    return np.array([np.bincount(codes, weight, rows.schema.n_unordered[j]) for weight in (None, rows.weight)])
-
-
-def fill_missing(part: Coded, bins: np.ndarray) -> Coded:
-    return part._replace(ranks=np.where(part.ranks == bins[:, :1], bins[:, 1:].astype(np.uint16), part.ranks))
-
-# %% ../../nbs/8_engine/20_cluster_data.ipynb #b356274b
-def prepare_partitions(
-    X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None,
-    target: Target, categorical_features: Any = None,
-) -> Partitions:  # fmt: skip
-    X, labels = take_out_groups(X, groups)
-    for name, column in ("y", y), ("sample_weight", sample_weight), ("groups", labels):
-        left_out = column is None and name != "y"
-        if not (left_out or (is_distributed(column) and column.npartitions == X.npartitions)):
+# %% ../../nbs/8_engine/20_cluster_data.ipynb #d810f922
+def paired_partitions(X: dd.DataFrame, **columns: dd.Series | None) -> list[list[Delayed | None]]:
+    """The partitions of X, and then those of each column."""
+    for name, column in columns.items():
+        if column is None and name != "y":
+            continue
+        if column is None or not is_distributed(column) or column.npartitions != X.npartitions:
             raise ValueError(f"With a Dask DataFrame, {name} must be a Dask Series with the same partitions as X.")
     # Optimised separately, X and y could have their files joined into different partitions.
-    pieces = [
+    return [
         [None] * X.npartitions if item is None else item.to_delayed(optimize_graph=False)
-        for item in (X, y, sample_weight, labels)
+        for item in (X, *columns.values())
     ]
+
+# %% ../../nbs/8_engine/20_cluster_data.ipynb #419def26
+def prepare_partitions(
+    X: dd.DataFrame, y: dd.Series, sample_weight: dd.Series | None = None, *, groups: Any = None,
+    weights_are_counts: bool | None = None, target: Target, categorical_features: object = None,
+) -> Partitions:  # fmt: skip
+    X, labels = take_out_groups(X, groups)
+    pieces = paired_partitions(X, y=y, sample_weight=sample_weight, groups=labels)
     parts = [dask.delayed(usable_rows)(*piece) for piece in zip(*pieces, strict=True)]
-    forced = chosen_columns(categorical_features, list(X.columns)) | (
-        set() if target.classes is None else {len(X.columns)}
-    )
+
+    forced = chosen_columns(categorical_features, list(X.columns))
+    if target.classes is not None:
+        forced.add(len(X.columns))
     survey = map_reduce(partial(Survey.of, forced=forced), Survey.__add__, parts)
     rows, weight, unlabelled, fractional = survey.totals.tolist()
     check_counts(weights_are_counts, not fractional)
@@ -313,8 +330,10 @@ def prepare_partitions(
         warnings.warn(f"Ignored {unlabelled:.0f} rows whose target is missing.", stacklevel=3)
     schema = survey.schema(categorical_features)
     target = target.learn(survey.values[-1])[0]
+
     sketches = map_reduce(partial(sketch_columns, schema), merge_sketches, parts)
     bottoms, tops = zip(*(bin_limits(schema, j, column) for j, column in enumerate(sketches)), strict=True)
+
     scale = 1.0 if weights_are_counts else weight / rows
     kind = RowKind(bool(weights_are_counts), scale, labels is not None, groups if is_name(groups) else None)
     coding = Coding(schema, target, list(bottoms), list(tops), kind)
@@ -330,7 +349,7 @@ def prepare_partitions(
     )
 
 # %% ../../nbs/8_engine/20_cluster_data.ipynb #5f475745
-def label_dtype(labels: np.ndarray) -> Any:
+def label_dtype(labels: np.ndarray) -> np.dtype | ExtensionDtype:
     kind = pd.api.types.infer_dtype(labels)
     if kind in ("bytes", "date", "time", "decimal"):
         return pd.ArrowDtype(pa.array(labels).type)
@@ -340,8 +359,9 @@ def label_dtype(labels: np.ndarray) -> Any:
 class Scorer:
     """Dask hashes all of this. A bare estimator it knows by its parameters alone, and takes two fits for one."""
 
-    def __init__(self, model: Any, method: str) -> None:
-        self.model, self.method = deepcopy(model), method
+    def __init__(self, model: BaseEstimator, method: str) -> None:
+        self.model = deepcopy(model)
+        self.method = method
 
     def __call__(self, X: pd.DataFrame) -> pd.Series | pd.DataFrame:
         values = getattr(self.model, self.method)(X)
@@ -358,7 +378,7 @@ class Probabilities(dd.DataFrame):
         return self.rename(columns=str).to_parquet(path, **options)
 
 
-def predict_partitions(model: Any, method: str, X: Any) -> Any:
+def predict_partitions(model: BaseEstimator, method: str, X: dd.DataFrame) -> dd.DataFrame | dd.Series:
     predict = Scorer(model, method)
     lazy = X.map_partitions(predict, meta=predict(X._meta))
     return Probabilities(lazy.expr) if lazy.ndim == 2 else lazy

@@ -9,26 +9,32 @@ __all__ = []
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import dask
 import numpy as np
+from dask.delayed import Delayed
 
 from dtlearn.data.folds import group_folds, lowest, scramble, single_cases, told_apart, whole_rows
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.training import Training, class_cases
 from dtlearn.engine.cluster_data import Coded, Coding, Partitions, map_reduce, persist
-from dtlearn.engine.frontier import Frontier, Result, Search
+from dtlearn.engine.frontier import BlockSearch, Frontier, Result, root_frontier
 from dtlearn.engine.grower import grow_from
-from dtlearn.engine.learner import Folds, Learned, Learner, row_hashes
+from dtlearn.engine.learner import Folds, Learned, Learner, fold_recipe, prune_as_set, row_hashes
 from dtlearn.engine.pruning import node_losses
 from dtlearn.engine.ranks import Block, RankedRows, binned_block
-from dtlearn.engine.sorted_rows import IMPURITIES, PLACE, SortedRows
+from dtlearn.engine.sorted_rows import IMPURITIES, SortedRows, key_of, make_entry, place_of
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.tree import Tree, offsets, ranges
 from dtlearn.splits.choosing import Recipe
 
 # %% ../../nbs/8_engine/21_cluster_learner.ipynb #59017df7
+class WeightedPart(NamedTuple):
+    coded: Coded
+    weights: np.ndarray  # [root, row]
+
+
 def local_table(coding: Coding, blocks: list[Block], part: Coded) -> RankedRows:
     filled = [binned_block(b.columns, b.categorical, b.n_values, list(part.ranks[b.columns])) for b in blocks]
     return RankedRows(coding.decode(part), filled)
@@ -42,10 +48,11 @@ class History:
     blocks: list[Block]
     criterion: Criterion
     roots: np.ndarray  # which rows of a partition's weights
-    levels: tuple[tuple[Tree, np.ndarray, np.ndarray], ...] = ()
+    levels: tuple[tuple[Tree, np.ndarray, np.ndarray], ...] = ()  # the arguments of each `advance`
 
-    def replay(self, ask: Callable[[Frontier], Any], part: tuple[Coded, np.ndarray]) -> Any:
-        frontier = Frontier.of(local_table(self.coding, self.blocks, part[0]), self.criterion, part[1][self.roots])
+    def replay(self, ask: Callable[[Frontier], Result], part: WeightedPart) -> Result:
+        table = local_table(self.coding, self.blocks, part.coded)
+        frontier = root_frontier(table, self.criterion, part.weights[self.roots])
         for level, parent, keep in self.levels:
             count_placed(level, frontier)
             frontier = frontier.advance(own_copy(level), parent, keep)
@@ -66,13 +73,27 @@ def count_placed(level: Tree, frontier: Frontier) -> np.ndarray:
     return frontier.place_missing(level, count_level(level, frontier))
 
 # %% ../../nbs/8_engine/21_cluster_learner.ipynb #a96ef32f
-Tally = tuple[np.ndarray, np.ndarray]  # (node and column) << 32 | key, and yw
+class Tally(NamedTuple):
+    labels: np.ndarray  # run << 32 | key, in order; the runs are numbered by node and then by column
+    yw: np.ndarray
 
 
 def as_tally(block: Block, runs: SortedRows) -> Tally:
     start, stop = runs.spans.reshape(-1, 2).T
     entries = runs.entries[ranges(start, stop - start)]
-    return np.arange(len(start)).repeat(stop - start) << 32 | entries >> 32, runs.yw[entries & PLACE]
+    run = np.arange(len(start)).repeat(stop - start)
+    return Tally(run << 32 | key_of(entries), runs.yw[place_of(entries)])
+
+
+def run_and_key(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return labels >> 32, labels & 0xFFFFFFFF
+
+
+def as_sorted_rows(tally: Tally, n_nodes: int, n_columns: int) -> SortedRows:
+    run, key = run_and_key(tally.labels)
+    edges = run.searchsorted(np.arange(n_nodes * n_columns + 1))
+    spans = np.column_stack([edges[:-1], edges[1:]]).reshape(n_nodes, n_columns, 2)
+    return SortedRows(make_entry(key, np.arange(len(key))), spans, np.array(tally.yw))
 
 
 def tally_frontier(wanted: np.ndarray, ways: int, level: Tree | None, frontier: Frontier) -> list[Tally]:
@@ -80,36 +101,35 @@ def tally_frontier(wanted: np.ndarray, ways: int, level: Tree | None, frontier: 
         count_level(level, frontier)
     return frontier.search(as_tally, wanted, ways)
 
+# %% ../../nbs/8_engine/21_cluster_learner.ipynb #8836dae6
+def merge_tally(n_classes: int, first: Tally, second: Tally) -> Tally:
+    labels = np.append(first.labels, second.labels)
+    y, w = np.concatenate([first.yw, second.yw]).T
+    identity = labels
+    if n_classes:  # each class of a key stays apart; a bin and a class take 16 bits each
+        run, key = run_and_key(labels)
+        identity = run << 32 | np.minimum(key, 0xFFFF) << 16 | y.astype(np.int64)
+    order = identity.argsort(kind="stable")  # of two sorted lists, so it is a merge
+    y, w = y[order], w[order]
+    is_new = np.diff(identity[order], prepend=-1) != 0
+    place = is_new.cumsum() - 1
+    weight = np.bincount(place, w)
+    mean = y[is_new] + np.bincount(place, w * (y - y[is_new][place])) / weight
+    return Tally(labels[order[is_new]], np.column_stack([mean, weight]))
+
 
 def merge_tallies(n_classes: int, first: list[Tally], second: list[Tally]) -> list[Tally]:
-    merged = []
-    for a, b in zip(first, second, strict=True):
-        labels, (y, w) = np.append(a[0], b[0]), np.concatenate([a[1], b[1]]).T
-        packed = labels
-        if n_classes:  # each class of a key stays apart
-            packed = (labels >> 32 << 16 | np.minimum(labels & PLACE, 0xFFFF)) << 16 | y.astype(np.int64)
-        order = packed.argsort(kind="stable")  # of two sorted runs, so it is a merge
-        new = np.diff(packed[order], prepend=-1) != 0
-        place, y, w = new.cumsum() - 1, y[order], w[order]
-        weight = np.bincount(place, w)
-        mean = y[new] + np.bincount(place, w * (y - y[new][place])) / weight
-        merged.append((labels[order[new]], np.column_stack([mean, weight])))
-    return merged
+    """Block by block."""
+    return [merge_tally(n_classes, *pair) for pair in zip(first, second, strict=True)]
 
-
-def as_sorted_rows(tally: Tally, n_nodes: int, n_columns: int) -> SortedRows:
-    labels, yw = tally
-    edges = (labels >> 32).searchsorted(np.arange(n_nodes * n_columns + 1))
-    spans = np.column_stack([edges[:-1], edges[1:]]).reshape(n_nodes, n_columns, 2)
-    return SortedRows((labels & PLACE) << 32 | np.arange(len(labels)), spans, np.array(yw))
-
-# %% ../../nbs/8_engine/21_cluster_learner.ipynb #2cd2ff4f
+# %% ../../nbs/8_engine/21_cluster_learner.ipynb #c408b76c
 class ClusterTable:
     """An `AnyTable` whose keys are bins."""
 
     def __init__(self, data: Partitions, criterion: Criterion, recipe: Recipe) -> None:
         self.filling = data.filling if recipe.missing == "most_common" else None
-        self.data, self.schema = data if self.filling is None else data.filled(), data.schema
+        self.data = data if self.filling is None else data.filled()
+        self.schema = data.schema
         self.class_cases = data.total(class_cases)
         self.has_missing = self.filling is None and min(data.known) < data.rows
         self.usable, self.identifiers = screen_columns(data, strict=criterion.by_ratio)
@@ -127,12 +147,12 @@ class ClusterTable:
     def value(self, columns: np.ndarray, keys: np.ndarray, top: bool = False) -> np.ndarray:
         return self._ends[int(top), self._starts[columns] + keys]
 
-
+# %% ../../nbs/8_engine/21_cluster_learner.ipynb #6df4a659
 @dataclass
 class ClusterFrontier:
     criterion: Criterion
     history: History
-    parts: list[Any]  # each a coded partition and its [root, row] weights
+    parts: list[Delayed]  # each a `WeightedPart`
     counted: Tree | None = field(default=None, init=False)
     tagged: bool = False
     whole: bool = False
@@ -150,7 +170,7 @@ class ClusterFrontier:
     def place_missing(self, level: Tree, counts: np.ndarray) -> np.ndarray:
         return self._stats(partial(count_placed, level))
 
-    def search(self, search: Search[Result], wanted: np.ndarray, ways: int = 0) -> list[Result]:
+    def search(self, search: BlockSearch[Result], wanted: np.ndarray, ways: int = 0) -> list[Result]:
         ask = partial(tally_frontier, wanted, ways, self.counted if ways else None)
         merge = partial(merge_tallies, ways or self.criterion.n_classes)
         tallies = map_reduce(partial(self.history.replay, ask), merge, self.parts)
@@ -185,7 +205,7 @@ def in_row_order(pieces: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     return hashes[rows.argsort()]
 
 
-def fold_hashes(table: ClusterTable, n_folds: int, seed: int) -> list[Any]:
+def fold_hashes(table: ClusterTable, n_folds: int, seed: int) -> list[Delayed]:
     """For each partition, numbers whose remainders are its rows' folds."""
     data = table.data
     if data.row_kind.grouped:
@@ -201,30 +221,30 @@ def fold_hashes(table: ClusterTable, n_folds: int, seed: int) -> list[Any]:
     return [dask.delayed(in_row_order)([pieces[p] for pieces in apart]) for p in range(len(buckets))]
 
 # %% ../../nbs/8_engine/21_cluster_learner.ipynb #e12351e8
-def with_fold_weights(
-    part: Coded, hashes: np.ndarray, n_folds: int, counts: bool, seed: int
-) -> tuple[Coded, np.ndarray]:
+def with_fold_weights(part: Coded, hashes: np.ndarray, n_folds: int, counts: bool, seed: int) -> WeightedPart:
     if counts and part.group is None:
-        return part, part.weight - single_cases(part.weight, hashes, n_folds, seed)
-    return part, part.weight - whole_rows(hashes % np.uint64(n_folds), part.weight, n_folds)
+        return WeightedPart(part, part.weight - single_cases(part.weight, hashes, n_folds, seed))
+    return WeightedPart(part, part.weight - whole_rows(hashes % np.uint64(n_folds), part.weight, n_folds))
 
 
-def held_out_losses(coding: Coding, trees: dict[int, Tree], part: tuple[Coded, np.ndarray]) -> np.ndarray:
-    data = coding.decode(part[0])
-    losses = [node_losses(own_copy(tree), data.weighted(data.weight - part[1][fold])) for fold, tree in trees.items()]
+def fold_losses(coding: Coding, trees: dict[int, Tree], part: WeightedPart) -> np.ndarray:
+    data = coding.decode(part.coded)
+    losses = [
+        node_losses(own_copy(tree), data.weighted(data.weight - part.weights[fold])) for fold, tree in trees.items()
+    ]
     return np.concatenate([np.empty((2, 0)), *losses], axis=1)
 
 # %% ../../nbs/8_engine/21_cluster_learner.ipynb #79b9b544
-def with_own_weights(part: Coded) -> tuple[Coded, np.ndarray]:
-    return part, part.weight[None]
+def with_own_weights(part: Coded) -> WeightedPart:
+    return WeightedPart(part, part.weight[None])
 
 
-def root_cases(part: tuple[Coded, np.ndarray]) -> np.ndarray:
-    return part[1].sum(axis=1)
+def root_cases(part: WeightedPart) -> np.ndarray:
+    return part.weights.sum(axis=1)
 
 
 def grow_on_cluster(
-    table: ClusterTable, recipe: Recipe, criterion: Criterion, parts: list[Any], roots: np.ndarray, seed: int
+    table: ClusterTable, recipe: Recipe, criterion: Criterion, parts: list[Delayed], roots: np.ndarray, seed: int
 ) -> list[Tree]:
     frontier = ClusterFrontier(criterion, History(table.data.coding, table.blocks, criterion, roots), parts)
     return grow_from(frontier, table, recipe, np.full(len(roots), seed, dtype=np.uint64)) if len(roots) else []
@@ -234,14 +254,15 @@ def folds_on_cluster(learner: Learner, table: ClusterTable, criterion: Criterion
     data = table.data
     pairs = zip(data.parts, persist(fold_hashes(table, learner.n_folds, seed)), strict=True)
     parts = [dask.delayed(with_fold_weights)(*pair, learner.n_folds, data.row_kind.counts, seed) for pair in pairs]
-    cases = map_reduce(root_cases, np.add, parts)
+    cases: np.ndarray = map_reduce(root_cases, np.add, parts)
     folds = np.flatnonzero((cases > 0) & (cases < data.cases * (1 - 1e-12)))
-    trees = grow_on_cluster(table, learner.fold_recipe(table), criterion, parts, folds, seed)
-    measure = partial(held_out_losses, data.coding, dict(zip(folds.tolist(), trees, strict=True)))
+    trees = grow_on_cluster(table, fold_recipe(learner.recipe, table), criterion, parts, folds, seed)
+    measure = partial(fold_losses, data.coding, dict(zip(folds.tolist(), trees, strict=True)))
     ends = np.cumsum([tree.node_count for tree in trees], dtype=int)
-    return list(zip(trees, np.split(map_reduce(measure, np.add, parts), ends, axis=1)[:-1], strict=True))
+    losses: np.ndarray = map_reduce(measure, np.add, parts)
+    return list(zip(trees, np.split(losses, ends, axis=1)[:-1], strict=True))
 
-
+# %% ../../nbs/8_engine/21_cluster_learner.ipynb #dd2350cd
 def learn_on_cluster(
     learner: Learner, data: Partitions, criterion: Criterion, seeds: np.ndarray, held_out: Training | None
 ) -> Learned:
@@ -254,7 +275,8 @@ def learn_on_cluster(
         raise ValueError(f"{option} needs the rows in memory, and cannot learn from a Dask DataFrame.")
     if learner.pruning in ("pre", "reduced_error") and held_out is None:
         raise ValueError(f"On a Dask DataFrame, pruning={learner.pruning!r} needs X_val and y_val, held in memory.")
-    table, seed = ClusterTable(data, criterion, learner.recipe), int(seeds[0])
+    table = ClusterTable(data, criterion, learner.recipe)
+    seed = int(seeds[0])
     parts = [dask.delayed(with_own_weights)(part) for part in table.data.parts]
     [tree] = grow_on_cluster(table, learner.recipe, criterion, parts, np.arange(1), seed)
-    return learner.prune(tree, table.data, held_out, partial(folds_on_cluster, learner, table, criterion, seed))
+    return prune_as_set(learner, tree, table.data, held_out, partial(folds_on_cluster, learner, table, criterion, seed))

@@ -15,7 +15,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from dtlearn.data.training import Training
 from dtlearn.engine.grower import BATCH_ENTRIES, thread_pool
 from dtlearn.engine.learner import Learner
-from dtlearn.engine.prediction import Routing, Voters, alone, poll
+from dtlearn.engine.prediction import Routing, Voters, one_voter, sum_votes
 from dtlearn.engine.ranks import Ranked
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.tree import LINEAR, Tree, offsets
@@ -33,7 +33,8 @@ def bagged_trees(
     learner: Learner, table: Ranked, criterion: Criterion, draw: Draw, seeds: np.ndarray, n_jobs: int | None
 ) -> Iterator[Tree]:
     """A tree for each seed, in order."""
-    workers, most = effective_n_jobs(n_jobs), max(1, BATCH_ENTRIES // table.data.X.size)
+    workers = effective_n_jobs(n_jobs)
+    most = max(1, BATCH_ENTRIES // table.data.X.size)
     n_batches = min(len(seeds), workers * math.ceil(len(seeds) / most / workers))
     jobs = (delayed(grow_bags)(learner, table, criterion, draw, some) for some in np.array_split(seeds, n_batches))
     for trees in Parallel(n_jobs, prefer="threads", batch_size=1, return_as="generator")(jobs):
@@ -41,15 +42,14 @@ def bagged_trees(
 
 # %% ../../nbs/8_engine/17_committees.ipynb #5a76621b
 MOST_JOINED = 1 << 20  # nodes
-BLOCK_ROWS, FEW_ROWS = 50_000, 4096  # the most that a thread copies at once; too few to share out
 
 
-def join(trees: Sequence[Tree], ballots: Sequence[np.ndarray]) -> list[Voters]:
+def join_trees(trees: Sequence[Tree], ballots: Sequence[np.ndarray]) -> list[Voters]:
     """The trees in order, as few sets of voters."""
     sizes = np.array([[len(array) for array in tree.arrays] for tree in trees])
     n_nodes, n_tests, _, _ = sizes.T
     if n_nodes.sum() > MOST_JOINED:
-        return [alone(tree, votes) for tree, votes in zip(trees, ballots, strict=True)]
+        return [one_voter(tree, votes) for tree, votes in zip(trees, ballots, strict=True)]
     nodes, tests, routes, terms = (
         np.concatenate(arrays, dtype=arrays[0].dtype) for arrays in zip(*(tree.arrays for tree in trees), strict=True)
     )
@@ -60,20 +60,24 @@ def join(trees: Sequence[Tree], ballots: Sequence[np.ndarray]) -> list[Voters]:
     votes = np.ascontiguousarray(np.concatenate(ballots), float)
     return [Voters(Routing(nodes, tests, routes, terms), roots, votes, int(n_nodes.max()))]
 
+# %% ../../nbs/8_engine/17_committees.ipynb #deebd602
+MOST_COPIED = 50_000  # rows, by one thread at a time
+LEAST_SHARED = 4096  # rows; no more than this are scored by one thread
+
 
 def total_votes(joined: list[Voters], X: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """[row, k]: the sum of the ballots, in the trees' order. Threads take different rows."""
+    """[row, k]: the sum of the ballots, in the trees' order."""
     totals = np.zeros((len(X), joined[0].votes.shape[1]))
 
     def score(rows: slice) -> None:
-        some = np.asfortranarray(X[rows])  # a node reads one column
+        some = np.asfortranarray(X[rows])
         for voters in joined:
-            poll(voters, some, totals[rows])
+            sum_votes(voters, some, totals[rows])
 
-    if len(X) <= FEW_ROWS:
+    if len(X) <= LEAST_SHARED:
         score(slice(None))
         return totals
-    step = min(BLOCK_ROWS, math.ceil(len(X) / effective_n_jobs(n_jobs or 1)))
+    step = min(MOST_COPIED, math.ceil(len(X) / effective_n_jobs(n_jobs or 1)))
     with thread_pool(n_jobs) as pool:
         list((pool.map if pool else map)(score, [slice(first, first + step) for first in range(0, len(X), step)]))
     return totals

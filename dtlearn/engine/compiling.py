@@ -16,11 +16,16 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from numba.core.dispatcher import Dispatcher
+
+Loop = Callable[..., Any]  # a kernel or a helper, compiled or not
+LoopArguments = tuple[object, ...]
+Function = TypeVar("Function", bound=Loop)
 
 # %% ../../nbs/8_engine/01_compiling.ipynb #06274934
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -33,8 +38,8 @@ class Runtime:
     def __init__(self) -> None:
         self.compiling = False  # set it to compile every kernel that runs, however small its job
         self.announced = False
-        self.new_helpers: list[Callable[..., Any]] = []
-        self.kernels: set[Callable[..., Any]] = set()  # those handed to numba
+        self.new_helpers: list[Loop] = []
+        self.kernels: set[Loop] = set()  # those handed to numba
         self.lock = threading.Lock()
 
 
@@ -44,7 +49,8 @@ RUNTIME = Runtime()
 @contextmanager
 def compiling_everything() -> Iterator[None]:
     """Every kernel that runs meanwhile is compiled, and stays so."""
-    before, RUNTIME.compiling = RUNTIME.compiling, True
+    before = RUNTIME.compiling
+    RUNTIME.compiling = True
     try:
         yield
     finally:
@@ -56,8 +62,24 @@ def helper(function: Function) -> Function:
     RUNTIME.new_helpers.append(function)
     return function
 
+# %% ../../nbs/8_engine/01_compiling.ipynb #0cf7148d
+@helper
+def unsigned(number: float | np.integer) -> np.uint64:
+    """A whole number that is not negative, as an index."""
+    return np.uint64(np.int64(number))
+
+
+@helper
+def unsigned_range(start: int, stop: int) -> range:
+    return range(np.uint64(start), np.uint64(stop))
+
+
+@helper
+def branchless(flag: int, if_one: int, if_zero: int) -> int:
+    return if_zero ^ ((if_zero ^ if_one) & -flag)  # -1 has every bit set
+
 # %% ../../nbs/8_engine/01_compiling.ipynb #d8260bc4
-def ingredients(value: Any, seen: set[FunctionType]) -> Any:
+def ingredients(value: object, seen: set[FunctionType]) -> object:
     """A value and all that it refers to, in a form that prints alike in every process."""
     if isinstance(value, FunctionType) and value not in seen:
         seen.add(value)
@@ -81,16 +103,16 @@ def names_in(code: CodeType) -> list[str]:
     return [*code.co_names, *inner]
 
 
-def fields_in(values: tuple[Any, ...]) -> list[Any]:
-    return [(value._fields, fields_in(value)) for value in values if hasattr(value, "_fields")]
+def fields_in(values: LoopArguments) -> list[object]:
+    return [(v._fields, fields_in(v)) for v in values if isinstance(v, tuple) and hasattr(v, "_fields")]
 
 
-def fingerprint(function: Callable[..., Any], args: tuple[Any, ...]) -> str:
+def fingerprint(function: Loop, args: LoopArguments) -> str:
     built_in = ingredients(function, set()), fields_in(args), HELPER_OPTIONS
     return hashlib.sha256(repr(built_in).encode()).hexdigest()[:16]
 
 # %% ../../nbs/8_engine/01_compiling.ipynb #e5059e68
-def jitted(function: Callable[..., Any], cached: bool) -> Any:
+def jitted(function: Loop, cached: bool) -> "Dispatcher":
     import numba
 
     dispatcher: Any = numba.njit(nogil=True, cache=cached, **OPTIONS)(function)
@@ -98,7 +120,7 @@ def jitted(function: Callable[..., Any], cached: bool) -> Any:
     return dispatcher
 
 
-def compilations(function: Callable[..., Any], args: tuple[Any, ...]) -> Iterator[Callable[..., Any]]:
+def compilations(function: Loop, args: LoopArguments) -> Iterator["Dispatcher"]:
     """Ways to run a kernel, each for when the one before has failed."""
     import numba.extending
 
@@ -118,16 +140,36 @@ def compilations(function: Callable[..., Any], args: tuple[Any, ...]) -> Iterato
     yield jitted(function, cached=False)
 
 
-def in_cache(compiled: Any) -> bool:
+def in_cache(compiled: "Dispatcher") -> bool:
     folder = compiled.stats.cache_path
-    return bool(folder) and any(Path(folder).glob(f"*.{compiled.py_func.__qualname__}-*.nbi"))
+    return folder is not None and any(Path(folder).glob(f"*.{compiled.py_func.__qualname__}-*.nbi"))
+
+# %% ../../nbs/8_engine/01_compiling.ipynb #d16aec3f
+class Compiled:
+    """numba compiles the function, or loads it, when it is first called."""
+
+    def __init__(self, function: Loop, args: LoopArguments) -> None:
+        self.fallbacks = compilations(function, args)
+        self.current = next(self.fallbacks)
+
+    def run(self, args: LoopArguments) -> object:
+        while True:
+            tried = self.current
+            try:
+                return tried(*args)
+            except Exception:  # a damaged file can raise anything, and does so before the kernel starts
+                with interrupts_held(), RUNTIME.lock:
+                    if self.current is tried:
+                        self.current = next(self.fallbacks, tried)
+                if self.current is tried:
+                    raise
 
 # %% ../../nbs/8_engine/01_compiling.ipynb #9619ff1d
 def announce_compiling() -> None:
     from numba.core import event
 
     class Notice(event.Listener):
-        def on_start(self, started: Any) -> None:
+        def on_start(self, started: event.Event) -> None:
             dispatcher = started.data["dispatcher"]
             if not RUNTIME.announced and getattr(dispatcher, "py_func", None) in RUNTIME.kernels:
                 RUNTIME.announced = True
@@ -135,7 +177,7 @@ def announce_compiling() -> None:
                 later = "later runs reuse them" if kept else "to keep them, set NUMBA_CACHE_DIR to a writable folder"
                 print(f"dtlearn: compiling its fast loops; {later}.", file=sys.stderr, flush=True)
 
-        def on_end(self, ended: Any) -> None:
+        def on_end(self, ended: event.Event) -> None:
             pass
 
     event.register("numba:compile", Notice())
@@ -143,7 +185,8 @@ def announce_compiling() -> None:
 # %% ../../nbs/8_engine/01_compiling.ipynb #505909ab
 @contextmanager
 def interrupts_held() -> Iterator[None]:
-    handler, held = signal.getsignal(signal.SIGINT), []
+    handler = signal.getsignal(signal.SIGINT)
+    held = []
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
         yield  # Python raises nothing here on Ctrl-C
         return
@@ -176,7 +219,7 @@ def define_prefetch() -> None:
         form = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
         builder.call(builder.module.declare_intrinsic("llvm.prefetch", [address.type], form), [address, *flags])
 
-# %% ../../nbs/8_engine/01_compiling.ipynb #bcdcfe22
+# %% ../../nbs/8_engine/01_compiling.ipynb #e8c81d16
 TINY_JOB, LARGE_JOB = 2000, 50_000  # elements
 PATIENCE = 4.0  # seconds
 
@@ -190,19 +233,21 @@ def jit_disabled() -> bool:
     return bool(config.DISABLE_JIT)  # type: ignore[attr-defined]
 
 
+def job_size(args: LoopArguments) -> int:
+    """The size of a kernel's first array, alone or in a record."""
+    first = args[0][0] if isinstance(args[0], tuple) else args[0]
+    return cast(np.ndarray, first).size
+
+# %% ../../nbs/8_engine/01_compiling.ipynb #bcdcfe22
 class kernel:
-    """Decorate a loop over arrays. The size of its first array, alone or in a record, measures the job.
+    """Decorate a loop over arrays. Where `job_size` would mislead, the caller gives the `size`."""
 
-    Where that would mislead, the caller gives the `size`.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Loop) -> None:
         self.function = function
-        self.compiled: Callable[..., Any] | None = None  # numba compiles it, or loads it, when it is first called
-        self.fallbacks: Iterator[Callable[..., Any]] = iter(())
+        self.compiled: Compiled | None = None
         self.ready = False  # compiled, in this process or an earlier one
         self.interpreted_seconds = 0.0
-        self.variants: dict[tuple[Any, ...], kernel] = {}
+        self.variants: dict[tuple[tuple[str, int], ...], kernel] = {}
         self.__doc__ = function.__doc__
 
     def given(self, **constants: int) -> "kernel":
@@ -213,42 +258,27 @@ class kernel:
             self.variants.setdefault(key, kernel(variant))
         return self.variants[key]
 
-    def __call__(self, *args: Any, size: int | None = None) -> Any:
+    def __call__(self, *args: object, size: int | None = None) -> Any:
         if not (self.ready or self.worth_compiling(args, size)) or jit_disabled():
             return self.run_interpreted(args)
         self.ready = True
-        return self.run_compiled(args)
+        return cast(Compiled, self.compiled).run(args)
 
-    def worth_compiling(self, args: tuple[Any, ...], size: int | None) -> bool:
-        if size is None:
-            size = (args[0][0] if isinstance(args[0], tuple) else args[0]).size
+    def worth_compiling(self, args: LoopArguments, size: int | None) -> bool:
+        size = job_size(args) if size is None else size
         patience = PATIENCE / 10 if RUNTIME.announced else PATIENCE
         worth = RUNTIME.compiling or size > LARGE_JOB or self.interpreted_seconds > patience
         worth_loading = RUNTIME.kernels or size > TINY_JOB or self.interpreted_seconds > PATIENCE / 10
         if self.compiled is None and (worth or worth_loading) and not jit_disabled():
             with interrupts_held(), RUNTIME.lock:
                 if self.compiled is None:
-                    self.fallbacks = compilations(self.function, args)
-                    self.compiled = next(self.fallbacks)
-                    self.ready = in_cache(self.compiled)
+                    self.compiled = Compiled(self.function, args)
+                    self.ready = in_cache(self.compiled.current)
         return worth or self.ready
 
-    def run_interpreted(self, args: tuple[Any, ...]) -> Any:
+    def run_interpreted(self, args: LoopArguments) -> object:
         started = time.thread_time()
         with np.errstate(all="ignore"):
             result = self.function(*args)
         self.interpreted_seconds += time.thread_time() - started
         return result
-
-    def run_compiled(self, args: tuple[Any, ...]) -> Any:
-        while True:
-            tried = self.compiled
-            assert tried is not None
-            try:
-                return tried(*args)
-            except Exception:  # a damaged file can raise anything, and does so before the kernel starts
-                with interrupts_held(), RUNTIME.lock:
-                    if self.compiled is tried:
-                        self.compiled = next(self.fallbacks, tried)
-                if self.compiled is tried:
-                    raise

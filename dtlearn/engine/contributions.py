@@ -48,20 +48,23 @@ def players_of(tree: Tree) -> np.ndarray:
 
 def game_of(tree: Tree) -> Game:
     if "game" not in tree.memo:
-        cover, parent, player = tree.nodes["share"].copy(), tree.parent, players_of(tree)
+        parent = tree.parent
+        player = players_of(tree)
+        cover = tree.nodes["share"].copy()
         total = np.bincount(parent[1:], tree.cases[1:])[parent[1:]]
         np.divide(tree.cases[1:], total, out=cover[1:], where=total > 0)
         reached = np.ones(tree.node_count)
         for level in tree.levels[1:]:
             reached[level] = reached[parent[level]] * cover[level]
         alone = np.zeros(len(tree.tests), dtype=NODE)
-        alone["first_test"], alone["n_tests"] = np.arange(len(alone)), 1
+        alone["first_test"] = np.arange(len(alone))
+        alone["n_tests"] = 1
         on_a_path = min(tree.max_depth, len(np.unique(player)))
         tree.memo["game"] = Game(player, alone, parent, cover, reached * tree.is_leaf, *quadrature(on_a_path))
     return tree.memo["game"]
 
 # %% ../../nbs/8_engine/26_contributions.ipynb #18f939f0
-class Scratch(NamedTuple):
+class PathScratch(NamedTuple):
     reach: np.ndarray  # [node, time]: R on the way down; on the way up, the sum of v R over the leaves below
     known: np.ndarray  # [node]: o, for the player whom its parent asks; 1 at the root
     unknown: np.ndarray  # [node]: z, likewise
@@ -70,25 +73,28 @@ class Scratch(NamedTuple):
 
 
 @helper
-def factor(scratch: Scratch, node: int, time: float) -> float:
+def factor(scratch: PathScratch, node: int, time: float) -> float:
     """f(t), kept above 0 so that it can divide."""
     return scratch.unknown[node] + time * (scratch.known[node] - scratch.unknown[node]) + 1e-300
 
 
 @helper
-def pass_down(X: Matrix, row: int, tree: Routing, game: Game, scratch: Scratch, at: int) -> None:
+def pass_down(X: Matrix, row: int, tree: Routing, game: Game, scratch: PathScratch, at: int) -> None:
     """Fill in an inner node's children."""
     node = tree.nodes[at]
-    asked, branch = node["first_test"], node["default"]
+    asked = node["first_test"]
+    branch = node["default"]
     for k in range(node["first_test"], node["first_test"] + node["n_tests"]):
         answer = branch_of(X, row, tree, game.alone[k])
         if answer >= 0:
-            asked, branch = k, answer
+            asked = k
+            branch = answer
             break
     earlier = at
     while earlier > 0 and game.player[scratch.asked[game.parent[earlier]]] != game.player[asked]:
         earlier = game.parent[earlier]
-    scratch.asked[at], scratch.earlier[at] = asked, earlier
+    scratch.asked[at] = asked
+    scratch.earlier[at] = earlier
     for child in range(node["first_child"], node["first_child"] + node["n_children"]):
         fraction = tree.nodes[child]["share"] if branch < 0 else 1.0 * (child == node["first_child"] + branch)
         scratch.known[child] = scratch.known[earlier] * fraction
@@ -99,7 +105,7 @@ def pass_down(X: Matrix, row: int, tree: Routing, game: Game, scratch: Scratch, 
 
 # %% ../../nbs/8_engine/26_contributions.ipynb #5cdf9652
 @helper
-def integral(game: Game, scratch: Scratch, below: int, branch: int) -> float:
+def integral(game: Game, scratch: PathScratch, below: int, branch: int) -> float:
     """What the leaves below one node give to a player, by the o and z of the branch that leads to another."""
     total = 0.0
     for q in range(len(game.times)):
@@ -108,9 +114,10 @@ def integral(game: Game, scratch: Scratch, below: int, branch: int) -> float:
 
 
 @helper
-def pass_up(tree: Routing, game: Game, scratch: Scratch, values: np.ndarray, at: int) -> float:
+def pass_up(tree: Routing, game: Game, scratch: PathScratch, values: np.ndarray, at: int) -> float:
     """Sum an inner node's children. Returns the credit for the player whom it asks."""
-    node, credit = tree.nodes[at], 0.0
+    node = tree.nodes[at]
+    credit = 0.0
     for q in range(len(game.times)):
         scratch.reach[at, q] = 0.0
     for child in range(node["first_child"], node["first_child"] + node["n_children"]):
@@ -121,9 +128,11 @@ def pass_up(tree: Routing, game: Game, scratch: Scratch, values: np.ndarray, at:
         credit += integral(game, scratch, child, child)
     return credit - integral(game, scratch, at, scratch.earlier[at]) if scratch.earlier[at] else credit
 
-
+# %% ../../nbs/8_engine/26_contributions.ipynb #bc5c9d1e
 @kernel
-def add_credits(scratch: Scratch, X: Matrix, tree: Routing, game: Game, values: np.ndarray, out: np.ndarray) -> None:
+def add_credits(
+    scratch: PathScratch, X: Matrix, tree: Routing, game: Game, values: np.ndarray, out: np.ndarray
+) -> None:
     """Add one tree's contributions to out[row, column]."""
     for row in range(len(out)):
         for q in range(len(game.times)):
@@ -133,7 +142,8 @@ def add_credits(scratch: Scratch, X: Matrix, tree: Routing, game: Game, values: 
                 pass_down(X, row, tree, game, scratch, at)
         for at in range(len(tree.nodes) - 1, -1, -1):
             if tree.nodes[at]["n_children"]:
-                credit, test = pass_up(tree, game, scratch, values, at), tree.tests[scratch.asked[at]]
+                credit = pass_up(tree, game, scratch, values, at)
+                test = tree.tests[scratch.asked[at]]
                 if test["kind"] != LINEAR:
                     out[row, test["feature"]] += credit
                     continue
@@ -146,15 +156,18 @@ Term = tuple[Tree, np.ndarray]  # a tree, and a number for each of its nodes
 
 
 def block_contributions(terms: Sequence[Term], X: np.ndarray) -> np.ndarray:
-    X, baseline, out = np.ascontiguousarray(X), 0.0, np.zeros(X.shape)
+    X = np.ascontiguousarray(X)
+    baseline = 0.0
+    out = np.zeros(X.shape)
     work = len(X) * sum(tree.node_count * tree.max_depth for tree, _ in terms)  # decides whether to compile
     for tree, values in terms:
-        game, n = game_of(tree), tree.node_count
+        game = game_of(tree)
+        n = tree.node_count
         mean = game.reached @ values
         baseline += mean
         if not (centred := values - mean).any():
             continue
-        scratch = Scratch(np.empty((n, len(game.times))), np.ones(n), np.ones(n), *np.zeros((2, n), dtype=np.int64))
+        scratch = PathScratch(np.empty((n, len(game.times))), np.ones(n), np.ones(n), *np.zeros((2, n), dtype=np.int64))
         step = max(1, STEPS_PER_CALL // scratch.reach.size)
         for rows in (slice(first, first + step) for first in range(0, len(X), step)):
             add_credits(scratch, flat(X[rows]), Routing(*tree.arrays), game, centred, out[rows], size=work)

@@ -13,17 +13,18 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 
 from dtlearn.data.schema import Mapper
-from dtlearn.engine.cases import HUGE_NODE, Cases, Plan, count, move, partition, route, select
+from dtlearn.engine.cases import Cases, Moves, count_cases, moved_cases, partitioned, plan_moves, route_cases
+from dtlearn.engine.compiling import kernel, unsigned
 from dtlearn.engine.prediction import Routing, flat
 from dtlearn.engine.ranks import Block, RankedRows
-from dtlearn.engine.sorted_rows import IMPURITIES, MSE, SortedRows
+from dtlearn.engine.sorted_rows import IMPURITIES, MSE, START, STOP, SortedRows, W, Y, place_of, with_place
 from dtlearn.engine.tallies import binned_rows, children_rows
 from dtlearn.model.criterion import Criterion
-from dtlearn.model.tree import SHARED, Tree, offsets
+from dtlearn.model.tree import NODE, SHARED, Tree
 
 # %% ../../nbs/8_engine/10_frontier.ipynb #25873e8b
 Result = TypeVar("Result")
-Search = Callable[[Block, SortedRows], Result]
+BlockSearch = Callable[[Block, SortedRows], Result]
 
 
 class AnyFrontier(Protocol):
@@ -36,8 +37,8 @@ class AnyFrontier(Protocol):
     def totals(self) -> np.ndarray:
         """The statistics of the roots, before any level is counted."""
 
-    def search(self, search: Search[Result], wanted: np.ndarray, ways: int = 0) -> list[Result]:
-        """Search each block's `wanted` [node, column] runs. With `ways`, a row's target is its branch plus 1."""
+    def search(self, search: BlockSearch[Result], wanted: np.ndarray, ways: int = 0) -> list[Result]:
+        """BlockSearch each block's `wanted` [node, column] runs. With `ways`, a row's target is its branch plus 1."""
 
     def count(self, level: Tree) -> np.ndarray:
         """Apply a level's tests. Returns its children's statistics, and for each parent those of its unplaced cases."""
@@ -51,156 +52,227 @@ class AnyFrontier(Protocol):
     def only(self, roots: np.ndarray) -> Self:
         """The frontier of the roots marked in a mask."""
 
-# %% ../../nbs/8_engine/10_frontier.ipynb #b5b417fa
+# %% ../../nbs/8_engine/10_frontier.ipynb #db4bdb2e
 CASES_PER_ROW, LEAST_ALLOWANCE = 4, 200_000
+GOLDEN = 0.6180339887498949  # the fractions of its multiples are spread evenly, however few are taken
 
 
+def branches_by_share(level: Tree, n_parents: int, parent: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """A branch for each of some cases, given its node and its position there."""
+    first = level.nodes["first_child"][parent] - n_parents
+    ends = np.append(0, level.nodes["share"][n_parents:].cumsum())
+    fraction = (position * GOLDEN + 0.5) % 1
+    return np.searchsorted(ends, ends[first] + 1e-6 + fraction * (1 - 2e-6)) - 1 - first
+
+
+def divided_allowance(allowance: np.ndarray, parent: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Each open child gets a part of its parent's, in proportion to its cases."""
+    return allowance[parent] * sizes / np.maximum(np.bincount(parent, sizes)[parent], 1)
+
+# %% ../../nbs/8_engine/10_frontier.ipynb #0e01b0f3
 @dataclass
-class Frontier:
+class OpenCases:
     table: RankedRows
     criterion: Criterion
     cases: Cases
-    lists: list[np.ndarray | None]  # each block's presorted entries, if it has any
-    counted: list[SortedRows | None]  # each binned block's runs, if they are to be handed down
-    allowance: np.ndarray  # the cases that each node's children may hold
+    allowance: np.ndarray  # by open node: the cases that its children may hold
     branch: np.ndarray  # of each case, under the splits last counted
     sizes: np.ndarray  # cases by node of the level last counted
+
+    def totals(self) -> np.ndarray:
+        return self._count(np.zeros(len(self.allowance), NODE))  # every node is a leaf so far
+
+    def count(self, level: Tree) -> np.ndarray:
+        route_cases(self.cases, flat(self.table.data.X), Routing(*level.arrays), self.branch)
+        return self._count(level.nodes)
+
+    def _count(self, nodes: np.ndarray) -> np.ndarray:
+        self.sizes = np.zeros(len(nodes), dtype=np.int64)
+        stats = np.zeros((len(nodes), self.criterion.width))
+        first_child = nodes["first_child"].astype(np.int64)
+        count_cases(self.cases, self.branch, first_child, IMPURITIES[self.criterion.name], stats, self.sizes)
+        return stats
+
+    def place_missing(self, level: Tree, counts: np.ndarray) -> np.ndarray:
+        k = len(self.allowance)
+        bounds = self.cases.bounds
+        ways = level.nodes["n_children"][:k]
+        default = level.nodes["default"][:k]
+        needed = np.diff(bounds) + self.sizes[:k] * (ways - 1)
+        over_limit = (default == SHARED) & (needed > self.allowance) & (ways > 0)
+        if (default == SHARED).all() and not over_limit.any():
+            return counts
+        unplaced = bounds[0] + np.flatnonzero(self.branch[bounds[0] : bounds[-1]] < 0)
+        parent = np.arange(k).repeat(self.sizes[:k])
+        self.branch[unplaced] = default[parent]
+        if over_limit.any():
+            unplaced, parent = unplaced[over_limit[parent]], parent[over_limit[parent]]
+            self.branch[unplaced] = branches_by_share(level, k, parent, unplaced - bounds[parent])
+        return self._count(level.nodes)
+
+# %% ../../nbs/8_engine/10_frontier.ipynb #9c524b90
+@dataclass
+class PresortedSource:
+    block: Block
+    lists: np.ndarray  # [column, position]
+
+    def runs(self, cases: Cases, wanted: np.ndarray) -> SortedRows:
+        spans = np.empty((*wanted.shape, 2), dtype=np.int64)
+        spans[..., START] = cases.bounds[:-1, None] + np.arange(0, self.lists.size, self.lists.shape[1])
+        spans[..., STOP] = spans[..., START] + wanted * (cases.bounds[1:] - cases.bounds[:-1])[:, None]
+        return SortedRows(self.lists.reshape(-1), spans, cases.yw)
+
+    def advance(self, old: Cases, new: Cases, moves: Moves) -> "PresortedSource":
+        return PresortedSource(self.block, partitioned(self.lists, old.bounds, moves))
+
+    def part(self, nodes: slice) -> "PresortedSource":
+        return self
+
+# %% ../../nbs/8_engine/10_frontier.ipynb #f26fd022
+@dataclass
+class BinnedSource:
+    block: Block
+    criterion: Criterion
+    whole: bool  # every weight is a whole number
+    kept: SortedRows | None = None  # the runs of every node and column
+
+    def runs(self, cases: Cases, wanted: np.ndarray) -> SortedRows:
+        if self.kept is not None:  # a run that is not wanted stops where it starts
+            spans = self.kept.spans
+            return self.kept._replace(
+                spans=spans if wanted.all() else np.where(wanted[..., None], spans, spans[..., :1])
+            )
+        runs = binned_rows(self.block, cases, wanted, self.criterion.n_classes, IMPURITIES[self.criterion.name] == MSE)
+        if self.whole and self.criterion.n_classes and wanted.all():
+            self.kept = runs
+        return runs
+
+    def advance(self, old: Cases, new: Cases, moves: Moves) -> "BinnedSource":
+        whole = self.whole and not moves.any_shared
+        kept = None
+        if self.kept is not None and whole and moves.nodes["n_children"].max() <= 2:
+            kept = children_rows(self.block, self.kept, new, moves, self.criterion.n_classes)
+        return BinnedSource(self.block, self.criterion, whole, kept)
+
+    def part(self, nodes: slice) -> "BinnedSource":
+        return replace(self, kept=self.kept and self.kept._replace(spans=self.kept.spans[nodes]))
+
+
+Source = PresortedSource | BinnedSource
+
+# %% ../../nbs/8_engine/10_frontier.ipynb #8241fc04
+def with_branch_as_target(cases: Cases, branch: np.ndarray) -> Cases:
+    mine = slice(cases.bounds[0], cases.bounds[-1])
+    yw = np.empty_like(cases.yw)
+    yw[mine, Y] = branch[mine] + 1
+    yw[mine, W] = cases.yw[mine, W]
+    return cases._replace(yw=yw)
+
+
+def surrogate_runs(source: Source, cases: Cases, wanted: np.ndarray, ways: int) -> SortedRows:
+    if isinstance(source, BinnedSource):
+        return binned_rows(source.block, cases, wanted, n_classes=ways + 1, centred=False)
+    return source.runs(cases, wanted)
+
+# %% ../../nbs/8_engine/10_frontier.ipynb #98c6ebd9
+@dataclass
+class Frontier(OpenCases):
+    sources: dict[int, Source]  # by block
     tagged: bool
     whole: bool
     mapper: Mapper = map
 
-    @classmethod
-    def of(cls, table: RankedRows, criterion: Criterion, weights: np.ndarray, consume: bool = False) -> "Frontier":
-        """A root for each row of `weights`. With `consume`, the table gives up its lists to save memory."""
-        chosen = [np.flatnonzero(weight > 0) for weight in weights]
-        rows, bounds = np.concatenate(chosen, dtype=np.uint32, casting="unsafe"), np.cumsum([0, *map(len, chosen)])
-        yw = np.empty((len(rows), 2))
-        for root, mine in enumerate(chosen):
-            every = slice(None) if len(mine) == weights.shape[1] else mine
-            own = yw[bounds[root] : bounds[root + 1]]
-            own[:, 0], own[:, 1] = table.data.y[every], weights[root, every]
-        lists = [block.entries for block in table.blocks]
-        if weights.shape != (1, len(rows)) and any(entries is not None for entries in lists):
-            case_of = np.full(weights.shape, -1, dtype=np.int32)
-            case_of[weights > 0] = np.arange(len(rows))
-            for b, entries in enumerate(lists):
-                if entries is not None:
-                    lists[b] = selected = np.empty((len(entries), len(rows) + 1), dtype=np.int64)
-                    for root in range(len(weights)):
-                        select(entries, case_of[root], int(bounds[root]), selected)
-        for block in table.blocks if consume else ():
-            block.entries = None
-        allowance = np.maximum(CASES_PER_ROW * np.diff(bounds), LEAST_ALLOWANCE).astype(float)
-        tagged = criterion.n_classes == 2 and bool((yw[:, 1] == 1).all())
-        whole = tagged or bool((weights == weights.round()).all() and weights.mean() <= 8)
-        cases, branch = Cases(rows, yw, bounds), np.full(len(rows), -1, dtype=np.int32)
-        counted: list[SortedRows | None] = [None] * len(lists)
-        return cls(table, criterion, cases, lists, counted, allowance, branch, np.diff(bounds), tagged, whole)
+    def search(self, search: BlockSearch[Result], wanted: np.ndarray, ways: int = 0) -> list[Result]:
+        cases = with_branch_as_target(self.cases, self.branch) if ways else self.cases
 
-    def totals(self, first_child: np.ndarray | None = None) -> np.ndarray:
-        if first_child is None:
-            first_child = np.zeros(len(self.allowance), dtype=np.int64)
-        self.sizes = np.zeros(max(len(self.allowance), first_child[-1]), dtype=np.int64)
-        stats = np.zeros((len(self.sizes), self.criterion.width))
-        count(self.cases, self.branch, first_child, IMPURITIES[self.criterion.name], stats, self.sizes)
-        return stats
+        def visit(source: Source) -> Result:
+            mine = wanted.take(source.block.columns, axis=1)
+            return search(source.block, surrogate_runs(source, cases, mine, ways) if ways else source.runs(cases, mine))
 
-    def search(self, search: Search[Result], wanted: np.ndarray, ways: int = 0) -> list[Result]:
-        (rows, yw, bounds), n_classes = self.cases, self.criterion.n_classes
-        centred = IMPURITIES[self.criterion.name] == MSE
-        if ways:
-            mine, yw, n_classes = slice(bounds[0], bounds[-1]), np.empty_like(yw), ways + 1
-            yw[mine, 0], yw[mine, 1] = self.branch[mine] + 1, self.cases.yw[mine, 1]
-
-        def visit(b: int) -> Result:
-            block, entries = self.table.blocks[b], self.lists[b]
-            want, runs = wanted.take(block.columns, axis=1), None if ways else self.counted[b]
-            if runs is not None:  # a run that is not wanted stops where it starts
-                spans = runs.spans if want.all() else np.where(want[..., None], runs.spans, runs.spans[..., :1])
-                return search(block, runs._replace(spans=spans))
-            if entries is None:
-                runs = binned_rows(block, Cases(rows, yw, bounds), want, n_classes, centred)
-                if self.whole and n_classes and not ways and want.all():
-                    self.counted[b] = runs
-                return search(block, runs)
-            spans = np.empty((*want.shape, 2), dtype=np.int64)
-            spans[..., 0] = bounds[:-1, None] + np.arange(0, entries.size, entries.shape[1])
-            spans[..., 1] = spans[..., 0] + want * (bounds[1:] - bounds[:-1])[:, None]
-            return search(block, SortedRows(entries.reshape(-1), spans, yw))
-
-        return list(self.mapper(visit, range(len(self.lists))))
-
-    def count(self, level: Tree) -> np.ndarray:
-        route(self.cases, flat(self.table.data.X), Routing(*level.arrays), self.branch)
-        return self.totals(self._first_children(level))
-
-    def _first_children(self, level: Tree) -> np.ndarray:
-        return np.append(level.nodes["first_child"][: len(self.allowance)], level.node_count)
-
-    def place_missing(self, level: Tree, counts: np.ndarray) -> np.ndarray:
-        k, bounds = len(self.allowance), self.cases.bounds
-        ways, default = level.nodes["n_children"][:k], level.nodes["default"][:k]
-        needed = np.diff(bounds) + self.sizes[:k] * (ways - 1)
-        dealt = (default == SHARED) & (needed > self.allowance) & (ways > 0)
-        cases = bounds[0] + np.flatnonzero(self.branch[bounds[0] : bounds[-1]] < 0)
-        node = np.arange(k).repeat(self.sizes[:k])
-        self.branch[cases] = default[node]
-        if dealt.any():
-            cases, node = cases[dealt[node]], node[dealt[node]]
-            first = level.nodes["first_child"][node] - k
-            ends = np.append(0, level.nodes["share"][k:].cumsum())
-            spread = ((cases - bounds[node]) * 0.6180339887498949 + 0.5) % 1  # even, whatever the row order
-            self.branch[cases] = np.searchsorted(ends, ends[first] + 1e-6 + spread * (1 - 2e-6)) - 1 - first
-        elif (default == SHARED).all():
-            return counts
-        return self.totals(self._first_children(level))
+        return list(self.mapper(visit, self.sources.values()))
 
     def advance(self, level: Tree, parent: np.ndarray, keep: np.ndarray) -> "Frontier":
-        k = len(self.allowance)
-        sizes = (self.sizes[k:] + self.sizes[parent]) * keep
-        total, family = int(sizes.sum()), np.bincount(parent, sizes, k)
-        start, is_open, cursor = np.zeros((3, level.node_count), np.int64)
-        closed = self.sizes[k:] * (~keep & (family > 0)[parent])
-        start[k:], room = np.where(keep, offsets(sizes), total + offsets(closed)), total + int(closed.sum())
-        is_open[:k], is_open[k:] = family > 0, keep
-        to = np.empty(len(self.branch), np.uint32)
-        plan = Plan(level.nodes, start, is_open, self.sizes, self.branch, to, HUGE_NODE)
-        sizes, parent = sizes[keep], parent[keep]
-        new = Cases(np.empty(room, np.uint32), np.empty((room, 2)), np.concatenate([[0], sizes.cumsum()]))
-        move(self.cases, plan, cursor, new)
-
-        def divide(b: int) -> np.ndarray | None:
-            entries, self.lists[b] = self.lists[b], None
-            if entries is None:
-                return None
-            divided, sides = np.empty((len(entries), room), np.int64), np.empty(len(to) // 32 + 1, np.int64)
-            partition(entries, self.cases.bounds, plan, np.empty_like(cursor), sides, divided)
-            return divided
-
-        def hand_down(b: int) -> SortedRows | None:
-            runs, self.counted[b] = self.counted[b], None
-            if runs is None or shared or level.nodes["n_children"].max() > 2:
-                return None
-            return children_rows(self.table.blocks[b], runs, new, plan, self.criterion.n_classes)
-
-        blocks, shared = range(len(self.lists)), bool(self.sizes[parent].any())
-        lists, counted = list(self.mapper(divide, blocks)), list(self.mapper(hand_down, blocks))
-        allowance = self.allowance[parent] * sizes / np.maximum(family[parent], 1)
-        branch, tagged, whole = np.empty(total, np.int32), self.tagged and not shared, self.whole and not shared
+        moves = plan_moves(level.nodes, parent, keep, self.sizes, self.branch)
+        cases = moved_cases(self.cases, moves)
+        sources = dict(
+            self.mapper(lambda b: (b, self.sources.pop(b).advance(self.cases, cases, moves)), list(self.sources))
+        )
+        sizes = cases.bounds[1:] - cases.bounds[:-1]
+        allowance = divided_allowance(self.allowance, parent[keep], sizes)
+        branch = np.empty(cases.bounds[-1], np.int32)
+        whole = self.whole and not moves.any_shared
+        tagged = self.tagged and whole
         return Frontier(
-            self.table, self.criterion, new, lists, counted, allowance, branch, sizes, tagged, whole, self.mapper
+            self.table, self.criterion, cases, allowance, branch, sizes, sources, tagged, whole, self.mapper
         )
 
     def only(self, roots: np.ndarray) -> "Frontier":
         if roots.all():
             return self
         weights = np.zeros((len(roots), len(self.table.data.y)))
-        weights[np.arange(len(roots)).repeat(np.diff(self.cases.bounds)), self.cases.rows] = self.cases.yw[:, 1]
-        return Frontier.of(self.table, self.criterion, weights[roots])
+        weights[np.arange(len(roots)).repeat(np.diff(self.cases.bounds)), self.cases.rows] = self.cases.yw[:, W]
+        return root_frontier(self.table, self.criterion, weights[roots])
 
     def part(self, first: int, stop: int) -> "Frontier":
         """Some of the nodes, for another thread to go on with. The arrays are shared."""
         cases = self.cases._replace(bounds=self.cases.bounds[first : stop + 1])
-        counted = [runs and runs._replace(spans=runs.spans[first:stop]) for runs in self.counted]
-        allowance = self.allowance[first:stop]
-        return replace(self, cases=cases, lists=list(self.lists), counted=counted, allowance=allowance, mapper=map)
+        sources = {b: source.part(slice(first, stop)) for b, source in self.sources.items()}
+        return replace(self, cases=cases, sources=sources, allowance=self.allowance[first:stop], mapper=map)
+
+# %% ../../nbs/8_engine/10_frontier.ipynb #21b8d8b2
+def cases_of_roots(y: np.ndarray, weights: np.ndarray) -> Cases:
+    chosen = [np.flatnonzero(weight > 0) for weight in weights]
+    rows = np.concatenate(chosen, dtype=np.uint32, casting="unsafe")
+    bounds = np.cumsum([0, *map(len, chosen)])
+    yw = np.empty((len(rows), 2))
+    for root, mine in enumerate(chosen):
+        some = slice(None) if len(mine) == len(y) else mine  # a slice is quicker
+        yw[bounds[root] : bounds[root + 1], Y] = y[some]
+        yw[bounds[root] : bounds[root + 1], W] = weights[root, some]
+    return Cases(rows, yw, bounds)
+
+
+@kernel
+def select_entries(lists: np.ndarray, case_of: np.ndarray, start: int, new_lists: np.ndarray) -> None:
+    """Copy the rows that have a case, from `start` on. It may overwrite the one entry after them."""
+    for column in range(len(lists)):
+        run = lists[column]
+        at = start
+        for i in range(len(run)):
+            case = int(np.int64(case_of[place_of(run[i])]))
+            new_lists[column, unsigned(at)] = with_place(run[i], case)
+            at += case >= 0
+
+
+def lists_of_roots(lists: np.ndarray, case_of: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """`case_of` is [root, row], with -1 for a row that the root does not have."""
+    selected = np.empty((len(lists), bounds[-1] + 1), dtype=np.int64)
+    for root in range(len(case_of)):
+        select_entries(lists, case_of[root], int(bounds[root]), selected)
+    return selected
+
+# %% ../../nbs/8_engine/10_frontier.ipynb #e3aa7527
+def root_frontier(table: RankedRows, criterion: Criterion, weights: np.ndarray, consume: bool = False) -> Frontier:
+    """A root for each row of `weights`. With `consume`, the table gives up its lists to save memory."""
+    cases = cases_of_roots(table.data.y, weights)
+    tagged = criterion.n_classes == 2 and bool((cases.yw[:, W] == 1).all())
+    whole = tagged or bool((weights == weights.round()).all() and weights.mean() <= 8)
+    case_of = None
+    if weights.shape != (1, len(cases.rows)) and any(block.entries is not None for block in table.blocks):
+        case_of = np.full(weights.shape, -1, dtype=np.int32)
+        case_of[weights > 0] = np.arange(len(cases.rows))
+
+    sources: dict[int, Source] = {}
+    for b, block in enumerate(table.blocks):
+        if block.entries is None:
+            sources[b] = BinnedSource(block, criterion, whole)
+        else:
+            lists = block.entries if case_of is None else lists_of_roots(block.entries, case_of, cases.bounds)
+            sources[b] = PresortedSource(block, lists)
+        if consume:
+            block.entries = None
+
+    sizes = np.diff(cases.bounds)
+    allowance = np.maximum(CASES_PER_ROW * sizes, LEAST_ALLOWANCE).astype(float)
+    branch = np.full(len(cases.rows), -1, dtype=np.int32)
+    return Frontier(table, criterion, cases, allowance, branch, sizes, sources, tagged, whole)

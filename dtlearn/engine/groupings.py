@@ -13,13 +13,30 @@ import numpy as np
 
 from dtlearn.engine.compiling import helper, kernel
 from dtlearn.engine.scans import xlogx
-from dtlearn.engine.sorted_rows import ENTROPY, MISSING, MSE, PLACE, POISSON, SAME, SCORE, Found, Scoring, SortedRows
+from dtlearn.engine.sorted_rows import (
+    ENTROPY,
+    MISSING_KEY,
+    MSE,
+    POISSON,
+    SCORE,
+    START,
+    STOP,
+    Found,
+    Scoring,
+    SortedRows,
+    can_split,
+    count_known,
+    key_of,
+    keys_differ,
+    target_and_weight,
+)
 from dtlearn.model.criterion import MEAN
 from dtlearn.splits.value_subsets import EXACT_STIRLING, FULL_SEARCH, MAX_GROUPS, stirling_bits
 
-# %% ../../nbs/8_engine/06_groupings.ipynb #79a1ad2a
+# %% ../../nbs/8_engine/06_groupings.ipynb #a050e6b5
 CASES, MASS, SUMS = 0, 1, 2  # the table's columns
-ALL, SIDE = -1, -2  # its two last rows: the total, and a scratch row
+ALL, SIDE = -1, -2  # its two last rows: the total, and one side of a split in two
+PLUS, MINUS = 1.0, -1.0
 
 
 class GroupScratch(NamedTuple):
@@ -27,19 +44,32 @@ class GroupScratch(NamedTuple):
     order: np.ndarray  # of each value, like `rate`
     rate: np.ndarray
     column_of: np.ndarray  # each class's column in the table
-    loss: np.ndarray  # [block, block]: what a merge loses; on the diagonal, the block's purity
+    loss: np.ndarray  # [group, group]: what a merge loses; on the diagonal, the group's purity
     stirling: np.ndarray
 
 
 @helper
-def purity(table: np.ndarray, i: int, sign: float, j: int, impurity: int) -> float:
-    """Of row i plus `sign` times row j."""
-    mass, total = table[i, MASS] + sign * table[j, MASS], 0.0
+def clear_row(table: np.ndarray, row: int) -> None:
+    for k in range(table.shape[1]):
+        table[row, k] = 0.0
+
+
+@helper
+def add_row(table: np.ndarray, row: int, sign: float, other: int) -> None:
+    for k in range(table.shape[1]):
+        table[row, k] += sign * table[other, k]
+
+# %% ../../nbs/8_engine/06_groupings.ipynb #271326bb
+@helper
+def joint_purity(table: np.ndarray, row: int, sign: float, other: int, impurity: int) -> float:
+    """Of one row plus `sign` times another."""
+    mass = table[row, MASS] + sign * table[other, MASS]
     if impurity == POISSON:  # a branch with no event is not allowed
-        events = table[i, SUMS] + sign * table[j, SUMS]
+        events = table[row, SUMS] + sign * table[other, SUMS]
         return 2 * events * math.log(events / mass) if events > 0 else -np.inf
+    total = 0.0
     for k in range(SUMS, table.shape[1]):
-        part = table[i, k] + sign * table[j, k]
+        part = table[row, k] + sign * table[other, k]
         total += xlogx(part) if impurity == ENTROPY else part * part
     if impurity == ENTROPY:
         return total - xlogx(mass)
@@ -47,12 +77,10 @@ def purity(table: np.ndarray, i: int, sign: float, j: int, impurity: int) -> flo
 
 
 @helper
-def mix(table: np.ndarray, i: int, keep: float, add: float, j: int) -> None:
-    """Row i becomes `keep` times itself plus `add` times row j."""
-    for k in range(table.shape[1]):
-        table[i, k] = keep * table[i, k] + add * table[j, k]
+def purity(table: np.ndarray, row: int, impurity: int) -> float:
+    return joint_purity(table, row, 0.0, ALL, impurity)
 
-
+# %% ../../nbs/8_engine/06_groupings.ipynb #e7a0103b
 @helper
 def sort_values(order: np.ndarray, rate: np.ndarray, n: int) -> None:
     """Shell's sort of 0..n-1 by rate, then by position."""
@@ -62,91 +90,138 @@ def sort_values(order: np.ndarray, rate: np.ndarray, n: int) -> None:
     while stride > 1:
         stride = max(stride * 3 // 7, 1)
         for i in range(stride, n):
-            item, j = order[i], i
+            item = order[i]
+            j = i
             while j >= stride and (rate[order[j - stride]], order[j - stride]) > (rate[item], item):
-                order[j], j = order[j - stride], j - stride
+                order[j] = order[j - stride]
+                j -= stride
             order[j] = item
 
-# %% ../../nbs/8_engine/06_groupings.ipynb #271326bb
+# %% ../../nbs/8_engine/06_groupings.ipynb #79a1ad2a
 @helper
-def two_groups(table: np.ndarray, n: int, scoring: Scoring, tie: float, scratch: GroupScratch) -> None:
-    order, rate, impurity = scratch.order, scratch.rate, scoring.impurity
-    best, many_classes = -np.inf, table.shape[1] > SUMS + 2
-    full = many_classes and n <= FULL_SEARCH
-    for k in range(SUMS, table.shape[1] if many_classes and not full else SUMS + 1):
+def score_side(table: np.ndarray, scoring: Scoring) -> float:
+    """The purity of SIDE and of the rest; -inf if either is too small."""
+    if min(table[SIDE, CASES], table[ALL, CASES] - table[SIDE, CASES]) < scoring.least * (1 - 1e-9):
+        return -np.inf
+    return purity(table, SIDE, scoring.impurity) + joint_purity(table, ALL, MINUS, SIDE, scoring.impurity)
+
+
+@helper
+def search_prefixes(table: np.ndarray, n: int, scoring: Scoring, tie: float, scratch: GroupScratch) -> None:
+    best = -np.inf
+    n_classes = table.shape[1] - SUMS
+    for k in range(SUMS, SUMS + (n_classes if n_classes > 2 else 1)):
         for value in range(n):
-            rate[value] = 0.0 if full else table[value, k] / table[value, MASS]
-        sort_values(order, rate, n)
-        mix(table, SIDE, 0.0, 0.0, ALL)
-        winner = 0
-        for step in range(1, 1 << (n - 1) if full else n):
-            value, sign = order[0 if full else step - 1], 1.0
-            while full and not step >> value & 1:
-                value += 1
-            if full and step >> (value + 1) & 1:
-                sign = -1.0
-            mix(table, SIDE, 1.0, sign, value)
-            if min(table[SIDE, CASES], table[ALL, CASES] - table[SIDE, CASES]) >= scoring.least * (1 - 1e-9):
-                score = purity(table, SIDE, 0.0, ALL, impurity) + purity(table, ALL, -1.0, SIDE, impurity)
-                if score > best + tie:
-                    best, winner = score, step
-        for i in range(n if winner else 0):
-            scratch.group[order[i]] = (winner ^ winner >> 1) >> i & 1 if full else int(i < winner)
+            scratch.rate[value] = table[value, k] / table[value, MASS]
+        sort_values(scratch.order, scratch.rate, n)
+        clear_row(table, SIDE)
+        best_length = 0
+        for length in range(1, n):
+            add_row(table, SIDE, PLUS, scratch.order[length - 1])
+            score = score_side(table, scoring)
+            if score > best + tie:
+                best = score
+                best_length = length
+        if best_length:
+            for i in range(n):
+                scratch.group[scratch.order[i]] = i < best_length
+
+# %% ../../nbs/8_engine/06_groupings.ipynb #4e01162c
+@helper
+def search_subsets(table: np.ndarray, n: int, scoring: Scoring, tie: float, group: np.ndarray) -> None:
+    """A subset has a bit for each value on the SIDE. The last value never joins it."""
+    clear_row(table, SIDE)
+    best = -np.inf
+    subset = best_subset = 0
+    for step in range(1, 1 << (n - 1)):
+        value = 0
+        while not step >> value & 1:
+            value += 1
+        subset ^= 1 << value
+        add_row(table, SIDE, PLUS if subset >> value & 1 else MINUS, value)
+        score = score_side(table, scoring)
+        if score > best + tie:
+            best = score
+            best_subset = subset
+    for value in range(n):
+        group[value] = best_subset >> value & 1
+
+# %% ../../nbs/8_engine/06_groupings.ipynb #1c4ecc20
+@helper
+def starting_groups(table: np.ndarray, n: int, n_groups: int, scratch: GroupScratch) -> None:
+    """Total the groups to start from. scratch.order gets each value's group, and scratch.group is left zero."""
+    pooling = n > n_groups
+    for value in range(n):
+        top = SUMS
+        if pooling and table.shape[1] > SUMS + 2:
+            for k in range(SUMS, table.shape[1]):
+                top = k if table[value, k] > table[value, top] else top
+        scratch.rate[value] = 2 * top + table[value, top] / table[value, MASS] if pooling else 0.0
+        clear_row(table, n + value)
+    by_rate = scratch.group
+    sort_values(by_rate, scratch.rate, n)
+    for i in range(n):
+        group = i * n_groups // n
+        scratch.order[by_rate[i]] = group
+        add_row(table, n + group, PLUS, by_rate[i])
+        by_rate[i] = 0
+
+# %% ../../nbs/8_engine/06_groupings.ipynb #89a93e4a
+@helper
+def least_loss_pair(
+    groups: np.ndarray, loss: np.ndarray, changed: int, least: float, n_large: int, tie: float
+) -> tuple[float, int, int]:
+    """The least loss and its two groups, or -1s. The last two groups with `least` cases may not merge."""
+    cheapest = np.inf
+    a = b = -1
+    for i in range(len(groups)):
+        if groups[i, MASS] <= 0:  # merged into another
+            continue
+        for j in range(i + 1, len(groups)):
+            if groups[j, MASS] > 0:
+                if changed < 0 or i == changed or j == changed:
+                    loss[i, j] = loss[i, i] + loss[j, j] - joint_purity(groups, i, PLUS, j, ENTROPY)
+                last_two = n_large == 2 and min(groups[i, CASES], groups[j, CASES]) >= least
+                if loss[i, j] < cheapest - tie and not last_two:
+                    cheapest = loss[i, j]
+                    a, b = i, j
+    return cheapest, a, b
 
 # %% ../../nbs/8_engine/06_groupings.ipynb #cad200ff
 @helper
-def pool_values(table: np.ndarray, n: int, blocks: int, scratch: GroupScratch) -> None:
-    """Total block b in row n + b. It holds the values whose `order` is b."""
-    group, order, rate = scratch.group, scratch.order, scratch.rate
-    for value in range(n):
-        top = SUMS
-        for k in range(SUMS, table.shape[1] if n > blocks and table.shape[1] > SUMS + 2 else SUMS):
-            top = k if table[value, k] > table[value, top] else top
-        rate[value] = 2 * top + table[value, top] / table[value, MASS] if n > blocks else 0.0
-        mix(table, n + value, 0.0, 0.0, ALL)
-    sort_values(group, rate, n)
-    for i in range(n):
-        order[group[i]] = i * blocks // n
-        mix(table, n + i * blocks // n, 1.0, 1.0, group[i])
-    for i in range(n):
-        group[i] = 0
-
-
-@helper
-def merged_groups(table: np.ndarray, n: int, least: float, tie: float, weight: float, scratch: GroupScratch) -> float:
-    """Returns the bits that name the grouping. `loss` is up to date but for the block that last `changed`."""
-    order, loss, blocks = scratch.order, scratch.loss, min(n, MAX_GROUPS)
-    pool_values(table, n, blocks, scratch)
-    best, best_bits, changed = -np.inf, 0.0, -1
-    for ways in range(blocks, 1, -1):
-        gain, heavy = -purity(table, ALL, 0.0, ALL, ENTROPY), 0
+def search_merges(table: np.ndarray, n: int, least: float, tie: float, weight: float, scratch: GroupScratch) -> float:
+    """Returns the bits that name the best grouping."""
+    n_groups = min(n, MAX_GROUPS)
+    starting_groups(table, n, n_groups, scratch)
+    groups = table[n : n + n_groups]
+    group_now = scratch.order
+    best_ratio = -np.inf
+    best_bits = 0.0
+    changed = -1
+    for ways in range(n_groups, 1, -1):
+        gain = -purity(table, ALL, ENTROPY)
         info = xlogx(weight) - xlogx(weight - table[ALL, MASS])
-        for i in range(blocks):
+        n_large = 0
+        for i in range(n_groups):
             if changed < 0 or i == changed:
-                loss[i, i] = purity(table, n + i, 0.0, ALL, ENTROPY)
-            if table[n + i, MASS] > 0:
-                gain, info = gain + loss[i, i], info - xlogx(table[n + i, MASS])
-                heavy += table[n + i, CASES] >= least
-        cheapest, a, b = np.inf, -1, -1
-        for i in range(blocks):
-            for j in range(i + 1, blocks if table[n + i, MASS] > 0 else 0):
-                if table[n + j, MASS] > 0:
-                    if changed < 0 or i == changed or j == changed:
-                        loss[i, j] = loss[i, i] + loss[j, j] - purity(table, n + i, 1.0, n + j, ENTROPY)
-                    last_two = heavy == 2 and min(table[n + i, CASES], table[n + j, CASES]) >= least
-                    if loss[i, j] < cheapest - tie and not last_two:
-                        cheapest, a, b = loss[i, j], i, j
+                scratch.loss[i, i] = purity(groups, i, ENTROPY)
+            if groups[i, MASS] > 0:
+                gain += scratch.loss[i, i]
+                info -= xlogx(groups[i, MASS])
+                n_large += groups[i, CASES] >= least
+        cheapest, a, b = least_loss_pair(groups, scratch.loss, changed, least, n_large, tie)
         bits = scratch.stirling[min(n, EXACT_STIRLING), ways] + max(n - EXACT_STIRLING, 0) * math.log2(ways)
-        if heavy >= 2 and (cheapest > tie or ways == 2) and (gain - bits) / info >= best - 1e-10:
-            best, best_bits = (gain - bits) / info, bits
+        if n_large >= 2 and (cheapest > tie or ways == 2) and (gain - bits) / info >= best_ratio - 1e-10:
+            best_ratio = (gain - bits) / info
+            best_bits = bits
             for value in range(n):
-                scratch.group[value] = order[value]
+                scratch.group[value] = group_now[value]
         if a < 0:
             break
-        mix(table, n + a, 1.0, 1.0, n + b)
-        mix(table, n + b, 0.0, 0.0, ALL)
+        add_row(groups, a, PLUS, b)
+        clear_row(groups, b)
         for value in range(n):
-            order[value] = a if order[value] == b else order[value]
+            group_now[value] = a if group_now[value] == b else group_now[value]
         changed = a
     return best_bits
 
@@ -154,19 +229,34 @@ def merged_groups(table: np.ndarray, n: int, least: float, tie: float, weight: f
 @helper
 def place_last(table: np.ndarray, last: int, scoring: Scoring, tie: float, group: np.ndarray) -> None:
     """The last value is the missing one. It joins the value that suits it best, or stands against all the rest."""
-    impurity, best, joined = scoring.impurity, -np.inf, 0.0
+    impurity = scoring.impurity
+    best = -np.inf
     for value in range(last):
-        change = purity(table, value, 1.0, last, impurity) - purity(table, value, 0.0, ALL, impurity)
+        change = joint_purity(table, value, PLUS, last, impurity) - purity(table, value, impurity)
         if change > best + tie:
-            best, group[last] = change, value
+            best = change
+            group[last] = value
+    joined = 0.0
     for value in range(last):
-        joined += purity(table, value, 1.0 * (value == group[last]), last, impurity)
-    against = purity(table, last, 0.0, ALL, impurity) + purity(table, ALL, -1.0, last, impurity)
+        joined += joint_purity(table, value, PLUS if value == group[last] else 0.0, last, impurity)
+    against = purity(table, last, impurity) + joint_purity(table, ALL, MINUS, last, impurity)
     if last == 1 or (against > joined + tie and table[last, CASES] >= scoring.least):
         for value in range(last + 1):
             group[value] = int(value == last)
 
 # %% ../../nbs/8_engine/06_groupings.ipynb #fad29fd5
+@helper
+def class_columns(stats: np.ndarray, scale: np.ndarray, column_of: np.ndarray) -> tuple[int, float]:
+    """Fill in `column_of`. Returns the table's width and the node's weight."""
+    width = SUMS
+    weight = 0.0
+    for k in range(len(scale)):
+        column_of[k] = width
+        width += stats[k] > 0
+        weight += stats[k] * scale[k]
+    return width, weight
+
+
 @helper
 def fill_table(
     table: np.ndarray, run: np.ndarray, yw: np.ndarray, scoring: Scoring, centre: float, column_of: np.ndarray
@@ -174,97 +264,119 @@ def fill_table(
     """Total each value in a row of its own, and all of them in ALL. Returns the number of values."""
     n = 0
     for i in range(len(run)):
-        if i == 0 or (run[i] ^ run[i - 1]) > SAME:
-            mix(table, n, 0.0, 0.0, ALL)
+        if i == 0 or keys_differ(run[i], run[i - 1]):
+            clear_row(table, n)
             n += 1
-        y, w = yw[run[i] & PLACE, 0], yw[run[i] & PLACE, 1]
+        y, w = target_and_weight(yw, run[i])
         k = int(y) if scoring.impurity < MSE else 0
         table[n - 1, CASES] += w
         table[n - 1, MASS] += w * scoring.scale[k]
         table[n - 1, column_of[k]] += w * (scoring.scale[k] if scoring.impurity < MSE else y - centre)
+    clear_row(table, ALL)
     for value in range(n):
-        mix(table, ALL, 1.0 * (value > 0), 1.0, value)
+        add_row(table, ALL, PLUS, value)
     return n
 
-
+# %% ../../nbs/8_engine/06_groupings.ipynb #d6bd0eeb
 @helper
 def number_groups(table: np.ndarray, n: int, group: np.ndarray, number: np.ndarray) -> int:
-    """Number the groups in order of their first values, total group g in row n + g, and count them."""
+    """Number the groups in order of their first values, total them, and count them."""
     ways = 0
     for value in range(n):
         number[value] = -1
     for value in range(n):
-        new = number[group[value]] < 0
-        if new:
-            number[group[value]], ways = ways, ways + 1
+        if number[group[value]] < 0:
+            number[group[value]] = ways
+            clear_row(table, n + ways)
+            ways += 1
         group[value] = number[group[value]]
-        mix(table, n + group[value], 1.0 - new, 1.0, value)
+        add_row(table, n + group[value], PLUS, value)
     return ways
 
 
 @helper
 def score_groups(table: np.ndarray, n: int, ways: int, scoring: Scoring, weight: float, out: np.void) -> None:
-    gain, heavy = -purity(table, ALL, 0.0, ALL, scoring.impurity), 0
+    gain = -purity(table, ALL, scoring.impurity)
     info = xlogx(weight - table[ALL, MASS])
+    n_large = 0
     for row in range(n, n + ways):
-        gain += purity(table, row, 0.0, ALL, scoring.impurity)
+        gain += purity(table, row, scoring.impurity)
         info += xlogx(table[row, MASS])
-        heavy += table[row, CASES] >= scoring.least * (1 - 1e-9)
-    if heavy >= 2 and gain > -np.inf:
-        out["improvement"], out["split_info"], out["ways"] = max(gain, 0.0), (xlogx(weight) - info) / weight, ways
+        n_large += table[row, CASES] >= scoring.least * (1 - 1e-9)
+    if n_large >= 2 and gain > -np.inf:
+        out["improvement"] = max(gain, 0.0)
+        out["split_info"] = (xlogx(weight) - info) / weight
+        out["ways"] = ways
+
+
+@helper
+def write_branches(run: np.ndarray, group: np.ndarray, branches: np.ndarray) -> None:
+    value = 0
+    for i in range(len(run)):
+        value += i > 0 and keys_differ(run[i], run[i - 1])
+        branches[i] = group[value]
 
 # %% ../../nbs/8_engine/06_groupings.ipynb #6aec585a
 MULTIWAY, BINARY, GROUPED = range(3)
-STYLES = {"multiway": MULTIWAY, "binary": BINARY, "grouped": GROUPED}
-STYLE = MULTIWAY  # each caller gives its own
+SPLIT_STYLE = MULTIWAY  # each caller gives its own
 
 
 @kernel
 def best_groupings(runs: SortedRows, scoring: Scoring, space: np.ndarray, scratch: GroupScratch, found: Found) -> None:
-    entries, group = runs.entries, scratch.group
+    group = scratch.group
     for node in range(len(runs.spans)):
-        stats, tie = scoring.stats[node], scoring.tie[node]
-        width, weight = SUMS, 0.0
-        for k in range(len(scoring.scale)):  # only the classes that are present get a column
-            scratch.column_of[k] = width
-            width += stats[k] > 0
-            weight += stats[k] * scoring.scale[k]
-        table, centre = space[:, :width], stats[MEAN] if scoring.impurity == MSE else 0.0
+        tie = scoring.tie[node]
+        centre = scoring.stats[node, MEAN] if scoring.impurity == MSE else 0.0
+        width, weight = class_columns(scoring.stats[node], scoring.scale, scratch.column_of)
+        table = space[:, :width]
         for column in range(runs.spans.shape[1]):
-            start, stop, out = runs.spans[node, column, 0], runs.spans[node, column, 1], found.scores[node, column]
+            start = runs.spans[node, column, START]
+            run = runs.entries[start : runs.spans[node, column, STOP]]
+            run = run[: len(run) if scoring.place_missing else count_known(run)]
+            out = found.scores[node, column]
             out["improvement"] = -np.inf
-            while stop > start and entries[stop - 1] >> 32 == MISSING and not scoring.place_missing:
-                stop -= 1
-            if stop - start < 2 or (entries[start] ^ entries[stop - 1]) <= SAME:
+            if not can_split(run):
                 continue
-            n = fill_table(table, entries[start:stop], runs.yw, scoring, centre, scratch.column_of)
-            has_missing, one_each = entries[stop - 1] >> 32 == MISSING, STYLE == MULTIWAY or n == 2
+            n = fill_table(table, run, runs.yw, scoring, centre, scratch.column_of)
+            has_missing = key_of(run[-1]) == MISSING_KEY
+            one_each = SPLIT_STYLE == MULTIWAY or n == 2
             for value in range(n):
                 group[value] = value if one_each else 0
             if one_each:
                 if has_missing:
                     place_last(table, n - 1, scoring, tie, group)
-            elif STYLE == BINARY:
-                two_groups(table, n, scoring, tie, scratch)
-            elif STYLE == GROUPED:
-                out["choices"] = merged_groups(table, n, scoring.least * (1 - 1e-9), tie, weight, scratch)
+            elif SPLIT_STYLE == BINARY:
+                if width > SUMS + 2 and n <= FULL_SEARCH:
+                    search_subsets(table, n, scoring, tie, group)
+                else:
+                    search_prefixes(table, n, scoring, tie, scratch)
+            elif SPLIT_STYLE == GROUPED:
+                out["choices"] = search_merges(table, n, scoring.least * (1 - 1e-9), tie, weight, scratch)
             ways = number_groups(table, n, group, scratch.order)
             score_groups(table, n, ways, scoring, weight, out)
             out["default"] = group[n - 1] if has_missing else -1
             if out["default"] == 1 and ways == 2 and table[n + 1, CASES] == table[n - 1, CASES]:
-                out["high"] = MISSING  # the missing values stand alone
-            value = 0
-            for i in range(start, stop):
-                value += i > start and (entries[i] ^ entries[i - 1]) > SAME
-                found.branches[i] = group[value]
+                out["high"] = MISSING_KEY  # the missing values stand alone
+            write_branches(run, group, found.branches[start:])
+
+# %% ../../nbs/8_engine/06_groupings.ipynb #cd7bcdbc
+STYLES = {"multiway": MULTIWAY, "binary": BINARY, "grouped": GROUPED}
 
 
 def score_groupings(runs: SortedRows, scoring: Scoring, style: int, n_values: int) -> Found:
-    n, n_classes = n_values + 1, len(scoring.scale)
-    group, order, column_of = (np.empty(size, np.int64) for size in (n, n, n_classes))
-    scratch = GroupScratch(group, order, np.empty(n), column_of, np.empty((MAX_GROUPS, MAX_GROUPS)), stirling_bits())
+    n = n_values + 1  # with the missing value
+    n_classes = len(scoring.scale)
+    space = np.zeros((2 * n + 2, SUMS + n_classes))
+    scratch = GroupScratch(
+        group=np.empty(n, np.int64),
+        order=np.empty(n, np.int64),
+        rate=np.empty(n),
+        column_of=np.empty(n_classes, np.int64),
+        loss=np.empty((MAX_GROUPS, MAX_GROUPS)),
+        stirling=stirling_bits(),
+    )
     found = Found(np.zeros(runs.spans.shape[:2], SCORE), np.empty(len(runs.entries), np.int32))
     one_pass = style == MULTIWAY or (style == BINARY and n_classes <= 2)
     size = len(runs.entries) * (1 if one_pass else min(n, MAX_GROUPS) * max(n_classes - 1, 1) // 2)
-    best_groupings.given(STYLE=style)(runs, scoring, np.zeros((2 * n + 2, SUMS + n_classes)), scratch, found, size=size)
+    best_groupings.given(SPLIT_STYLE=style)(runs, scoring, space, scratch, found, size=size)
     return found

@@ -16,66 +16,72 @@ from typing import Generic, NamedTuple, TypeVar, cast
 import numpy as np
 from joblib import effective_n_jobs
 
+from dtlearn.data.folds import scramble
 from dtlearn.engine.candidates import Growth, Tests, final_thresholds
 from dtlearn.engine.compiling import kernel
-from dtlearn.engine.frontier import AnyFrontier, Frontier
-from dtlearn.engine.levels import Level, scramble, split_level, stumps
+from dtlearn.engine.frontier import AnyFrontier, Frontier, root_frontier
+from dtlearn.engine.levels import Level, split_level, stumps
 from dtlearn.engine.ranks import AnyTable, Ranked
 from dtlearn.engine.scans import xlogx_table
 from dtlearn.engine.sorted_rows import ENTROPY, IMPURITIES
 from dtlearn.model.criterion import Criterion
-from dtlearn.model.tree import CATEGORY, Tree, join, keep_best, offsets, pack
+from dtlearn.model.tree import CATEGORY, TEST, Tree, join, keep_best, offsets
 from dtlearn.splits.choosing import Recipe
 from dtlearn.splits.missing_values import follow_filling
 
-# %% ../../nbs/8_engine/14_grower.ipynb #38209215
-class Claims(NamedTuple):
-    """Splits that compete for leaves."""
-
+# %% ../../nbs/8_engine/14_grower.ipynb #70e81e13
+class RankedSplits(NamedTuple):
     root: np.ndarray
-    claim: np.ndarray
-    asks: np.ndarray  # the leaves that the split adds
+    priority: np.ndarray
+    added: np.ndarray  # the leaves that the split adds
+
+    def take(self, which: np.ndarray) -> "RankedSplits":
+        return RankedSplits(*(array[which] for array in self))
 
 
-class Contest:
-    """Follows the levels of some trees, and tells which children could still be split within `max_leaves`."""
+def within_budget(splits: RankedSplits, budget: int, n_roots: int) -> tuple[RankedSplits, np.ndarray, np.ndarray]:
+    """The splits that are not late. And by root, the priority below which one is, and the most spare leaves."""
+    order = np.lexsort((-splits.priority, splits.root))
+    total = np.bincount(splits.root, splits.added, n_roots)
+    added_before = offsets(splits.added[order]) - offsets(total)[splits.root[order]]
+    leading = splits.take(order[added_before < budget])
+    cutoff = np.where(total < budget, -np.inf, np.inf)
+    np.minimum.at(cutoff, leading.root, leading.priority)
+    spare = np.zeros(n_roots, np.int64)
+    np.maximum.at(spare, leading.root, leading.added - 1)
+    return leading, cutoff, spare
 
+# %% ../../nbs/8_engine/14_grower.ipynb #38209215
+class LeafBudget:
     def __init__(self, n_roots: int, max_leaves: int) -> None:
-        self.n_roots, self.places = n_roots, max_leaves - 1
-        self.leaders = Claims(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))  # the splits that are not late
-        self.paths = Claims(np.arange(n_roots), np.full((n_roots, 1), np.inf), np.zeros((n_roots, 1), np.int64))
+        self.n_roots = n_roots
+        self.budget = max_leaves - 1
+        self.leading = RankedSplits(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
+        # The splits above each open node: `priority` and `added` are [node, depth].
+        self.paths = RankedSplits(np.arange(n_roots), np.full((n_roots, 1), np.inf), np.zeros((n_roots, 1), np.int64))
 
     def admit(self, level: Level, keep: np.ndarray) -> np.ndarray:
-        """Those of the children marked in `keep` that stay open. `paths` holds the splits above each open node."""
-        root, claims, asks = self.paths
-        claims = np.column_stack([claims, np.minimum(claims[:, -1], level.improvement)])
-        asks = np.column_stack([asks, np.maximum(level.tree.nodes["n_children"][: len(root)] - 1, 0)])
-        fits = (asks[:, -1] > 0) & (asks.sum(axis=1) <= self.places)
-        cutoff, spare = self._enter(Claims(root[fits], claims[fits, -1], asks[fits, -1]))
-        late = (asks * (claims < cutoff[root, None])).sum(axis=1)  # places that each path needs from the spare ones
-        hopeful = (asks.sum(axis=1) < self.places) & ((late == 0) | (late < spare[root]))
-        keep = keep & hopeful[level.parent]
-        self.paths = Claims(*(array[level.parent[keep]] for array in (root, claims, asks)))
+        """Those of the children marked in `keep` that stay open."""
+        root, priority, added = self.paths
+        priority = np.column_stack([priority, np.minimum(priority[:, -1], level.improvement)])
+        added = np.column_stack([added, np.maximum(level.tree.nodes["n_children"][: len(root)] - 1, 0)])
+        fits = (added[:, -1] > 0) & (added.sum(axis=1) <= self.budget)
+        new = RankedSplits(root, priority[:, -1], added[:, -1]).take(fits)
+        so_far = RankedSplits(*map(np.concatenate, zip(self.leading, new, strict=True)))
+        self.leading, cutoff, spare = within_budget(so_far, self.budget, self.n_roots)
+
+        late = (added * (priority < cutoff[root, None])).sum(axis=1)  # leaves that each path needs from the spare ones
+        may_grow = (added.sum(axis=1) < self.budget) & ((late == 0) | (late < spare[root]))
+        keep = keep & may_grow[level.parent]
+        self.paths = RankedSplits(root, priority, added).take(level.parent[keep])
         return keep
 
-    def _enter(self, new: Claims) -> tuple[np.ndarray, np.ndarray]:
-        """For each root, the claim below which a split is late, and the most places that can be spare."""
-        root, claim, asks = map(np.concatenate, zip(self.leaders, new, strict=True))
-        order, asked = np.lexsort((-claim, root)), np.bincount(root, asks, self.n_roots)
-        leading = order[offsets(asks[order]) - offsets(asked)[root[order]] < self.places]
-        self.leaders = root, claim, asks = Claims(root[leading], claim[leading], asks[leading])
-        cutoff, spare = np.where(asked < self.places, -np.inf, np.inf), np.zeros(self.n_roots, np.int64)
-        np.minimum.at(cutoff, root, claim)
-        np.maximum.at(spare, root, asks - 1)
-        return cutoff, spare
-
-# %% ../../nbs/8_engine/14_grower.ipynb #70e81e13
+# %% ../../nbs/8_engine/14_grower.ipynb #eed276fa
 Open = TypeVar("Open", bound=AnyFrontier)
-Piece = tuple[Level, Level, np.ndarray]  # a level, and the source and slots of its nodes
 
 
 @dataclass
-class Task(Generic[Open]):
+class OpenNodes(Generic[Open]):
     frontier: Open
     stats: np.ndarray
     seeds: np.ndarray | None
@@ -84,28 +90,36 @@ class Task(Generic[Open]):
     slots: np.ndarray  # with these numbers
 
 
+class PlacedLevel(NamedTuple):
+    level: Level
+    source: Level
+    slots: np.ndarray
+
+# %% ../../nbs/8_engine/14_grower.ipynb #7c229d34
 def worth_trying(stats: np.ndarray, depth: int, growth: Growth) -> np.ndarray:
     return growth.criterion.mixed(stats) & growth.recipe.may_split(growth.criterion.cases(stats), depth)
 
 
-def step(task: Task[Open], growth: Growth, contest: Contest | None = None) -> tuple[Piece, Task[Open] | None]:
-    """Split a frontier's nodes, and return the children that stay open."""
-    level, k = split_level(task.frontier, task.stats, task.seeds, growth), len(task.stats)
-    piece, tree = (level, task.source, task.slots), level.tree
-    keep = worth_trying(tree.stats[k:], task.depth + 1, growth)
-    keep = contest.admit(level, keep) if contest else keep
+def grow_level(
+    nodes: OpenNodes[Open], growth: Growth, budget: LeafBudget | None = None
+) -> tuple[PlacedLevel, OpenNodes[Open] | None]:
+    level = split_level(nodes.frontier, nodes.stats, nodes.seeds, growth)
+    placed = PlacedLevel(level, nodes.source, nodes.slots)
+    k = len(nodes.stats)
+    keep = worth_trying(level.tree.stats[k:], nodes.depth + 1, growth)
+    keep = budget.admit(level, keep) if budget else keep
     slots = k + keep.nonzero()[0]
     if not len(slots):
-        return piece, None
-    seeds, parent = None, level.parent[keep]
-    if task.seeds is not None:
-        seeds = scramble(task.seeds[parent], slots - tree.nodes["first_child"][parent])
-    frontier = task.frontier.advance(tree, level.parent, keep)
-    return piece, Task(frontier, tree.stats.take(slots, axis=0), seeds, task.depth + 1, level, slots)
+        return placed, None
+    seeds = None
+    if nodes.seeds is not None:
+        parent = level.parent[keep]
+        seeds = scramble(nodes.seeds[parent], slots - level.tree.nodes["first_child"][parent])
+    frontier = nodes.frontier.advance(level.tree, level.parent, keep)
+    return placed, OpenNodes(frontier, level.tree.stats.take(slots, axis=0), seeds, nodes.depth + 1, level, slots)
 
-# %% ../../nbs/8_engine/14_grower.ipynb #24ea75d4
+# %% ../../nbs/8_engine/14_grower.ipynb #0b9e315b
 WORTH_THREADS = 500_000  # values in X; on a smaller table, threads would mostly wait for the interpreter
-WORTH_SHARING = 16_384  # cases
 
 
 @contextmanager
@@ -120,44 +134,76 @@ def thread_pool(n_jobs: int | None) -> Iterator[ThreadPoolExecutor | None]:
             pool.shutdown(cancel_futures=True)
 
 
-def part_of(task: Task[Frontier], first: int, stop: int) -> Task[Frontier]:
+def part_of(nodes: OpenNodes[Frontier], first: int, stop: int) -> OpenNodes[Frontier]:
     some = slice(first, stop)
-    seeds = None if task.seeds is None else task.seeds[some]
-    return Task(task.frontier.part(first, stop), task.stats[some], seeds, task.depth, task.source, task.slots[some])
+    seeds = None if nodes.seeds is None else nodes.seeds[some]
+    frontier = nodes.frontier.part(first, stop)
+    return OpenNodes(frontier, nodes.stats[some], seeds, nodes.depth, nodes.source, nodes.slots[some])
+
+# %% ../../nbs/8_engine/14_grower.ipynb #24ea75d4
+WORTH_SHARING = 16_384  # cases
 
 
-def run_in_threads(task: Task[Frontier], growth: Growth, pool: ThreadPoolExecutor) -> list[Piece]:
-    piece, following = step(task, growth)
-    pieces, stopping = [piece], threading.Event()
+def grow_in_threads(roots: OpenNodes[Frontier], growth: Growth, pool: ThreadPoolExecutor) -> list[PlacedLevel]:
+    first_level, children = grow_level(roots, growth)
+    levels = [first_level]
+    stopping = threading.Event()
     jobs: list[Future[None]] = []
 
-    def carry_on(handed: list[Task[Frontier] | None]) -> None:
-        """The task comes in a list and is taken out, or the pool would keep its arrays alive."""
+    def work(handed: list[OpenNodes[Frontier] | None]) -> None:
+        """The nodes come in a list and are taken out, or the pool would keep their arrays alive."""
         mine = handed.pop()
         while mine and not stopping.is_set():
-            bounds, mine.frontier.mapper = mine.frontier.cases.bounds, map
+            mine.frontier.mapper = map
+            bounds = mine.frontier.cases.bounds
             idle = sum(not job.done() for job in jobs) < pool._max_workers
             if idle and len(bounds) > 2 and bounds[-1] - bounds[0] > WORTH_SHARING:
                 middle = 1 + int(np.abs(bounds[1:-1] - (bounds[0] + bounds[-1]) / 2).argmin())
-                jobs.append(pool.submit(carry_on, [part_of(mine, middle, len(bounds) - 1)]))
+                jobs.append(pool.submit(work, [part_of(mine, middle, len(bounds) - 1)]))
                 mine = part_of(mine, 0, middle)
-            piece, mine = step(mine, growth)
-            pieces.append(piece)
+            level, mine = grow_level(mine, growth)
+            levels.append(level)
 
     try:
-        jobs.append(pool.submit(carry_on, [following]))
-        del task, following
-        for job in jobs:  # a job adds its offshoots before it ends, so none is missed
+        jobs.append(pool.submit(work, [children]))
+        del roots, children
+        for job in jobs:  # a job submits others before it ends, so none is missed
             job.result()
     finally:
         stopping.set()
-    return pieces
+    return levels
 
 # %% ../../nbs/8_engine/14_grower.ipynb #4d822b20
+def join_levels(roots: Level, placed: list[PlacedLevel], growth: Growth) -> tuple[Tree, np.ndarray]:
+    """All the trees' nodes, the roots first; and the improvement of each node's split."""
+    levels = [roots, *(part.level for part in placed)]
+    whole = join([level.tree for level in levels])
+    improvement = np.zeros(whole.node_count)
+    if not placed:
+        return whole, improvement
+    starts = offsets(np.array([level.tree.node_count for level in levels])).tolist()
+    start_of = {id(level): start for level, start in zip(levels, starts, strict=True)}
+    as_leaf = np.concatenate([start_of[id(part.source)] + part.slots for part in placed])
+    as_stump = np.concatenate([start_of[id(part.level)] + np.arange(len(part.slots)) for part in placed])
+    whole.nodes["share"][as_stump] = whole.nodes["share"][as_leaf]
+    whole.nodes.put(as_leaf, whole.nodes.take(as_stump))
+    improvement[as_leaf] = np.concatenate([part.level.improvement for part in placed])
+
+    cuts = whole.tests["kind"] != CATEGORY
+    features = whole.tests["feature"][cuts]
+    lower = whole.tests["threshold"][cuts]
+    upper = np.concatenate([level.upper for level in levels])[cuts]
+    whole.tests["threshold"][cuts] = final_thresholds(growth.table, features, lower, upper, growth.recipe.centred)
+    whole.tests["threshold"][~cuts] = 0.0
+    return whole, improvement
+
+# %% ../../nbs/8_engine/14_grower.ipynb #1d9ced73
 @kernel
 def list_nodes(nodes: np.ndarray, root: int, order: np.ndarray) -> int:
     """The order of `Tree.reachable`, sooner for the many small trees of a batch. Returns its length."""
-    order[0], done, found = root, 0, 1
+    order[0] = root
+    done = 0
+    found = 1
     while done < found:
         node = nodes[order[done]]
         for branch in range(node["n_children"]):
@@ -167,30 +213,18 @@ def list_nodes(nodes: np.ndarray, root: int, order: np.ndarray) -> int:
     return found
 
 
-def assemble(roots: Level, pieces: list[Piece], table: AnyTable, recipe: Recipe) -> list[Tree]:
-    levels = [roots, *(level for level, _, _ in pieces)]
-    whole = join([level.tree for level in levels])
-    starts = offsets(np.array([level.tree.node_count for level in levels])).tolist()
-    start_of = {id(level): start for level, start in zip(levels, starts, strict=True)}
-    merit = np.zeros(whole.node_count)
-    if pieces:  # each level's nodes replace the leaves that they grew from
-        old = np.concatenate([start_of[id(source)] + slots for _, source, slots in pieces])
-        new = np.concatenate([start_of[id(level)] + np.arange(len(slots)) for level, _, slots in pieces])
-        whole.nodes["share"][new] = whole.nodes["share"][old]
-        whole.nodes.put(old, whole.nodes.take(new))
-        merit[old] = np.concatenate([level.improvement for level, _, _ in pieces])
-        tests, upper = whole.tests, np.concatenate([level.upper for level in levels])
-        cuts = tests["kind"] != CATEGORY
-        features, lower = tests["feature"][cuts], tests["threshold"][cuts]
-        tests["threshold"][cuts] = final_thresholds(table, features, lower, upper[cuts], recipe.centred)
-        tests["threshold"][~cuts] = 0.0
+def finished_trees(roots: Level, placed: list[PlacedLevel], growth: Growth) -> list[Tree]:
+    whole, improvement = join_levels(roots, placed, growth)
     listed = np.empty(whole.node_count, dtype=np.int64)
-    orders = [listed[: list_nodes(whole.nodes, root, listed)].copy() for root in range(roots.tree.node_count)]
-    trees = [whole.tidy(order) for order in orders]
-    if recipe.max_leaves:
-        trees = [keep_best(tree, merit[order], recipe.max_leaves) for tree, order in zip(trees, orders, strict=True)]
-    if table.filling is not None:
-        trees = [follow_filling(tree, table.filling) for tree in trees]
+    trees = []
+    for root in range(roots.tree.node_count):
+        order = listed[: list_nodes(whole.nodes, root, listed)]
+        tree = whole.tidy(order)
+        if growth.recipe.max_leaves:
+            tree = keep_best(tree, improvement[order], growth.recipe.max_leaves)
+        if growth.table.filling is not None:
+            tree = follow_filling(tree, growth.table.filling)
+        trees.append(tree)
     return trees
 
 # %% ../../nbs/8_engine/14_grower.ipynb #4dc4b655
@@ -208,26 +242,31 @@ def grow_from(
 ) -> list[Tree]:
     """A tree from each root of a frontier. Only a frontier in memory can use a `pool`."""
     stats = frontier.totals()
-    growth, none = growth_of(frontier, table, recipe, stats), np.empty(0, dtype=np.int64)
-    roots = stumps(stats, frontier.criterion, none, Tests(pack([])[0], none, none.astype(np.int32)), none)
-    is_open, pieces = worth_trying(stats, 0, growth), []
-    if is_open.any():
-        draws = recipe.max_features or recipe.random_ties
-        seeds = seeds[is_open].astype(np.uint64) if seeds is not None and draws else None
-        task: Task[Open] | None = Task(frontier.only(is_open), stats[is_open], seeds, 0, roots, is_open.nonzero()[0])
-        del frontier
-        contest = Contest(int(is_open.sum()), recipe.max_leaves) if recipe.max_leaves else None
-        if pool:
-            cast(Task[Frontier], task).frontier.mapper = pool.map
-        if pool and not contest:
-            pieces, task = run_in_threads(cast(Task[Frontier], task), growth, pool), None
-        while task:
-            piece, task = step(task, growth, contest)
-            pieces.append(piece)
-    return assemble(roots, pieces, table, recipe)
+    growth = growth_of(frontier, table, recipe, stats)
+    none = np.empty(0, dtype=np.int64)
+    roots = stumps(stats, frontier.criterion, none, Tests(np.empty(0, TEST), none, none.astype(np.int32)), none)
+    is_open = worth_trying(stats, 0, growth)
+    if not is_open.any():
+        return finished_trees(roots, [], growth)
+    draws = recipe.max_features or recipe.random_ties
+    seeds = seeds[is_open].astype(np.uint64) if seeds is not None and draws else None
+    nodes: OpenNodes[Open] | None
+    nodes = OpenNodes(frontier.only(is_open), stats[is_open], seeds, 0, roots, is_open.nonzero()[0])
+    del frontier
+    budget = LeafBudget(int(is_open.sum()), recipe.max_leaves) if recipe.max_leaves else None
+    levels = []
+    if pool:
+        cast(Frontier, nodes.frontier).mapper = pool.map
+    if pool and not budget:
+        levels = grow_in_threads(cast(OpenNodes[Frontier], nodes), growth, pool)
+        nodes = None
+    while nodes:
+        level, nodes = grow_level(nodes, growth, budget)
+        levels.append(level)
+    return finished_trees(roots, levels, growth)
 
-
-BATCH_ENTRIES = 1 << 23  # small trees grow together, so that they share the Python work of each level
+# %% ../../nbs/8_engine/14_grower.ipynb #8a7b8b08
+BATCH_ENTRIES = 1 << 23
 
 
 def grow_trees(
@@ -236,9 +275,11 @@ def grow_trees(
 ) -> list[Tree]:  # fmt: skip
     """A tree for each row of `weights` (and of `seeds`), in which a row of weight 0 takes no part."""
     weights = table.data.weight[None] if weights is None else weights
-    batch, trees = max(1, BATCH_ENTRIES // table.data.X.size), []
+    consume = consume and len(weights) == 1
+    batch = max(1, BATCH_ENTRIES // table.data.X.size)
+    trees = []
     for first in range(0, len(weights), batch):
-        some, last = slice(first, first + batch), consume and len(weights) == 1
+        some = slice(first, first + batch)
         own_seeds = None if seeds is None else seeds[some]
-        trees += grow_from(Frontier.of(table, criterion, weights[some], last), table, recipe, own_seeds, pool)
+        trees += grow_from(root_frontier(table, criterion, weights[some], consume), table, recipe, own_seeds, pool)
     return trees

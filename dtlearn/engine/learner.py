@@ -39,9 +39,9 @@ def row_hashes(table: RankedRows, seed: int) -> np.ndarray:
             hashes += block.ranks(slot).astype(np.uint64) * factor
     return scramble(hashes, np.array([seed]))
 
-# %% ../../nbs/8_engine/16_learner.ipynb #0c5b1b3a
+# %% ../../nbs/8_engine/16_learner.ipynb #064be7fa
 @contextmanager
-def room_to_recurse(depth: int) -> Iterator[None]:
+def deeper_recursion(depth: int) -> Iterator[None]:
     """The plain grower takes two of Python's frames for each level of the tree."""
     sys.setrecursionlimit(sys.getrecursionlimit() + 2 * depth)
     try:
@@ -50,23 +50,22 @@ def room_to_recurse(depth: int) -> Iterator[None]:
         sys.setrecursionlimit(max(sys.getrecursionlimit() - 2 * depth, 1000))
 
 
-SLOW_TABLE, FOLD_CUTS = 20_000, 16  # values in X; and the thresholds that a function then tries in the folds
+def grow_by_either(
+    table: Ranked, recipe: Recipe, criterion: Criterion, weights: np.ndarray, seeds: np.ndarray,
+    pool: ThreadPoolExecutor | None, consume: bool = False,
+) -> list[Tree]:  # fmt: skip
+    """By the engine if it knows the criterion, and otherwise by the plain grower."""
+    if criterion.name in IMPURITIES:
+        return grow_trees(table, recipe, criterion, weights, seeds=seeds, pool=pool, consume=consume)
+    from tqdm.auto import tqdm
 
-# %% ../../nbs/8_engine/16_learner.ipynb #7086a438
-Folds = list[tuple[Tree, np.ndarray]]  # each fold's tree, and its nodes' losses on the rows held out
+    with tqdm(desc="growing", unit=" nodes", delay=1, leave=False) as bar, deeper_recursion(len(table.data.y)):
+        pairs = zip(weights, seeds.tolist(), strict=True)
+        return [grow_tree(table, criterion, recipe, weight, seed=seed, tick=bar.update) for weight, seed in pairs]
 
-
-@dataclass
-class Learned:
-    tree: Tree
-    unpruned: Tree
-    decisions: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=DECISION))
-    cp_table: pd.DataFrame | None = None
-    ccp_alpha: float | None = None
-
-
+# %% ../../nbs/8_engine/16_learner.ipynb #0c5b1b3a
 @dataclass(frozen=True)
-class Learner:
+class LearnerSettings:
     recipe: Recipe
     pruning: str | None = None
     cf: float = 0.25
@@ -80,6 +79,79 @@ class Learner:
     prune_ties: bool = False
     winnow: bool = False
 
+
+@dataclass
+class Learned:
+    tree: Tree
+    unpruned: Tree
+    decisions: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=DECISION))
+    cp_table: pd.DataFrame | None = None
+    ccp_alpha: float | None = None
+
+# %% ../../nbs/8_engine/16_learner.ipynb #56ee83e8
+Folds = list[tuple[Tree, np.ndarray]]  # each fold's tree, and its nodes' losses on the rows held out
+
+
+def prune_as_set(
+    settings: LearnerSettings, tree: Tree, rows: AnyRows | None, held_out: Training | None, folds: Callable[[], Folds]
+) -> Learned:
+    if settings.pruning == "cost_complexity":
+        return by_cost_complexity(settings, tree, folds)
+    if settings.pruning == "error_based":
+        return by_estimated_errors(settings, tree, rows)
+    if settings.pruning is None or held_out is None:
+        return Learned(tree, tree)
+    pre = settings.pruning == "pre"
+    pruned, decisions = pre_prune(tree, held_out) if pre else reduced_error_prune(tree, held_out, settings.prune_ties)
+    return Learned(pruned, tree, decisions)
+
+
+def by_estimated_errors(settings: LearnerSettings, grown: Tree, rows: AnyRows | None) -> Learned:
+    bound = make_bound(settings.cf, normal=settings.error_bound == "normal")
+    tree, decisions, former = error_based_prune(grown, bound, rows if settings.subtree_raising else None)
+    if settings.global_pruning and tree.criterion.costs is None:
+        tree, more = prune_globally(tree, fast_links)
+        more["node"] = former[more["node"]]
+        decisions = np.concatenate([decisions, more])
+    if settings.recipe.categorical_split == "grouped" and tree.nodes["n_children"].max() > 2:
+        tree = merge_agreeing_leaves(tree)
+    return Learned(tree, grown, decisions)
+
+
+def by_cost_complexity(settings: LearnerSettings, grown: Tree, folds: Callable[[], Folds]) -> Learned:
+    path = pruning_path(grown, fast_links)
+    summary = None
+    if settings.ccp_alpha is not None:
+        alpha = settings.ccp_alpha * grown.cases[0]
+    else:
+        summary = cross_validated(path, ((pruning_path(tree, fast_links), losses) for tree, losses in folds()))
+        alpha = path.alphas[::-1][pick_subtree(summary, settings.ccp_rule)]
+    tree, decisions = path.prune(alpha)
+    return Learned(tree, grown, decisions, summary, float(alpha / grown.cases[0]))
+
+# %% ../../nbs/8_engine/16_learner.ipynb #206b84f0
+SLOW_TABLE, FOLD_CUTS = 20_000, 16  # values in X; and the thresholds that a function then tries in the folds
+
+
+def fold_recipe(recipe: Recipe, table: AnyTable) -> Recipe:
+    """Cutting by rank frees the choice of subtree from the columns' units. Surrogates serve only missing values."""
+    return replace(recipe, centred=False, max_surrogates=recipe.max_surrogates * table.has_missing)
+
+
+def grow_folds(
+    settings: LearnerSettings, table: Ranked, criterion: Criterion, weight: np.ndarray, seed: int,
+    pool: ThreadPoolExecutor | None,
+) -> Folds:  # fmt: skip
+    held = make_folds(table.data, settings.n_folds, row_hashes(table, seed), seed, weight)
+    seeds = np.full(len(held), seed, dtype=np.uint64)
+    most_cuts = FOLD_CUTS if table.data.X.size > SLOW_TABLE else None
+    recipe = replace(fold_recipe(settings.recipe, table), most_cuts=most_cuts)
+    trees = grow_by_either(table, recipe, criterion, weight - held, seeds, pool)
+    return [(tree, node_losses(tree, table.data.weighted(w))) for tree, w in zip(trees, held, strict=True)]
+
+# %% ../../nbs/8_engine/16_learner.ipynb #3bdb1690
+@dataclass(frozen=True)
+class Learner(LearnerSettings):
     def rank(self, data: Training, criterion: Criterion, pool: ThreadPoolExecutor | None = None) -> Ranked:
         """The data made ready for `learn`, once for any number of trees."""
         table = Ranked(data, criterion, self.recipe, pool.map if pool else map)
@@ -106,69 +178,13 @@ class Learner:
         if self.pruning in ("pre", "reduced_error") and held_out is None:
             pairs = zip(weights, seeds.tolist(), strict=True)
             held = np.array([set_aside(data, w, self.validation_fraction, seed) for w, seed in pairs])
-            checks, weights = [data.weighted(w) for w in held], weights - held
+            checks = [data.weighted(w) for w in held]
+            weights = weights - held
         consume &= not (self.pruning == "cost_complexity" and self.ccp_alpha is None)
-        trees = self._grow(table, self.recipe, criterion, weights, seeds, pool, consume)
+        trees = grow_by_either(table, self.recipe, criterion, weights, seeds, pool, consume)
         learned = []
         for tree, weight, seed, check in zip(trees, weights, seeds.tolist(), checks, strict=True):
             rows = data.weighted(weight) if self.pruning == "error_based" else None
-            learned.append(self.prune(tree, rows, check, partial(self._folds, table, criterion, weight, seed, pool)))
+            folds = partial(grow_folds, self, table, criterion, weight, seed, pool)
+            learned.append(prune_as_set(self, tree, rows, check, folds))
         return learned
-
-    def prune(self, tree: Tree, rows: AnyRows | None, held_out: Training | None, folds: Callable[[], Folds]) -> Learned:
-        """Each method of pruning needs just one of the last three arguments."""
-        if self.pruning == "cost_complexity":
-            return self._by_cost_complexity(tree, folds)
-        if self.pruning == "error_based":
-            return self._by_estimated_errors(tree, rows)
-        if self.pruning is None or held_out is None:
-            return Learned(tree, tree)
-        pre = self.pruning == "pre"
-        pruned, decisions = pre_prune(tree, held_out) if pre else reduced_error_prune(tree, held_out, self.prune_ties)
-        return Learned(pruned, tree, decisions)
-
-    def _grow(
-        self, table: Ranked, recipe: Recipe, criterion: Criterion, weights: np.ndarray, seeds: np.ndarray,
-        pool: ThreadPoolExecutor | None, consume: bool = False,
-    ) -> list[Tree]:  # fmt: skip
-        if criterion.name in IMPURITIES:
-            return grow_trees(table, recipe, criterion, weights, seeds=seeds, pool=pool, consume=consume)
-        from tqdm.auto import tqdm
-
-        with tqdm(desc="growing", unit=" nodes", delay=1, leave=False) as bar, room_to_recurse(len(table.data.y)):
-            pairs = zip(weights, seeds.tolist(), strict=True)
-            return [grow_tree(table, criterion, recipe, weight, seed=seed, tick=bar.update) for weight, seed in pairs]
-
-    def _by_estimated_errors(self, grown: Tree, data: AnyRows | None) -> Learned:
-        bound = make_bound(self.cf, normal=self.error_bound == "normal")
-        tree, decisions, former = error_based_prune(grown, bound, data if self.subtree_raising else None)
-        if self.global_pruning and tree.criterion.costs is None:
-            tree, more = prune_globally(tree, fast_links)
-            more["node"] = former[more["node"]]
-            decisions = np.concatenate([decisions, more])
-        if self.recipe.categorical_split == "grouped" and tree.nodes["n_children"].max() > 2:
-            tree = merge_agreeing_leaves(tree)
-        return Learned(tree, grown, decisions)
-
-    def _by_cost_complexity(self, grown: Tree, folds: Callable[[], Folds]) -> Learned:
-        path, summary, cases = pruning_path(grown, fast_links), None, grown.cases[0]
-        if self.ccp_alpha is not None:
-            alpha = self.ccp_alpha * cases
-        else:
-            summary = cross_validated(path, ((pruning_path(tree, fast_links), losses) for tree, losses in folds()))
-            alpha = path.alphas[::-1][pick_subtree(summary, self.ccp_rule)]
-        tree, decisions = path.prune(alpha)
-        return Learned(tree, grown, decisions, summary, float(alpha / cases))
-
-    def fold_recipe(self, table: AnyTable) -> Recipe:
-        """Cutting by rank frees the choice of subtree from the columns' units. Surrogates serve only missing values."""
-        return replace(self.recipe, centred=False, max_surrogates=self.recipe.max_surrogates * table.has_missing)
-
-    def _folds(
-        self, table: Ranked, criterion: Criterion, weight: np.ndarray, seed: int, pool: ThreadPoolExecutor | None
-    ) -> Folds:
-        held = make_folds(table.data, self.n_folds, row_hashes(table, seed), seed, weight)
-        seeds = np.full(len(held), seed, dtype=np.uint64)
-        recipe = replace(self.fold_recipe(table), most_cuts=FOLD_CUTS if table.data.X.size > SLOW_TABLE else None)
-        trees = self._grow(table, recipe, criterion, weight - held, seeds, pool)
-        return [(tree, node_losses(tree, table.data.weighted(w))) for tree, w in zip(trees, held, strict=True)]

@@ -13,12 +13,22 @@ import numpy as np
 
 from dtlearn.data.folds import scramble
 from dtlearn.data.screening import MANY, large_enough
-from dtlearn.engine.candidates import Candidates, Chosen, Growth, Searched, Tests, best_tests, gather, make_tests, pick
+from dtlearn.engine.candidates import (
+    Candidates,
+    Chosen,
+    Growth,
+    Searched,
+    Tests,
+    best_tests,
+    joined_scores,
+    make_tests,
+    pick,
+)
 from dtlearn.engine.frontier import AnyFrontier
-from dtlearn.engine.oblique import challenge
+from dtlearn.engine.oblique import with_better_sums
 from dtlearn.engine.ranks import Block
 from dtlearn.engine.sorted_rows import SortedRows
-from dtlearn.engine.surrogates import MIMIC, rank_surrogates, score_surrogates
+from dtlearn.engine.surrogates import AGREEMENT, rank_surrogates, score_surrogates
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.tree import CATEGORY, NODE, SHARED, Tree, concatenate, offsets, ranges
 from dtlearn.splits.choosing import RATIO_TIE, Sample, gain_floor, tied_for_best, winner
@@ -33,30 +43,34 @@ def merits(candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
     return eligible_ratios(candidates.gain, candidates.scores["split_info"], floor), np.array(RATIO_TIE)
 
 
-def choose(candidates: Candidates, turn: np.ndarray | None) -> np.ndarray:
+def winning_columns(candidates: Candidates, turn: np.ndarray | None) -> np.ndarray:
+    """-1 for a node that cannot split. `turn` is the order in which each node draws the columns."""
     turn = np.arange(candidates.gain.shape[1]) if turn is None else turn
     return winner(tied_for_best(*merits(candidates)), candidates.scores["ways"], turn, candidates.recipe)
 
 
-def search(
+def search_level(
     frontier: AnyFrontier, stats: np.ndarray, seeds: np.ndarray | None, growth: Growth
 ) -> tuple[Candidates, np.ndarray]:
-    table, recipe, criterion, _ = growth
-    usable = table.usable & large_enough(criterion.cases(stats), table.schema.n_routes)
-    wanted, turn = usable, None
-    if seeds is not None:
-        turn = np.where(usable, scramble(~seeds[:, None], np.arange(usable.shape[1])).astype(float), np.inf)
-    if turn is not None and recipe.max_features and recipe.max_features < usable.shape[1]:
-        wanted = usable & (turn <= np.partition(turn, recipe.max_features - 1, axis=1)[:, [recipe.max_features - 1]])
+    """The candidates, and each node's winning column."""
+    usable = growth.table.usable & large_enough(growth.criterion.cases(stats), growth.table.schema.n_routes)
+    if seeds is None:
+        candidates = Candidates(frontier, stats, usable, growth)
+        return candidates, winning_columns(candidates, None)
+    n_drawn = growth.recipe.max_features
+    turn = np.where(usable, scramble(~seeds[:, None], np.arange(usable.shape[1])).astype(float), np.inf)
+    wanted = usable
+    if n_drawn and n_drawn < usable.shape[1]:
+        wanted = usable & (turn <= np.partition(turn, n_drawn - 1, axis=1)[:, [n_drawn - 1]])
     candidates = Candidates(frontier, stats, wanted, growth)
-    column = choose(candidates, turn)
-    if turn is not None and recipe.max_features and (stuck := column < 0).any():  # draw on until a column can split
+    column = winning_columns(candidates, turn)
+    if n_drawn and (stuck := column < 0).any():  # draw on until a column can split
         candidates.update(Candidates(frontier, stats, usable & stuck[:, None], growth), stuck.nonzero()[0])
         allowed = merits(candidates)[0] > -np.inf
         column[stuck] = np.where(allowed.any(axis=1), np.where(allowed, turn, np.inf).argmin(axis=1), -1)[stuck]
     return candidates, column
 
-# %% ../../nbs/8_engine/13_levels.ipynb #b3bf9949
+# %% ../../nbs/8_engine/13_levels.ipynb #5453eb14
 @dataclass
 class Level:
     tree: Tree
@@ -67,86 +81,105 @@ class Level:
 
 def stumps(stats: np.ndarray, criterion: Criterion, node: np.ndarray, tests: Tests, ways: np.ndarray) -> Level:
     """A level in which each of `node` gets one test. Its children's statistics are yet to be counted."""
-    k, nodes = len(stats), np.zeros(len(stats) + ways.sum(), dtype=NODE)
-    nodes["n_children"][node], nodes["n_tests"][node], nodes["default"] = ways, 1, SHARED
+    k = len(stats)
+    nodes = np.zeros(k + ways.sum(), dtype=NODE)
+    nodes["n_children"][node] = ways
     nodes["first_child"][:k] = k + offsets(nodes["n_children"][:k])
+    nodes["n_tests"][node] = 1
     nodes["first_test"][node] = np.arange(len(node))
+    nodes["default"] = SHARED
     tree = Tree(nodes, tests.records, tests.routes, tests.terms, stats, criterion)
     return Level(tree, tests.upper, node.repeat(ways), np.zeros(k))
 
-
+# %% ../../nbs/8_engine/13_levels.ipynb #9e0ba952
 def first_greatest(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The position of the greatest value in each stretch. Complex numbers compare by their real parts first."""
     return -np.maximum.reduceat(values - 1j * np.arange(len(values)), starts).imag.astype(np.int64)
 
 
-def send_down(frontier: AnyFrontier, level: Level, growth: Growth, default: np.ndarray) -> Level:
-    """Divide the cases among the children. `default` is the branch that each node's search chose for missing values."""
-    tree, parent, k = level.tree, level.parent, len(default)
-    nodes, criterion, recipe = tree.nodes, tree.criterion, growth.recipe
-    counts = frontier.count(tree)
-    cases = criterion.cases(counts)
-    known, has_missing = cases[k:], cases[parent].any()
-    nodes["share"][k:] = share = known / np.maximum(np.bincount(parent, known), 1e-300)[parent]
-    if recipe.missing != "fractional" or len(tree.routes):
-        split = nodes["n_children"][:k].nonzero()[0]
-        first = nodes["first_child"][split] - k
-        heaviest = first_greatest(share.round(10), first) - first
-        if len(tree.routes):  # a category that the node never saw goes with the majority
-            sizes = tree.tests["size"] * (tree.tests["kind"] == CATEGORY)
-            slots = ranges(tree.tests["start"], sizes)
-            tree.routes[slots] = np.where(tree.routes[slots] < 0, heaviest.repeat(sizes), tree.routes[slots])
-        if recipe.missing != "fractional":
-            nodes["default"][split] = np.where(default[split] < 0, heaviest, default[split])
-    if recipe.missing == "surrogate" and recipe.max_surrogates:
-        level = add_surrogates(frontier, level, growth, np.bincount(parent, known, k))
-        tree = level.tree
-        counts = frontier.count(tree) if has_missing else counts
-    if has_missing:
-        counts = frontier.place_missing(tree, counts)
-    children = criterion.add(counts[k:], counts[parent], nodes["share"][k:]) if has_missing else counts[k:]
-    level.tree = Tree(*tree.arrays, np.concatenate([tree.stats, children]), criterion)
-    return level
+def default_to_heaviest(tree: Tree, default: np.ndarray, share_missing: bool) -> None:
+    """`default` is the branch that each node's search chose for missing values, or -1."""
+    k = len(default)
+    split = tree.nodes["n_children"][:k].nonzero()[0]
+    first = tree.nodes["first_child"][split] - k
+    heaviest = first_greatest(tree.nodes["share"][k:].round(10), first) - first
+    if len(tree.routes):
+        sizes = tree.tests["size"] * (tree.tests["kind"] == CATEGORY)
+        slots = ranges(tree.tests["start"], sizes)
+        tree.routes[slots] = np.where(tree.routes[slots] < 0, heaviest.repeat(sizes), tree.routes[slots])
+    if not share_missing:
+        tree.nodes["default"][split] = np.where(default[split] < 0, heaviest, default[split])
 
-
-def split_level(frontier: AnyFrontier, stats: np.ndarray, seeds: np.ndarray | None, growth: Growth) -> Level:
-    candidates, column = search(frontier, stats, seeds, growth)
-    node = (column >= 0).nonzero()[0]
-    tests, ways, missing_to = best_tests(candidates, node, column[node])
-    improvement, default = np.zeros(len(stats)), np.full(len(stats), SHARED)
-    improvement[node], default[node] = candidates.gain[node, column[node]] * candidates.weight[node], missing_to
-    chosen = Chosen(node, tests, ways, improvement, default)
-    if growth.recipe.max_terms > 1:
-        chosen = challenge(frontier, candidates, chosen)
-    del candidates  # its sorted rows can be large
-    level = stumps(stats, frontier.criterion, chosen.node, chosen.tests, chosen.ways)
-    level.improvement = chosen.improvement
-    return send_down(frontier, level, growth, chosen.default) if len(chosen.node) else level
-
-# %% ../../nbs/8_engine/13_levels.ipynb #9e0ba952
+# %% ../../nbs/8_engine/13_levels.ipynb #0e5b8dc0
 def add_surrogates(frontier: AnyFrontier, level: Level, growth: Growth, known: np.ndarray) -> Level:
-    tree, table, k = level.tree, growth.table, len(known)
-    nodes, split = tree.nodes, np.flatnonzero(tree.nodes["n_children"])
+    """`known` holds the cases that each node's split could place."""
+    tree = level.tree
+    nodes = tree.nodes
+    table = growth.table
+    k = len(known)
+    split = np.flatnonzero(nodes["n_children"])
     wanted = np.zeros((k, len(table.usable)), dtype=bool)
     wanted[split] = table.usable & ~table.identifiers & (np.arange(wanted.shape[1]) != tree.tests["feature"][:, None])
     wanted &= table.schema.n_routes <= MANY
 
-    def mimic(block: Block, runs: SortedRows) -> Searched:
+    def search(block: Block, runs: SortedRows) -> Searched:
         found = score_surrogates(runs, block.categorical, nodes, known)
         return Searched(block, *found, runs) if block.categorical else Searched(block, found.scores)
 
-    searched = frontier.search(mimic, wanted, ways=int(nodes["n_children"].max()))
-    scores, majority = gather(searched, wanted.shape, MIMIC, 0.0), np.zeros(k)
+    searched = frontier.search(search, wanted, ways=int(nodes["n_children"].max()))
+    scores = joined_scores(searched, wanted.shape, AGREEMENT, 0.0)
     agreement = scores["agreeing"] / np.maximum(known, 1e-300)[:, None]
+    majority = np.zeros(k)
     majority[split] = nodes["share"][nodes["first_child"][split] + nodes["default"][split]]
     node, column, adjusted = rank_surrogates(agreement, majority, growth.recipe.max_surrogates)
+
     won = pick(scores, node, column)
     extra, upper, routes, _ = make_tests(table, searched, node, column, won, centred=True)
     extra["below"], extra["above"] = won["below"], won["above"]
-    extra["agreement"], extra["adjusted"] = agreement[node, column], adjusted
+    extra["agreement"] = agreement[node, column]
+    extra["adjusted"] = adjusted
     extra["start"] += len(tree.routes)
     order = np.concatenate([split, node]).argsort(kind="stable")
     nodes["n_tests"][:k] += np.bincount(node, minlength=k)
     nodes["first_test"][:k] = offsets(nodes["n_tests"][:k])
     tree = replace(tree, tests=concatenate([tree.tests, extra]).take(order), routes=np.append(tree.routes, routes))
     return replace(level, tree=tree, upper=np.append(level.upper, upper)[order])
+
+# %% ../../nbs/8_engine/13_levels.ipynb #d1416384
+def send_down(frontier: AnyFrontier, level: Level, growth: Growth, default: np.ndarray) -> Level:
+    """Divide the cases among the children, and give the level their statistics."""
+    criterion = level.tree.criterion
+    recipe = growth.recipe
+    parent = level.parent
+    k = len(default)
+    counts = frontier.count(level.tree)
+    cases = criterion.cases(counts)
+    known = cases[k:]
+    has_missing = cases[parent].any()
+    level.tree.nodes["share"][k:] = share = known / np.maximum(np.bincount(parent, known), 1e-300)[parent]
+    if recipe.missing != "fractional" or len(level.tree.routes):
+        default_to_heaviest(level.tree, default, share_missing=recipe.missing == "fractional")
+    if recipe.missing == "surrogate" and recipe.max_surrogates:
+        level = add_surrogates(frontier, level, growth, np.bincount(parent, known, k))
+        counts = frontier.count(level.tree) if has_missing else counts
+    children = counts[k:]
+    if has_missing:
+        counts = frontier.place_missing(level.tree, counts)
+        children = criterion.add(counts[k:], counts[parent], share)
+    level.tree = Tree(*level.tree.arrays, np.concatenate([level.tree.stats, children]), criterion)
+    return level
+
+# %% ../../nbs/8_engine/13_levels.ipynb #5be23b7f
+def split_level(frontier: AnyFrontier, stats: np.ndarray, seeds: np.ndarray | None, growth: Growth) -> Level:
+    candidates, column = search_level(frontier, stats, seeds, growth)
+    node = (column >= 0).nonzero()[0]
+    tests, ways, missing_to = best_tests(candidates, node, column[node])
+    chosen = Chosen(node, tests, ways, improvement=np.zeros(len(stats)), default=np.full(len(stats), SHARED))
+    chosen.improvement[node] = candidates.gain[node, column[node]] * candidates.weight[node]
+    chosen.default[node] = missing_to
+    if growth.recipe.max_terms > 1:
+        chosen = with_better_sums(frontier, candidates, chosen)
+    del candidates  # its sorted rows can be large
+    level = stumps(stats, frontier.criterion, chosen.node, chosen.tests, chosen.ways)
+    level.improvement = chosen.improvement
+    return send_down(frontier, level, growth, chosen.default) if len(chosen.node) else level

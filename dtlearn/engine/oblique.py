@@ -6,13 +6,15 @@
 __all__ = []
 
 # %% ../../nbs/8_engine/12_oblique.ipynb #4a0d07b9
+from typing import NamedTuple
+
 import numpy as np
 
 from dtlearn.engine.candidates import Candidates, Chosen, Tests
 from dtlearn.engine.frontier import AnyFrontier, Frontier
 from dtlearn.engine.ranks import Ranked
 from dtlearn.engine.scans import score_cuts
-from dtlearn.engine.sorted_rows import MISSING, Scoring, SortedRows
+from dtlearn.engine.sorted_rows import MISSING_KEY, Scoring, SortedRows, W, Y, make_entry
 from dtlearn.model.tree import Split, concatenate, pack
 from dtlearn.splits.continuous import threshold_bits
 from dtlearn.splits.multivariate import Sum, propose_sums, sum_bits, worth_of_a_bit
@@ -26,54 +28,61 @@ def score_sums(sums: list[Sum], X: np.ndarray, yw: np.ndarray, scoring: Scoring)
     values = np.take_along_axis(values, order, axis=1)
     first_equal = np.zeros(values.shape, dtype=np.int64)
     first_equal[:, 1:] = np.where(values[:, 1:] != values[:, :-1], np.arange(1, len(X)), 0)
-    keys = np.where(np.isnan(values), MISSING, np.maximum.accumulate(first_equal, axis=1))
+    keys = np.where(np.isnan(values), MISSING_KEY, np.maximum.accumulate(first_equal, axis=1))
     spans = (np.arange(len(sums))[:, None] + [0, 1]) * len(X)
-    return score_cuts(SortedRows((keys << 32 | order).ravel(), spans[None], yw), scoring)[0], values
+    return score_cuts(SortedRows(make_entry(keys, order).ravel(), spans[None], yw), scoring)[0], values
 
-# %% ../../nbs/8_engine/12_oblique.ipynb #1529022f
-def best_sum(
-    frontier: Frontier, candidates: Candidates, k: int, columns: np.ndarray
-) -> tuple[float, Split, float, int] | None:
-    """Node k's best sum: its improvement after penalties, its test, the value above the cut, and its default branch."""
-    rows, yw, bounds = frontier.cases
-    mine, scoring = slice(bounds[k], bounds[k + 1]), candidates.scoring
-    X, yw, stats = frontier.table.data.X[np.ix_(rows[mine], columns)], yw[mine], scoring.stats[k]
-    weight = yw[:, 1] * scoring.scale[yw[:, 0].astype(np.int64)]
-    sums = propose_sums(X, yw[:, 0], weight, stats.sum(), candidates.recipe.max_terms)
+# %% ../../nbs/8_engine/12_oblique.ipynb #6ab8def3
+class SumSplit(NamedTuple):
+    improvement: float  # after penalties
+    split: Split
+    upper: float  # the value above the cut
+    default: int
+
+
+def best_sum_of_node(frontier: Frontier, candidates: Candidates, k: int, columns: np.ndarray) -> SumSplit | None:
+    cases = frontier.cases
+    scoring = candidates.scoring
+    mine = slice(cases.bounds[k], cases.bounds[k + 1])
+    X = frontier.table.data.X[np.ix_(cases.rows[mine], columns)]
+    yw = cases.yw[mine]
+    stats = scoring.stats[k]
+    weight = yw[:, W] * scoring.scale[yw[:, Y].astype(np.int64)]
+    sums = propose_sums(X, yw[:, Y], weight, stats.sum(), candidates.recipe.max_terms)
     if not sums:
         return None
     scores, values = score_sums(sums, X, yw, scoring._replace(stats=stats[None], tie=scoring.tie[k : k + 1]))
     bits = np.array([sum_bits(len(terms), stats.sum()) for terms in sums])
     bits += threshold_bits(scores["choices"]) if candidates.recipe.penalty else 0
     charge = worth_of_a_bit(candidates.criterion, stats) * bits
-    net = np.where(scores["high"] == MISSING, -np.inf, scores["improvement"] - charge)
+    net = np.where(scores["high"] == MISSING_KEY, -np.inf, scores["improvement"] - charge)
     i = int(net.argmax())
     if net[i] <= 0:
         return None
     terms = tuple((int(columns[j]), coefficient) for j, coefficient in sums[i])
     split = Split(threshold=values[i, scores["low"][i]], terms=terms)
-    return net[i], split, values[i, scores["high"][i]], int(scores["default"][i])
+    return SumSplit(net[i], split, values[i, scores["high"][i]], int(scores["default"][i]))
 
-
-def challenge(frontier: AnyFrontier, candidates: Candidates, chosen: Chosen) -> Chosen:
-    """The chosen splits, with a sum in the place of each one that it beats."""
+# %% ../../nbs/8_engine/12_oblique.ipynb #437781fb
+def with_better_sums(frontier: AnyFrontier, candidates: Candidates, chosen: Chosen) -> Chosen:
     assert isinstance(frontier, Frontier) and isinstance(frontier.table, Ranked)  # sums need the rows in memory
     numeric = np.array([column.kind == "number" for column in frontier.table.schema.columns])
     numeric &= ~frontier.table.filled  # a fitted tree fills no missing value inside a sum, so growth must not either
     varying = numeric & (candidates.scores["improvement"] > -np.inf)
-    node, splits, upper = [], [], []
+    better: dict[int, SumSplit] = {}
     for k in np.flatnonzero(varying.sum(axis=1) > 1).tolist():
-        best = best_sum(frontier, candidates, k, np.flatnonzero(varying[k]))
-        if best and best[0] > chosen.improvement[k] + candidates.scoring.tie[k]:
-            chosen.improvement[k], split, above, chosen.default[k] = best
-            node.append(k)
-            splits.append(split)
-            upper.append(above)
-    if not node:
+        best = best_sum_of_node(frontier, candidates, k, np.flatnonzero(varying[k]))
+        if best and best.improvement > chosen.improvement[k] + candidates.scoring.tie[k]:
+            chosen.improvement[k] = best.improvement
+            chosen.default[k] = best.default
+            better[k] = best
+    if not better:
         return chosen
-    stay, (records, _, terms) = ~np.isin(chosen.node, node), pack(splits)
-    both = np.append(chosen.node[stay], node)
-    order, old = both.argsort(), chosen.tests
-    records = concatenate([old.records[stay], records]).take(order)
-    tests = Tests(records, np.append(old.upper[stay], upper)[order], old.routes, terms)
-    return chosen._replace(node=both[order], tests=tests, ways=np.append(chosen.ways[stay], [2] * len(node))[order])
+    records, _, terms = pack([best.split for best in better.values()])
+    stay = ~np.isin(chosen.node, list(better))
+    node = np.append(chosen.node[stay], list(better))
+    order = node.argsort()
+    records = concatenate([chosen.tests.records[stay], records]).take(order)
+    upper = np.append(chosen.tests.upper[stay], [best.upper for best in better.values()])[order]
+    ways = np.append(chosen.ways[stay], [2] * len(better))[order]
+    return chosen._replace(node=node[order], tests=Tests(records, upper, chosen.tests.routes, terms), ways=ways)

@@ -6,16 +6,17 @@
 __all__ = []
 
 # %% ../../nbs/8_engine/02_prediction.ipynb #d84b50c2
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from dtlearn.engine.compiling import helper, kernel
-from dtlearn.model.tree import CATEGORY, LINEAR, Tree
+from dtlearn.engine.compiling import helper, kernel, unsigned
+from dtlearn.model.tree import CATEGORY, LINEAR, THRESHOLD, Tree
 from dtlearn.trees.prediction import Visits
 
-# %% ../../nbs/8_engine/02_prediction.ipynb #69331574
+# %% ../../nbs/8_engine/02_prediction.ipynb #784f2b00
 class Matrix(NamedTuple):
     values: np.ndarray  # X[row, column] is values[row * row_step + column * column_step]
     row_step: int
@@ -34,19 +35,20 @@ def flat(X: np.ndarray) -> Matrix:
     values.flags.writeable = False
     return Matrix(values, 1, len(X)) if X.flags.f_contiguous else Matrix(values, X.shape[1], 1)
 
-
+# %% ../../nbs/8_engine/02_prediction.ipynb #69331574
 @helper
 def branch_of(X: Matrix, row: int, tree: Routing, node: np.void) -> int:
     """The branch named by the node's first test that can answer for the row, or -1."""
+    row_start = row * X.row_step
     for k in range(node["first_test"], node["first_test"] + node["n_tests"]):
         test = tree.tests[k]
         if test["kind"] == LINEAR:
             value = 0.0
             for term in tree.terms[test["start"] : test["start"] + test["size"]]:
-                value += term["coefficient"] * X.values[row * X.row_step + X.column_step * np.int64(term["feature"])]
+                value += term["coefficient"] * X.values[row_start + X.column_step * np.int64(term["feature"])]
         else:
-            value = X.values[row * X.row_step + X.column_step * np.int64(test["feature"])]
-        if value != value:
+            value = X.values[row_start + X.column_step * np.int64(test["feature"])]
+        if math.isnan(value):
             continue
         if test["kind"] != CATEGORY:
             return test["below"] + (value > test["threshold"]) * (test["above"] - test["below"])
@@ -55,32 +57,43 @@ def branch_of(X: Matrix, row: int, tree: Routing, node: np.void) -> int:
     return -1
 
 # %% ../../nbs/8_engine/02_prediction.ipynb #eb458298
+VISIT = np.dtype([("row", np.int64), ("node", np.int64), ("weight", np.float64)])
+
+
+@helper
+def push_visit(visits: np.ndarray, count: int, row: int, node: int, weight: float) -> int:
+    """Append to a list of `count` visits, and return its new length."""
+    visit = visits[count]
+    visit["row"] = row
+    visit["node"] = node
+    visit["weight"] = weight
+    return count + 1
+
+
 @helper
 def visit_row(X: Matrix, row: int, tree: Routing, root: int, inner: bool, stack: np.ndarray, out: np.ndarray) -> int:
-    """Fill `out` with the (row, node, weight) of each visit, and count them."""
-    nodes, count = tree.nodes, 0
-    stack[0, 0], stack[0, 1], top = root, 1.0, 1
+    """Fill `out` with the row's visits, and count them."""
+    count = 0
+    top = push_visit(stack, 0, row, root, 1.0)
     while top:
         top -= 1
-        at, weight = int(stack[top, 0]), stack[top, 1]
-        node = nodes[at]
+        at = stack[top]["node"]
+        weight = stack[top]["weight"]
+        node = tree.nodes[at]
         if inner or node["n_children"] == 0:
-            out[count, 0], out[count, 1], out[count, 2] = row, at, weight
-            count += 1
+            count = push_visit(out, count, row, at, weight)
         branch = branch_of(X, row, tree, node)
         if branch < 0:
             branch = node["default"]
         if branch >= 0:
-            stack[top, 0] = node["first_child"] + branch
-            top += 1
+            top = push_visit(stack, top, row, node["first_child"] + branch, weight)
             continue
         for child in range(node["first_child"] + node["n_children"] - 1, node["first_child"] - 1, -1):
-            if nodes[child]["share"] > 0:
-                stack[top, 0], stack[top, 1] = child, weight * nodes[child]["share"]
-                top += 1
+            if tree.nodes[child]["share"] > 0:
+                top = push_visit(stack, top, row, child, weight * tree.nodes[child]["share"])
     return count
 
-
+# %% ../../nbs/8_engine/02_prediction.ipynb #e4b699ae
 @kernel
 def list_visits(
     X: Matrix, tree: Routing, rows: np.ndarray, inner: bool, stack: np.ndarray, out: np.ndarray
@@ -97,11 +110,11 @@ def list_visits(
 def visit_batches(tree: Tree, X: np.ndarray, rows: np.ndarray | None = None, inner: bool = True) -> Iterator[Visits]:
     """Batches of visits, row by row and in reading order; to leaves alone unless `inner`."""
     rows = np.arange(len(X)) if rows is None else rows
-    stack = np.empty((tree.node_count, 2))
-    out = np.empty((2 * tree.node_count + min(32 * len(rows), 1 << 18), 3))
+    stack = np.empty(tree.node_count, VISIT)
+    out = np.empty(2 * tree.node_count + min(32 * len(rows), 1 << 18), VISIT)
     while True:
         done, count = list_visits(flat(X), Routing(*tree.arrays), rows, inner, stack, out)
-        yield Visits(out[:count, 0].astype(np.int64), out[:count, 1].astype(np.int64), out[:count, 2].copy())
+        yield Visits(out["row"][:count].copy(), out["node"][:count].copy(), out["weight"][:count].copy())
         if not len(rows := rows[done:]):
             return
 
@@ -111,85 +124,146 @@ def all_visits(tree: Tree, X: np.ndarray, inner: bool = True) -> Visits:
 
 # %% ../../nbs/8_engine/02_prediction.ipynb #7c51fc13
 @helper
-def split_in_two(X: Matrix, tree: Routing, node: np.void, rows: np.ndarray, out: np.ndarray) -> int:
-    """Put the first branch's rows before the second's, and count them; -1 if a row needs more than the first test."""
-    test, default = tree.tests[node["first_test"]], node["default"] if node["n_tests"] == 1 else -1
-    flipped = test["kind"] != CATEGORY and test["below"] >= test["above"]
-    if node["n_children"] != 2 or test["kind"] == LINEAR or flipped:
+def is_simple(test: np.void) -> bool:
+    """Whether it reads one column and, if it has a threshold, sends the lower values down the first of two branches."""
+    return test["kind"] == CATEGORY or (test["kind"] == THRESHOLD and test["below"] == 0 and test["above"] == 1)
+
+
+@helper
+def route_rows(X: Matrix, rows: np.ndarray, tree: Routing, node: np.void, branches: np.ndarray) -> None:
+    """Fill in each row's branch at an inner node, or -1."""
+    test = tree.tests[node["first_test"]]
+    simple = is_simple(test)
+    if simple:
+        column = X.values[X.column_step * np.int64(test["feature"]) :]
+        by_category = test["kind"] == CATEGORY
+        routes = tree.routes[test["start"] :]
+        threshold = test["threshold"]
+        for i in range(len(rows)):
+            value = column[unsigned(np.int64(rows[i]) * X.row_step)]
+            if by_category:
+                branches[i] = -1 if math.isnan(value) else routes[unsigned(value)]
+            else:
+                branches[i] = np.int32(value > threshold) - np.int32(math.isnan(value))
+    if not simple or node["n_tests"] > 1:
+        for i in range(len(rows)):
+            if not simple or branches[i] < 0:
+                branches[i] = branch_of(X, int(np.int64(rows[i])), tree, node)
+
+# %% ../../nbs/8_engine/02_prediction.ipynb #0e9aeb83
+@helper
+def group_by_branch(rows: np.ndarray, branches: np.ndarray, node: np.void, out: np.ndarray, ends: np.ndarray) -> None:
+    """Group 0 is the shared rows, and group b + 1 is branch b. `ends` gets where each group ends in `out`."""
+    for group in range(node["n_children"] + 2):
+        ends[group] = 0
+    for i in range(len(rows)):
+        if branches[i] < 0:
+            branches[i] = node["default"]
+        ends[branches[i] + 2] += 1
+    for group in range(node["n_children"]):  # each group's start, which moves to its end as the group is filled
+        ends[group + 1] += ends[group]
+    for i in range(len(rows)):
+        group = branches[i] + 1
+        out[ends[group]] = rows[i]
+        ends[group] += 1
+
+# %% ../../nbs/8_engine/02_prediction.ipynb #72028857
+@helper
+def split_in_two(X: Matrix, rows: np.ndarray, tree: Routing, node: np.void, out: np.ndarray) -> int:
+    """Put the first branch's rows before the second's, and count them; -1 if the node needs the general way."""
+    test = tree.tests[node["first_test"]]
+    if node["n_children"] != 2 or not is_simple(test):
         return -1
-    column, last = X.values[X.column_step * np.int64(test["feature"]) :], len(rows) - 1
-    left, unplaced = 0, 0
+    default = node["default"] if node["n_tests"] == 1 else -1
+    column = X.values[X.column_step * np.int64(test["feature"]) :]
+    last = len(rows) - 1
+    n_left = n_unplaced = 0
     if test["kind"] == CATEGORY:
         routes = tree.routes[test["start"] :]
         for i in range(len(rows)):
             row = rows[i]
-            value = column[np.uint64(row * X.row_step)]
-            branch = routes[np.uint64(np.int64(value))] if value == value else -1
-            out[np.uint64(left)] = out[np.uint64(last - i + left)] = row
-            left += (branch == 0) | ((branch < 0) & (default == 0))
-            unplaced += branch < 0
+            value = column[unsigned(row * X.row_step)]
+            branch = -1 if math.isnan(value) else routes[unsigned(value)]
+            out[unsigned(n_left)] = out[unsigned(last - i + n_left)] = row  # i - n_left rows have gone right
+            n_left += (branch == 0) | ((branch < 0) & (default == 0))
+            n_unplaced += branch < 0
     else:
         threshold = test["threshold"]
         for i in range(len(rows)):
             row = rows[i]
-            value = column[np.uint64(row * X.row_step)]
-            out[np.uint64(left)] = out[np.uint64(last - i + left)] = row
-            left += not value > threshold if default == 0 else value <= threshold
+            value = column[unsigned(row * X.row_step)]
+            out[unsigned(n_left)] = out[unsigned(last - i + n_left)] = row
+            n_left += not value > threshold if default == 0 else value <= threshold  # any comparison with NaN is false
             if default < 0:
-                unplaced += value != value
-    return -1 if unplaced and default < 0 else left
+                n_unplaced += math.isnan(value)
+    return -1 if n_unplaced and default < 0 else n_left
 
-# %% ../../nbs/8_engine/02_prediction.ipynb #4ddcd988
-class Scratch(NamedTuple):
-    lists: np.ndarray  # [2, row of a block]; a node's rows are a slice of one list, and its children's of the other
-    waiting: np.ndarray  # a queue of (node, list, start, stop), for the nodes that have rows
+# %% ../../nbs/8_engine/02_prediction.ipynb #87f92ac7
+QUEUED = np.dtype([("node", np.int64), ("list", np.int64), ("start", np.int64), ("stop", np.int64)])
+
+
+class RoutingScratch(NamedTuple):
+    lists: np.ndarray  # [2, row of a block]
+    queue: np.ndarray
     branches: np.ndarray
-    ends: np.ndarray  # where the shared rows end in the slice, and then each branch's
-    stack: np.ndarray  # for `visit_row`
+    ends: np.ndarray  # as `group_by_branch` leaves them
+    stack: np.ndarray  # for `visit_row`, like `visits`
     visits: np.ndarray
 
 
-@helper
-def split_any(X: Matrix, tree: Routing, node: np.void, rows: np.ndarray, out: np.ndarray, scratch: Scratch) -> None:
-    ends, branches = scratch.ends, scratch.branches
-    for k in range(node["n_children"] + 2):
-        ends[k] = 0
-    for i in range(len(rows)):
-        branch = branch_of(X, rows[i], tree, node)
-        branches[i] = 1 + (node["default"] if branch < 0 else branch)
-        ends[branches[i] + 1] += 1
-    for k in range(node["n_children"]):  # each run's start, which moves to its end as the run is filled
-        ends[k + 1] += ends[k]
-    for i in range(len(rows)):
-        out[ends[branches[i]]] = rows[i]
-        ends[branches[i]] += 1
+def routing_scratch(n_rows: int, n_nodes: int) -> RoutingScratch:
+    return RoutingScratch(
+        lists=np.empty((2, n_rows), np.int64),
+        queue=np.empty(n_nodes + 2, QUEUED),
+        branches=np.empty(n_rows, np.int32),
+        ends=np.empty(n_nodes + 2, np.int64),
+        stack=np.empty(n_nodes + 2, VISIT),
+        visits=np.empty(n_nodes + 2, VISIT),
+    )
 
 
 @helper
-def send_down(
-    X: Matrix, tree: Routing, root: int, first: int, count: int, scratch: Scratch, reached: np.ndarray
+def enqueue(queue: np.ndarray, tail: int, node: int, which_list: int, start: int, stop: int) -> int:
+    """Returns the queue's new length. A node with no rows is overwritten by the next."""
+    item = queue[tail]
+    item["node"] = node
+    item["list"] = which_list
+    item["start"] = start
+    item["stop"] = stop
+    return tail + (start < stop)
+
+# %% ../../nbs/8_engine/02_prediction.ipynb #4ddcd988
+@helper
+def route_block(
+    X: Matrix, tree: Routing, root: int, first: int, count: int, scratch: RoutingScratch, reached: np.ndarray
 ) -> None:
-    """Note, for `count` rows from the `first`, the leaf that each reaches or the node that shares it."""
-    lists, waiting, ends = scratch.lists, scratch.waiting, scratch.ends
+    """For `count` rows from the `first`, record the leaf that each reaches or the node that shares it."""
+    ends = scratch.ends
     for i in range(count):
-        lists[0, i] = first + i
-    waiting[0, 0], waiting[0, 1], waiting[0, 2], waiting[0, 3] = root, 0, 0, count
-    head, tail = 0, 1
+        scratch.lists[0, i] = first + i
+    head = 0
+    tail = enqueue(scratch.queue, 0, root, 0, 0, count)
     while head < tail:
-        at, side, start, stop = waiting[head, 0], waiting[head, 1], waiting[head, 2], waiting[head, 3]
+        item = scratch.queue[head]
         head += 1
-        node, rows, out = tree.nodes[at], lists[side, start:stop], lists[1 - side, start:stop]
+        at, start, stop = item["node"], item["start"], item["stop"]
+        node = tree.nodes[at]
+        rows = scratch.lists[item["list"], start:stop]
         if node["n_children"]:
-            ends[0], ends[1], ends[2] = 0, split_in_two(X, tree, node, rows, out), len(rows)
+            other_list = 1 - item["list"]
+            out = scratch.lists[other_list, start:stop]
+            ends[0] = 0
+            ends[1] = split_in_two(X, rows, tree, node, out)
+            ends[2] = len(rows)
             if ends[1] < 0:
-                split_any(X, tree, node, rows, out, scratch)
-            for k in range(node["n_children"]):
-                waiting[tail, 0], waiting[tail, 1] = node["first_child"] + k, 1 - side
-                waiting[tail, 2], waiting[tail, 3] = start + ends[k], start + ends[k + 1]
-                tail += ends[k] < ends[k + 1]
-            rows = out[: ends[0]]
+                route_rows(X, rows, tree, node, scratch.branches)
+                group_by_branch(rows, scratch.branches, node, out, ends)
+            for b in range(node["n_children"]):
+                child = node["first_child"] + b
+                tail = enqueue(scratch.queue, tail, child, other_list, start + ends[b], start + ends[b + 1])
+            rows = out[: ends[0]]  # the shared rows stop here
         for row in rows:
-            reached[np.uint64(row)] = at
+            reached[unsigned(row)] = at
 
 # %% ../../nbs/8_engine/02_prediction.ipynb #829d7ced
 class Voters(NamedTuple):
@@ -200,43 +274,44 @@ class Voters(NamedTuple):
 
 
 @kernel
-def add_votes(X: Matrix, voters: Voters, scratch: Scratch, reached: np.ndarray, totals: np.ndarray) -> None:
-    trees, votes, visits = voters.trees, voters.votes, scratch.visits
-    for first in range(0, len(reached), len(scratch.branches)):
-        count = min(len(scratch.branches), len(reached) - first)
+def add_votes(X: Matrix, voters: Voters, scratch: RoutingScratch, reached: np.ndarray, totals: np.ndarray) -> None:
+    votes = voters.votes
+    block = len(scratch.branches)
+    for first in range(0, len(reached), block):
+        count = min(block, len(reached) - first)
         for root in voters.roots:
-            send_down(X, trees, root, first, count, scratch, reached)
-            for row in range(first, first + count if votes.shape[1] else first):
-                stop = reached[np.uint64(row)]
-                at = np.uint64(stop)
-                if trees.nodes[at]["n_children"]:
-                    n_leaves = visit_row(X, row, trees, stop, False, scratch.stack, visits)
+            route_block(X, voters.trees, root, first, count, scratch, reached)
+            if votes.shape[1] == 0:
+                continue
+            for row in range(first, first + count):
+                at = reached[unsigned(row)]
+                if voters.trees.nodes[unsigned(at)]["n_children"]:
+                    n_leaves = visit_row(X, row, voters.trees, at, False, scratch.stack, scratch.visits)
                     for k in range(votes.shape[1]):
                         blend = 0.0
-                        for visit in range(n_leaves):
-                            blend += visits[visit, 2] * votes[int(visits[visit, 1]), k]
+                        for visit in scratch.visits[:n_leaves]:
+                            blend += visit["weight"] * votes[visit["node"], k]
                         totals[row, k] += blend
                 elif votes.shape[1] == 1:  # spares the commonest case a loop
-                    totals[np.uint64(row), 0] += votes[at, 0]
+                    totals[unsigned(row), 0] += votes[unsigned(at), 0]
                 else:
                     for k in range(votes.shape[1]):
-                        totals[np.uint64(row), k] += votes[at, k]
+                        totals[unsigned(row), k] += votes[unsigned(at), k]
+
+# %% ../../nbs/8_engine/02_prediction.ipynb #166ae60c
+LEAST_BLOCK, MOST_BLOCK = 4096, 32_768  # rows
 
 
-LEAST_BLOCK, MOST_BLOCK = 4096, 32_768  # rows; a larger tree takes more, so that its deep nodes too get several
-
-
-def poll(voters: Voters, X: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def sum_votes(voters: Voters, X: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """Add the votes to the [row, k] totals. Returns the last tree's node at which each row stops or is shared."""
-    n, block = voters.most_nodes + 2, max(1, min(len(X), LEAST_BLOCK + 4 * voters.most_nodes, MOST_BLOCK))
-    lists, waiting, branches, ends = (np.empty(shape, np.int64) for shape in ((2, block), (n, 4), block, n))
-    scratch = Scratch(lists, waiting, branches, ends, stack=np.empty((n, 2)), visits=np.empty((n, 3)))
+    block = max(1, min(len(X), LEAST_BLOCK + 4 * voters.most_nodes, MOST_BLOCK))
+    scratch = routing_scratch(block, voters.most_nodes)
     reached = np.empty(len(X), np.int64)
     add_votes(flat(X), voters, scratch, reached, totals, size=10 * len(X) * len(voters.roots))
     return reached
 
 
-def alone(tree: Tree, votes: np.ndarray) -> Voters:
+def one_voter(tree: Tree, votes: np.ndarray) -> Voters:
     return Voters(Routing(*tree.arrays), np.zeros(1, np.int64), np.ascontiguousarray(votes, float), tree.node_count)
 
 # %% ../../nbs/8_engine/02_prediction.ipynb #94d0a098
@@ -244,13 +319,13 @@ def predict_values(tree: Tree, X: np.ndarray, value: np.ndarray | None = None) -
     """[row, class] probabilities or [row, 1] means; or the blend of any other [node, k] `value`."""
     value = tree.value if value is None else value
     result = np.zeros((len(X), value.shape[1]))
-    poll(alone(tree, value), X, result)
+    sum_votes(one_voter(tree, value), X, result)
     return result
 
 
 def descend(tree: Tree, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The node where each row stops or is shared, and the rows that are shared."""
-    reached = poll(alone(tree, np.empty((0, 0))), X, np.empty((0, 0)))
+    reached = sum_votes(one_voter(tree, np.empty((0, 0))), X, np.empty((0, 0)))
     return reached, (~tree.is_leaf.take(reached)).nonzero()[0]
 
 

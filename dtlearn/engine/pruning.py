@@ -17,6 +17,7 @@ import numpy as np
 from dtlearn.data.training import Training
 from dtlearn.engine.compiling import helper, kernel
 from dtlearn.engine.prediction import Matrix, Routing, branch_of, flat, visit_batches
+from dtlearn.engine.sorted_rows import W, Y
 from dtlearn.model.tree import Tree
 from dtlearn.pruning.error_based import Bound, extra_errors, relative_loss, with_counted_shares
 from dtlearn.pruning.hold_out import DECISION, KEPT, PRUNED, RAISED, losses_as_leaf
@@ -28,155 +29,241 @@ helper(extra_errors)
 @helper
 def leaf_estimate(counts: np.ndarray, more: np.ndarray, loss: np.ndarray, bound: Bound) -> float:
     """The estimated loss of a leaf holding `counts` plus `more`. An empty `loss` charges 1 for any error."""
-    n, most, best = 0.0, 0.0, np.inf
+    n = most = 0.0
     for k in range(len(counts)):
-        n, most = n + counts[k] + more[k], max(most, counts[k] + more[k])
+        n = n + counts[k] + more[k]
+        most = max(most, counts[k] + more[k])
     if len(loss) == 0:
         return n - most + extra_errors(n, n - most, bound)
+    least_cost = np.inf
+    margin = 0.0
     for label in range(len(counts)):
-        cost, price, errors = 0.0, 0.0, max(n - counts[label] - more[label], 0.0)
+        errors = max(n - counts[label] - more[label], 0.0)
+        cost = price = 0.0
         for k in range(len(counts)):
             cost += (counts[k] + more[k]) * loss[k, label]
             price += loss[k, label] / (len(counts) - 1)
-        if cost < best:
-            best, most = cost, (cost + price) / (errors + 1) * extra_errors(n, errors, bound)
-    return best + most
+        if cost < least_cost:
+            least_cost = cost
+            margin = (cost + price) / (errors + 1) * extra_errors(n, errors, bound)
+    return least_cost + margin
 
 # %% ../../nbs/8_engine/15_pruning.ipynb #01f8203b
-ORDER, POSITION, SIZE, LARGEST, OFFSET, SETTLED = range(6)  # the rows of `plan`
+class Preorder(NamedTuple):
+    node: np.ndarray  # by position; the others are by node
+    position: np.ndarray
+    size: np.ndarray  # of the subtree
+    largest: np.ndarray  # the largest child, if it could be raised; or -1
+    offset: np.ndarray  # a node's counter for the node at position p is offset + p
+    settled: np.ndarray  # 1 once nothing in the subtree can change
 
 
-class Work(NamedTuple):
+class Pruning(NamedTuple):
     nodes: np.ndarray  # a copy, changed in place like `stats`
     stats: np.ndarray
-    plan: np.ndarray
+    order: Preorder
     estimate: np.ndarray  # of each settled subtree's errors
 
 
-@kernel
-def lay_out(work: Work, raising: bool) -> tuple[int, int]:
-    """Put the nodes in reading order. Returns how many there are, and how many counters raising needs."""
-    nodes, stats, plan, _ = work
-    stack, top, count, counters = plan[OFFSET], 1, 0, 1  # counter 0 stays empty
+@helper
+def number_in_preorder(nodes: np.ndarray, order: Preorder, stack: np.ndarray) -> int:
+    """Fill in `node` and `position` for the nodes that the root can reach, and count them."""
     stack[0] = 0
+    top = 1
+    count = 0
     while top:
-        node, top = stack[top - 1], top - 1
-        plan[ORDER, count], plan[POSITION, node], count = node, count, count + 1
+        top -= 1
+        node = stack[top]
+        order.node[count] = node
+        order.position[node] = count
+        count += 1
         for branch in range(nodes[node]["n_children"]):
-            stack[top], top = nodes[node]["first_child"] + branch, top + 1
+            stack[top] = nodes[node]["first_child"] + branch
+            top += 1
+    return count
+
+# %% ../../nbs/8_engine/15_pruning.ipynb #bb5555a6
+@kernel
+def assign_counters(state: Pruning, raising: bool) -> tuple[int, int]:
+    """Fill in state.order. Returns how many nodes there are, and how many counters raising needs."""
+    nodes, stats, order, _ = state
+    count = number_in_preorder(nodes, order, order.offset)  # the offsets are not in use yet
+    n_counters = 1  # counter 0 stays empty
     for position in range(count - 1, -1, -1):
-        node, size, largest, most = plan[ORDER, position], 1, -1, 0.0
+        node = order.node[position]
+        size = 1
+        largest = -1
+        most = 0.0
         for child in range(nodes[node]["first_child"], nodes[node]["first_child"] + nodes[node]["n_children"]):
             cases = 0.0
             for k in range(stats.shape[1]):
                 cases += stats[child, k]
-            size += plan[SIZE, child]
+            size += order.size[child]
             if cases > most * (1 + 1e-9):
-                largest, most = child, cases
-        if not raising or plan[SETTLED, node] or largest < 0 or nodes[largest]["n_children"] == 0:
+                largest = child
+                most = cases
+        if not raising or order.settled[node] or largest < 0 or nodes[largest]["n_children"] == 0:
             largest = -1
-        plan[SIZE, node], plan[LARGEST, node], plan[OFFSET, node] = size, largest, 0
+        order.size[node] = size
+        order.largest[node] = largest
+        order.offset[node] = 0
         if largest >= 0:
-            plan[OFFSET, node] = counters - plan[POSITION, largest]
-            counters += plan[SIZE, largest]
-    return count, counters
+            order.offset[node] = n_counters - order.position[largest]
+            n_counters += order.size[largest]
+    return count, n_counters
 
-# %% ../../nbs/8_engine/15_pruning.ipynb #bb5555a6
+# %% ../../nbs/8_engine/15_pruning.ipynb #14d6915a
+# A part of a row on its way down. A copy that fills a node's counters has that node as its owner; the row has -1.
+WALKER = np.dtype([("node", np.int64), ("owner", np.int64), ("part", np.float64)])
+
+
+@helper
+def push_walker(stack: np.ndarray, top: int, node: int, owner: int, part: float) -> int:
+    walker = stack[top]
+    walker["node"] = node
+    walker["owner"] = owner
+    walker["part"] = part
+    return top + 1
+
+
+@helper
+def draw_branch(nodes: np.ndarray, at: int, row: int) -> int:
+    """A branch in proportion to the shares. Multiples of these two numbers spread evenly over rows and nodes."""
+    fraction = (row * 0.6180339887498949 + at * 0.7548776662466927) % 1
+    first = nodes[at]["first_child"]
+    branch = 0
+    while branch < nodes[at]["n_children"] - 1 and fraction >= nodes[first + branch]["share"]:
+        fraction -= nodes[first + branch]["share"]
+        branch += 1
+    return branch
+
+# %% ../../nbs/8_engine/15_pruning.ipynb #0e097490
 @kernel
 def count_raised(
-    X: Matrix, tree: Routing, yw: np.ndarray, plan: np.ndarray, smallest: float, stack: np.ndarray, counters: np.ndarray
+    X: Matrix, tree: Routing, yw: np.ndarray, order: Preorder, smallest: float, stack: np.ndarray, counters: np.ndarray
 ) -> None:
-    """Walk each row down. Where it passes a largest branch by, walk a copy down that too, for the node's counters."""
     nodes = tree.nodes
     for row in range(len(yw)):
-        stack[0, 0], stack[0, 1], stack[0, 2], top = 0, -1, 1.0, 1
+        top = push_walker(stack, 0, 0, -1, 1.0)
         while top:
             top -= 1
-            at, owner, part = int(stack[top, 0]), int(stack[top, 1]), stack[top, 2]
-            while owner >= 0 or not plan[SETTLED, at]:
-                node, largest = nodes[at], plan[LARGEST, at] if owner < 0 else -1
+            at, owner, part = stack[top]["node"], stack[top]["owner"], stack[top]["part"]
+            while owner >= 0 or not order.settled[at]:
+                node = nodes[at]
                 if owner >= 0:
-                    counters[plan[OFFSET, owner] + plan[POSITION, at], int(yw[row, 0])] += part * yw[row, 1]
+                    counters[order.offset[owner] + order.position[at], int(yw[row, Y])] += part * yw[row, W]
                 if node["n_children"] == 0:
                     break
-                branch, first = branch_of(X, row, tree, node), node["first_child"]
+                branch = branch_of(X, row, tree, node)
                 if branch < 0:
                     branch = node["default"]
-                if branch < 0 and part < smallest:  # too light to share: draw one branch by the shares
-                    luck, branch = (row * 0.6180339887498949 + at * 0.7548776662466927) % 1, 0
-                    while branch < node["n_children"] - 1 and luck >= nodes[first + branch]["share"]:
-                        luck, branch = luck - nodes[first + branch]["share"], branch + 1
+                if branch < 0 and part < smallest:
+                    branch = draw_branch(nodes, at, row)
+                first = node["first_child"]
+                largest = order.largest[at] if owner < 0 else -1
                 if largest >= 0 and (branch < 0 or first + branch != largest):
-                    stack[top, 0], stack[top, 1] = largest, at
-                    stack[top, 2], top = part * (1 - nodes[largest]["share"] if branch < 0 else 1.0), top + 1
+                    elsewhere = 1 - nodes[largest]["share"] if branch < 0 else 1.0
+                    top = push_walker(stack, top, largest, at, part * elsewhere)
                 if branch >= 0:
                     at = first + branch
                     continue
                 for child in range(first, first + node["n_children"]):
-                    stack[top, 0], stack[top, 1], stack[top, 2] = child, owner, part * nodes[child]["share"]
-                    top += nodes[child]["share"] > 0
+                    if nodes[child]["share"] > 0:
+                        top = push_walker(stack, top, child, owner, part * nodes[child]["share"])
                 break
+
+# %% ../../nbs/8_engine/15_pruning.ipynb #957c2c4e
+@helper
+def raised_estimate(state: Pruning, at: int, counters: np.ndarray, loss: np.ndarray, bound: Bound) -> float:
+    order = state.order
+    position = order.position[order.largest[at]]
+    stop = position + order.size[order.largest[at]]
+    estimate = 0.0
+    while position < stop:
+        below = order.node[position]
+        if state.nodes[below]["n_children"]:
+            position += 1
+        else:
+            estimate += leaf_estimate(state.stats[below], counters[order.offset[at] + position], loss, bound)
+            position += order.size[below]  # past any nodes that have just been pruned
+    return estimate
+
+
+@helper
+def raise_largest(state: Pruning, at: int, counters: np.ndarray) -> None:
+    """The raised branch has new cases, so none of it is settled."""
+    order = state.order
+    largest = order.largest[at]
+    order.settled[at] = 0
+    for position in range(order.position[largest], order.position[largest] + order.size[largest]):
+        below = order.node[position]
+        order.settled[below] = 0
+        for k in range(state.stats.shape[1]):
+            state.stats[below, k] += counters[order.offset[at] + position, k]
+    node = state.nodes[at]
+    raised = state.nodes[largest]
+    node["first_child"] = raised["first_child"]
+    node["n_children"] = raised["n_children"]
+    node["first_test"] = raised["first_test"]
+    node["n_tests"] = raised["n_tests"]
+    node["default"] = raised["default"]
 
 # %% ../../nbs/8_engine/15_pruning.ipynb #ffa77a15
 @kernel
-def decide(work: Work, count: int, counters: np.ndarray, loss: np.ndarray, bound: Bound, log: np.ndarray) -> int:
-    nodes, stats, plan, estimate = work
-    logged = 0
+def decide_nodes(
+    state: Pruning, count: int, counters: np.ndarray, loss: np.ndarray, bound: Bound, log: np.ndarray
+) -> int:
+    """Decide each node whose children are settled. Returns the number of decisions written to `log`."""
+    order = state.order
+    n_logged = 0
     for position in range(count - 1, -1, -1):
-        at = plan[ORDER, position]
-        node, largest = nodes[at], plan[LARGEST, at]
-        ready, as_subtree, as_raised = not plan[SETTLED, at], 0.0, np.inf
+        at = order.node[position]
+        node = state.nodes[at]
+        ready = not order.settled[at]
+        as_subtree = 0.0
         for child in range(node["first_child"], node["first_child"] + node["n_children"]):
-            ready, as_subtree = ready and plan[SETTLED, child] > 0, as_subtree + estimate[child]
+            ready = ready and order.settled[child] > 0
+            as_subtree += state.estimate[child]
         if not ready:
             continue
-        as_leaf = leaf_estimate(stats[at], counters[0], loss, bound)
-        estimate[at], plan[SETTLED, at] = as_leaf, 1
+        state.estimate[at] = as_leaf = leaf_estimate(state.stats[at], counters[0], loss, bound)
+        order.settled[at] = 1
         if node["n_children"] == 0:
             continue
-        first, stop = plan[POSITION, largest], plan[POSITION, largest] + plan[SIZE, largest]
-        if largest >= 0:
-            as_raised, p = 0.0, first
-            while p < stop:
-                below = plan[ORDER, p]
-                if nodes[below]["n_children"] == 0:
-                    as_raised += leaf_estimate(stats[below], counters[plan[OFFSET, at] + p], loss, bound)
-                p += 1 if nodes[below]["n_children"] else plan[SIZE, below]
-        entry, logged = log[logged], logged + 1
-        entry["node"], entry["before"], entry["after"], entry["verdict"] = at, as_subtree, as_leaf, PRUNED
+        as_raised = raised_estimate(state, at, counters, loss, bound) if order.largest[at] >= 0 else np.inf
+        decision = log[n_logged]
+        n_logged += 1
+        decision["node"] = at
+        decision["before"] = as_subtree
+        decision["after"] = as_leaf
         if as_leaf <= min(as_subtree, as_raised) + 0.1:
+            decision["verdict"] = PRUNED
             node["n_children"] = 0
         elif as_raised <= as_subtree + 0.1:
-            entry["after"], entry["verdict"], plan[SETTLED, at] = as_raised, RAISED, 0
-            for p in range(first, stop):
-                plan[SETTLED, plan[ORDER, p]] = 0
-                for k in range(stats.shape[1]):
-                    stats[plan[ORDER, p], k] += counters[plan[OFFSET, at] + p, k]
-            raised = nodes[largest]
-            node["first_child"], node["n_children"] = raised["first_child"], raised["n_children"]
-            node["first_test"], node["n_tests"] = raised["first_test"], raised["n_tests"]
-            node["default"] = raised["default"]
+            decision["verdict"] = RAISED
+            decision["after"] = as_raised
+            raise_largest(state, at, counters)
         else:
-            entry["verdict"], estimate[at] = KEPT, as_subtree
-    return logged
+            decision["verdict"] = KEPT
+            state.estimate[at] = as_subtree
+    return n_logged
 
-# %% ../../nbs/8_engine/15_pruning.ipynb #c0a7521f
-EXACT_RAISING = 50_000  # cases; beyond this, light parts of a row are not shared further, which bounds the time
-
-
+# %% ../../nbs/8_engine/15_pruning.ipynb #929c0bd1
 class AnyRows(Protocol):
     def total(self, measure: Callable[[Training], np.ndarray]) -> np.ndarray:
         """The sum of a measure over the parts of the training data, wherever they are."""
 
 
-def raised_counts(tree: Tree, plan: np.ndarray, n_counters: int, smallest: float, rows: Training) -> np.ndarray:
-    counters, stack = np.zeros((n_counters, tree.criterion.n_classes)), np.empty((3 * tree.node_count + 2, 3))
-    yw, steps = np.column_stack([rows.y, rows.weight]), len(rows.y) * math.isqrt(tree.node_count)  # about the depth
-    count_raised(flat(rows.X), Routing(*tree.arrays), yw, plan, smallest, stack, counters, size=steps)
+def raised_counts(tree: Tree, order: Preorder, n_counters: int, smallest: float, rows: Training) -> np.ndarray:
+    counters = np.zeros((n_counters, tree.criterion.n_classes))
+    stack = np.empty(3 * tree.node_count + 2, WALKER)
+    yw = np.column_stack([rows.y, rows.weight])
+    steps = len(rows.y) * math.isqrt(tree.node_count)  # the square root is about the depth
+    count_raised(flat(rows.X), Routing(*tree.arrays), yw, order, smallest, stack, counters, size=steps)
     return counters
 
 
-def leaf_counts(tree: Tree, rows: Training) -> np.ndarray:
+def recount_leaves(tree: Tree, rows: Training) -> np.ndarray:
     counts = np.zeros(tree.stats.shape)
     for row, node, share in visit_batches(tree, rows.X, inner=False):
         counts += tree.criterion.tally(rows.y[row], share * rows.weight[row], node, tree.node_count)
@@ -186,75 +273,103 @@ def leaf_counts(tree: Tree, rows: Training) -> np.ndarray:
 def node_losses(tree: Tree, rows: Training) -> np.ndarray:
     return sum(losses_as_leaf(tree, rows, batch) for batch in visit_batches(tree, rows.X)) + np.zeros((2, 1))
 
+# %% ../../nbs/8_engine/15_pruning.ipynb #c0a7521f
+EXACT_RAISING = 50_000  # cases; beyond this, light parts of a row are not shared further, which bounds the time
+
 
 def error_based_prune(tree: Tree, bound: Bound, data: AnyRows | None = None) -> tuple[Tree, np.ndarray, np.ndarray]:
     """The pruned tree, the decisions (in estimated errors), and each remaining node's former number.
 
     Subtrees are raised only if the training `data` is given.
     """
-    criterion, edited = tree.criterion, replace(tree, nodes=tree.nodes.copy(), stats=tree.stats.copy())
+    criterion = tree.criterion
     simple = criterion.counts_errors or criterion.n_classes < 2
     loss = np.empty((0, 0)) if simple else relative_loss(criterion, tree.stats[0])
-    plan, decisions = np.zeros((6, tree.node_count), dtype=np.int64), []
-    work = Work(edited.nodes, edited.stats, plan, np.empty(tree.node_count))
     smallest = 0.0 if tree.cases[0] <= EXACT_RAISING else 0.25
-    while not plan[SETTLED, 0]:
-        count, n_counters = lay_out(work, data is not None)
-        counters, log = np.zeros((1, criterion.n_classes)), np.empty(count, dtype=DECISION)
+    edited = replace(tree, nodes=tree.nodes.copy(), stats=tree.stats.copy())
+    order = Preorder(*np.zeros((len(Preorder._fields), tree.node_count), dtype=np.int64))
+    state = Pruning(edited.nodes, edited.stats, order, np.empty(tree.node_count))
+    decisions = []
+    while not order.settled[0]:
+        count, n_counters = assign_counters(state, data is not None)
+        counters = np.zeros((1, criterion.n_classes))
         if data is not None and n_counters > 1:
-            counters = data.total(partial(raised_counts, edited, plan, n_counters, smallest))
-        decisions.append(log[: decide(work, count, counters, loss, bound, log)])
+            counters = data.total(partial(raised_counts, edited, order, n_counters, smallest))
+        log = np.empty(count, dtype=DECISION)
+        decisions.append(log[: decide_nodes(state, count, counters, loss, bound, log)])
     pruned = edited.tidy(former := edited.reachable())
     if data is not None and len(decisions) > 1:  # raising has moved cases, perhaps by estimate: count again
-        counts = data.total(partial(leaf_counts, pruned))
+        counts = data.total(partial(recount_leaves, pruned))
         pruned = with_counted_shares(replace(pruned, stats=np.column_stack([pruned.sum_leaves(c) for c in counts.T])))
     return pruned, np.concatenate(decisions), former
 
+# %% ../../nbs/8_engine/15_pruning.ipynb #d431369c
+class Subtrees(NamedTuple):
+    """Each array is by node, and describes what is left of its subtree."""
+
+    risk: np.ndarray
+    leaves: np.ndarray
+    worth: np.ndarray  # the risk that it saves for each extra leaf; inf if it cannot be cut
+    weakest: np.ndarray  # the least worth in it
+    is_leaf: np.ndarray
+
+
+@helper
+def update_subtree(subtrees: Subtrees, nodes: np.ndarray, node: int, leaf_risk: float, budget: float) -> None:
+    if subtrees.is_leaf[node]:
+        subtrees.risk[node] = leaf_risk
+        subtrees.worth[node] = subtrees.weakest[node] = np.inf
+        return
+    risk = leaves = 0.0
+    weakest = np.inf
+    for child in range(nodes[node]["first_child"], nodes[node]["first_child"] + nodes[node]["n_children"]):
+        risk += subtrees.risk[child]
+        leaves += subtrees.leaves[child]
+        weakest = min(weakest, subtrees.weakest[child])
+    worth = (leaf_risk - risk) / max(leaves - 1, 1.0) if leaf_risk - risk <= budget else np.inf
+    subtrees.risk[node] = risk
+    subtrees.leaves[node] = leaves
+    subtrees.worth[node] = worth
+    subtrees.weakest[node] = min(worth, weakest)
+
 # %% ../../nbs/8_engine/15_pruning.ipynb #61602003
-RISK, LEAVES, WORTH, WEAKEST, CUT_AT = range(5)  # the rows of `state`, each about a node's subtree
-
-
 @kernel
 def cut_weakest_links(
-    nodes: np.ndarray, parent: np.ndarray, risk: np.ndarray, budget: float, state: np.ndarray, steps: np.ndarray
+    nodes: np.ndarray, parent: np.ndarray, risk: np.ndarray, budget: float, subtrees: Subtrees, steps: np.ndarray
 ) -> int:
-    """Cut until the root is a leaf, passing over cuts that would add more than `budget` to the risk in all.
-
-    Each step is (node, alpha, risk before, risk after, leaves after).
-    """
-    node, count, alpha, first_pass = len(nodes) - 1, 0, 0.0, True
-    while True:
-        while node >= 0:  # bring a node up to date: at first every node, later the ancestors of the last cut
-            first, ways = nodes[node]["first_child"], nodes[node]["n_children"]
-            if ways == 0 or state[CUT_AT, node] < np.inf:
-                state[RISK, node], state[WORTH, node], state[WEAKEST, node] = risk[node], np.inf, np.inf
-            else:
-                below, leaves, weakest = 0.0, 0.0, np.inf
-                for child in range(first, first + ways):
-                    below, leaves = below + state[RISK, child], leaves + state[LEAVES, child]
-                    weakest = min(weakest, state[WEAKEST, child])
-                worth = (risk[node] - below) / max(leaves - 1, 1.0) if risk[node] - below <= budget else np.inf
-                state[RISK, node], state[LEAVES, node] = below, leaves
-                state[WORTH, node], state[WEAKEST, node] = worth, min(worth, weakest)
-            node = node - 1 if first_pass else parent[node]
-        if count:
-            steps[count - 1, 3], steps[count - 1, 4] = state[RISK, 0], state[LEAVES, 0]
-        if state[WEAKEST, 0] == np.inf:
-            return count
-        node, first_pass, nearly = 0, False, state[WEAKEST, 0] + 1e-12 * risk[0]
-        while state[WORTH, node] > nearly:
+    """Cut until the root is a leaf, passing over cuts that would add more than `budget` to the risk in all."""
+    for node in range(len(nodes) - 1, -1, -1):
+        update_subtree(subtrees, nodes, node, risk[node], budget)
+    tie = 1e-12 * risk[0]
+    alpha = 0.0
+    count = 0
+    while subtrees.weakest[0] < np.inf:
+        nearly_weakest = subtrees.weakest[0] + tie
+        node = 0
+        while subtrees.worth[node] > nearly_weakest:
             node = nodes[node]["first_child"]
-            while state[WEAKEST, node] > nearly:
+            while subtrees.weakest[node] > nearly_weakest:
                 node += 1
-        if risk[node] - state[RISK, node] <= budget:
-            if state[WORTH, node] > alpha + 1e-12 * risk[0]:
-                alpha = state[WORTH, node]
-            budget -= risk[node] - state[RISK, node]
-            steps[count, 0], steps[count, 1], steps[count, 2], count = node, alpha, state[RISK, 0], count + 1
-            state[CUT_AT, node], state[LEAVES, node] = alpha, 1.0
+        affordable = risk[node] - subtrees.risk[node] <= budget  # if not, the update makes its worth inf
+        if affordable:
+            if subtrees.worth[node] > alpha + tie:
+                alpha = subtrees.worth[node]
+            budget -= risk[node] - subtrees.risk[node]
+            subtrees.is_leaf[node] = True
+            subtrees.leaves[node] = 1.0
+            steps[count, 0], steps[count, 1], steps[count, 2] = node, alpha, subtrees.risk[0]
+        while node >= 0:
+            update_subtree(subtrees, nodes, node, risk[node], budget)
+            node = parent[node]
+        if affordable:
+            steps[count, 3], steps[count, 4] = subtrees.risk[0], subtrees.leaves[0]
+            count += 1
+    return count
 
 
 def fast_links(tree: Tree, budget: float = np.inf, size: np.ndarray | None = None) -> np.ndarray:
-    state, steps = np.ones((5, tree.node_count)), np.empty((tree.node_count, 5))
-    state[CUT_AT], state[LEAVES] = np.inf, 1 if size is None else size
-    return steps[: cut_weakest_links(tree.nodes, tree.parent, tree.risks, float(budget), state, steps)]
+    risk, leaves, worth, weakest = np.empty((4, tree.node_count))
+    leaves[:] = 1 if size is None else size
+    subtrees = Subtrees(risk, leaves, worth, weakest, tree.is_leaf.copy())
+    steps = np.empty((tree.node_count, 5))
+    return steps[: cut_weakest_links(tree.nodes, tree.parent, tree.risks, float(budget), subtrees, steps)]

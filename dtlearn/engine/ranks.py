@@ -5,22 +5,23 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/8_engine/04_ranks.ipynb #a1757524
+# %% ../../nbs/8_engine/04_ranks.ipynb #864f4be5
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from dtlearn.data.schema import Mapper, Schema
 from dtlearn.data.training import Training
-from dtlearn.engine.compiling import kernel
+from dtlearn.engine.compiling import helper, kernel, unsigned
 from dtlearn.engine.prediction import flat
-from dtlearn.engine.sorted_rows import MISSING, PLACE
+from dtlearn.engine.sorted_rows import MISSING_KEY, key_of, make_entry, place_of
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.tree import offsets
 from dtlearn.splits.choosing import Recipe, Sample
 
+# %% ../../nbs/8_engine/04_ranks.ipynb #a1757524
 BLOCK_ENTRIES = 1 << 19  # small blocks keep the peak memory of partitioning low, and give threads work to share
 BLOCK_BINS = 1 << 13  # a block's histogram should stay in the processor's cache
 ALIGN = 32  # each column's bins start at a multiple of this
@@ -32,7 +33,7 @@ class Block:
     categorical: bool
     n_values: np.ndarray  # distinct known values of each column
     codes: np.ndarray | None = None  # [row, column]: the column's first bin + the rank (n_values if missing)
-    entries: np.ndarray | None = None  # [column, position]: rank << 32 | tag << 31 | row, by rank
+    entries: np.ndarray | None = None  # [column, position], in order of rank; an entry's place is its row
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -50,7 +51,7 @@ class Block:
             return self.codes[:, slot] - self.starts[slot]
         assert self.entries is not None
         ranks = np.empty(self.entries.shape[1], dtype=np.int64)
-        ranks[self.entries[slot] & PLACE] = np.minimum(self.entries[slot] >> 32, self.n_values[slot])
+        ranks[place_of(self.entries[slot])] = np.minimum(key_of(self.entries[slot]), self.n_values[slot])
         return ranks
 
 
@@ -62,91 +63,130 @@ def binned_block(columns: np.ndarray, categorical: bool, n_values: np.ndarray, r
     return block
 
 # %% ../../nbs/8_engine/04_ranks.ipynb #1d01f4bf
+class HashTable(NamedTuple):
+    slots: np.ndarray  # 1 + a value's number, or 0 if free; its length is a power of two
+    bits: np.ndarray  # by number: the value
+    first_row: np.ndarray  # by number
+
+
 @kernel
-def number_distinct(
-    bits: np.ndarray, start: int, step: int, slots: np.ndarray, seen: np.ndarray, ids: np.ndarray
-) -> int:
-    """Number a column's values as they appear. `seen` gets (bits, first row). Returns -1 if it overflows."""
+def number_distinct(bits: np.ndarray, start: int, step: int, table: HashTable, numbers: np.ndarray) -> int:
+    """Number a column's values as they appear, and count them; -1 if the table overflows."""
+    slots = table.slots
+    one = np.uint16(1)  # keeps the indices unsigned
     count = 0
-    for row in range(len(ids)):
-        value = bits[np.uint64(start + row * step)]
-        at = ((value ^ value >> 32) * 0x2545F4914F6CDD1D >> 40) & (len(slots) - 1)
-        while slots[at] and seen[slots[at] - np.uint16(1), 0] != value:
+    for row in range(len(numbers)):
+        value = bits[unsigned(start + row * step)]
+        at = ((value ^ value >> 32) * 0x2545F4914F6CDD1D >> 40) & (len(slots) - 1)  # a multiplicative hash
+        while slots[at] and table.bits[slots[at] - one] != value:
             at = (at + 1) & (len(slots) - 1)
         if not slots[at]:
-            if count == len(seen):
+            if count == len(table.bits):
                 return -1
-            seen[count, 0], seen[count, 1] = value, row
+            table.bits[count] = value
+            table.first_row[count] = row
             count += 1
             slots[at] = count
-        ids[row] = slots[at] - np.uint16(1)
+        numbers[row] = slots[at] - one
     return count
 
-
+# %% ../../nbs/8_engine/04_ranks.ipynb #d98c0604
 def bin_column(X: np.ndarray, j: int) -> tuple[np.ndarray, np.ndarray] | None:
     """A row for each distinct value, in order, and every row's rank; None if there are too many values."""
-    most, matrix = min(max(len(X) // 32, 63), 2047), flat(X)
-    seen, ids = np.empty((most, 2), dtype=np.int64), np.empty(len(X), dtype=np.uint16)
-    slots = np.zeros(16 << most.bit_length(), dtype=np.uint16)
-    count = number_distinct(matrix.values.view(np.int64), j * matrix.column_step, matrix.row_step, slots, seen, ids)
+    most = min(max(len(X) // 32, 63), 2047)
+    table = HashTable(np.zeros(16 << most.bit_length(), np.uint16), np.empty(most, np.int64), np.empty(most, np.int64))
+    matrix = flat(X)
+    numbers = np.empty(len(X), dtype=np.uint16)
+    count = number_distinct(matrix.values.view(np.int64), j * matrix.column_step, matrix.row_step, table, numbers)
     if count < 0:
         return None
-    values, first, rank = np.unique(X[seen[:count, 1], j], return_index=True, return_inverse=True)
-    return seen[first[~np.isnan(values)], 1], rank.astype(np.uint16).take(ids)
+    values, first, rank = np.unique(X[table.first_row[:count], j], return_index=True, return_inverse=True)
+    return table.first_row[first[~np.isnan(values)]], rank.astype(np.uint16).take(numbers)
+
+# %% ../../nbs/8_engine/04_ranks.ipynb #ed1be873
+ALL_BUT_SIGN = 0x7FFFFFFFFFFFFFFF
+INFINITY_BITS = 0x7FF0000000000000  # only NaN is above
+
+
+@kernel
+def pack_values(bits: np.ndarray, row_mask: int, tags: np.ndarray, packed: np.ndarray) -> int:
+    """Make integers that sort as the floats with these bits do, missing values last. Returns how many are known."""
+    n_known = 0
+    for row in range(len(bits)):
+        size = bits[row] & ALL_BUT_SIGN
+        missing = size > INFINITY_BITS
+        sortable = ALL_BUT_SIGN if missing else -size if bits[row] < 0 else size
+        packed[row] = sortable & ~row_mask | row << 1 | np.int64(tags[row])
+        n_known += not missing
+    return n_known
+
+
+@helper
+def packed_row(packed: int, row_mask: int) -> int:
+    return (packed & row_mask) >> 1
+
+
+@helper
+def look_equal(packed: int, other: int, row_mask: int) -> bool:
+    """Whether two values agree in the bits that were not overwritten."""
+    return (packed ^ other) & ~row_mask == 0
+
+# %% ../../nbs/8_engine/04_ranks.ipynb #276d3fc2
+@helper
+def mend_order(packed: np.ndarray, row_mask: int, values: np.ndarray) -> bool:
+    """Returns False if it gives up, after four swaps for each row."""
+    swaps_left = 4 * len(values)
+    for i in range(1, len(packed)):
+        item = packed[i]
+        j = i
+        while j and look_equal(packed[j - 1], item, row_mask):
+            if values[packed_row(packed[j - 1], row_mask)] <= values[packed_row(item, row_mask)]:
+                break
+            packed[j] = packed[j - 1]
+            packed[j - 1] = item
+            j -= 1
+            swaps_left -= 1
+        if swaps_left < 0:
+            return False
+    return True
 
 # %% ../../nbs/8_engine/04_ranks.ipynb #f4123f44
-LARGEST, INFINITY = 0x7FFFFFFFFFFFFFFF, 0x7FF0000000000000
-
-
 @kernel
-def pack_rows(bits: np.ndarray, row_mask: int, tags: np.ndarray, entries: np.ndarray) -> int:
-    """Make integers that sort as the floats with these bits do, missing values last. Returns how many are known."""
-    known = 0
-    for row in range(len(bits)):
-        size = bits[row] & LARGEST
-        missing = size > INFINITY
-        key = LARGEST if missing else -size if bits[row] < 0 else size
-        entries[row] = key & ~row_mask | row << 1 | np.int64(tags[row])
-        known += not missing
-    return known
-
-
-@kernel
-def add_ranks(entries: np.ndarray, row_mask: int, values: np.ndarray, examples: np.ndarray) -> int:
+def add_ranks(packed: np.ndarray, row_mask: int, values: np.ndarray, examples: np.ndarray) -> int:
     """Turn sorted packed rows into entries, and count the distinct values; -1 if many rows are out of order."""
-    effort = 4 * len(entries)
-    for i in range(1, len(examples)):
-        entry, j = entries[i], i
-        while j and (entries[j - 1] ^ entry) & ~row_mask == 0:
-            if values[(entries[j - 1] & row_mask) >> 1] <= values[(entry & row_mask) >> 1]:
-                break
-            entries[j], entries[j - 1] = entries[j - 1], entry
-            j, effort = j - 1, effort - 1
-        if effort < 0:
-            return -1
-    rank, before = -1, 0
-    for i in range(len(entries)):
-        entry, row, known = entries[i], (entries[i] & row_mask) >> 1, i < len(examples)
-        if known and (i == 0 or (entry ^ before) & ~row_mask != 0 or values[row] != values[(before & row_mask) >> 1]):
+    n_known = len(examples)
+    if not mend_order(packed[:n_known], row_mask, values):
+        return -1
+    rank = -1
+    before = 0
+    for i in range(len(packed)):
+        item = packed[i]
+        row = packed_row(item, row_mask)
+        repeated = i > 0 and look_equal(item, before, row_mask) and values[row] == values[packed_row(before, row_mask)]
+        if i < n_known and not repeated:
             rank += 1
             examples[rank] = row
-        entries[i], before = (rank if known else MISSING) << 32 | (entry & 1) << 31 | row, entry
+        tag = item & 1
+        packed[i] = make_entry(rank if i < n_known else MISSING_KEY, tag << 31 | row)
+        before = item
     return rank + 1
 
 
 def sort_column(values: np.ndarray, tags: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """A row for each distinct value, in order, and the column as sorted entries."""
-    values, entries = np.array(values), np.empty(len(values), np.int64)
-    row_mask = (2 << len(values).bit_length()) - 1
+    values = np.array(values)
     tags = np.zeros(len(values), dtype=np.int8) if tags is None else tags
-    examples = np.empty(pack_rows(values.view(np.int64), row_mask, tags, entries), dtype=np.int32)
+    row_mask = (2 << len(values).bit_length()) - 1  # the bits of a row's number and its tag
+    entries = np.empty(len(values), np.int64)
+    n_known = pack_values(values.view(np.int64), row_mask, tags, entries)
     entries.sort()
+    examples = np.empty(n_known, dtype=np.int32)
     if (count := add_ranks(entries, row_mask, values, examples)) < 0:
         entries = entries[values[(entries & row_mask) >> 1].argsort(kind="stable")]
         count = add_ranks(entries, row_mask, values, examples)
     return examples[:count], entries
 
-# %% ../../nbs/8_engine/04_ranks.ipynb #847ee85b
+# %% ../../nbs/8_engine/04_ranks.ipynb #af1f19ab
 class AnyTable(Protocol):
     """What the grower must know about whole columns, wherever their rows are."""
 
@@ -168,45 +208,70 @@ class RankedRows:
     data: Training
     blocks: list[Block]
 
+# %% ../../nbs/8_engine/04_ranks.ipynb #344a9e4f
+class BlockMaker:
+    def __init__(self, categorical: np.ndarray, n_values: np.ndarray) -> None:
+        self.categorical = categorical
+        self.n_values = n_values
+        self.blocks: list[Block] = []
+        self.waiting: dict[tuple[bool, bool], dict[int, np.ndarray]] = {}  # by (binned, categorical), then by column
 
-class Ranked(Sample, RankedRows):
-    """A sample made ready to grow any number of trees. Only the `usable` columns are ranked."""
+    def add(self, j: int, ranked: np.ndarray, binned: bool) -> None:
+        kind = binned, bool(self.categorical[j])
+        group = self.waiting.setdefault(kind, {})
+        group[j] = ranked
+        if binned:
+            full = (self.n_values[list(group)] + ALIGN).sum() >= BLOCK_BINS
+        else:
+            full = (len(group) + 1) * len(ranked) > BLOCK_ENTRIES
+        if full:
+            self._close(*kind)
 
-    def __init__(self, data: Training, criterion: Criterion, recipe: Recipe, mapper: Mapper = map) -> None:
-        super().__init__(data, criterion, recipe)
-        data, (n_rows, n_columns) = self.data, data.X.shape
-        self.categorical = data.schema.n_unordered > 0
-        self.n_values, self.has_missing = np.zeros(n_columns, dtype=np.int64), False
-        self.blocks = []
-        self._examples = np.empty(n_columns * n_rows + 1, dtype=np.int32)  # only the part that is used takes memory
-        self._examples[0], used = 0, 1
-        self._starts = np.zeros(n_columns, dtype=np.int64)
-        X = data.X if data.X.flags.forc else np.asfortranarray(data.X)
-        waiting: dict[tuple[bool, bool], dict[int, np.ndarray]] = {}
-        columns, tags = np.flatnonzero(self.usable).tolist(), (data.y == 1).view(np.int8)
-        results = mapper(lambda j: bin_column(X, j) or sort_column(X[:, j], tags), columns)
-        for j, (examples, ranked) in zip(columns, results, strict=True):
-            self.n_values[j], self._starts[j] = len(examples), used if len(examples) else 0
-            self._examples[used : used + len(examples)] = examples
-            used += len(examples)
-            binned = ranked.dtype == np.uint16
-            self.has_missing |= bool(ranked.max() == len(examples) if binned else ranked[-1] >> 32 == MISSING)
-            sort = binned, bool(self.categorical[j])
-            group = waiting.setdefault(sort, {})
-            group[j] = ranked
-            bins, listed = (self.n_values[list(group)] + ALIGN).sum(), (len(group) + 1) * n_rows
-            if bins >= BLOCK_BINS if binned else listed > BLOCK_ENTRIES:
-                self._add_block(*sort, waiting.pop(sort))
-        for sort, group in waiting.items():
-            self._add_block(*sort, group)
+    def finish(self) -> list[Block]:
+        for kind in list(self.waiting):
+            self._close(*kind)
+        return self.blocks
 
-    def _add_block(self, binned: bool, categorical: bool, group: dict[int, np.ndarray]) -> None:
-        columns, arrays = np.array(list(group)), list(group.values())
+    def _close(self, binned: bool, categorical: bool) -> None:
+        group = self.waiting.pop((binned, categorical))
+        columns = np.array(list(group))
+        arrays = list(group.values())
         if binned:
             self.blocks.append(binned_block(columns, categorical, self.n_values[columns], arrays))
         else:
             entries = np.array(arrays) if len(arrays) > 1 else arrays[0][None]
             self.blocks.append(Block(columns, categorical, self.n_values[columns], entries=entries))
+
+# %% ../../nbs/8_engine/04_ranks.ipynb #847ee85b
+class Ranked(Sample, RankedRows):
+    """A sample made ready to grow any number of trees. Only the `usable` columns are ranked."""
+
+    def __init__(self, data: Training, criterion: Criterion, recipe: Recipe, mapper: Mapper = map) -> None:
+        super().__init__(data, criterion, recipe)
+        data = self.data  # with any missing values filled
+        n_rows, n_columns = data.X.shape
+        self.categorical = data.schema.n_unordered > 0
+        self.n_values = np.zeros(n_columns, dtype=np.int64)
+        self.has_missing = False
+        self._examples = np.empty(n_columns * n_rows + 1, dtype=np.int32)  # only the part that is used takes memory
+        self._examples[0] = 0  # for the columns that have no value
+        self._starts = np.zeros(n_columns, dtype=np.int64)
+
+        X = data.X if data.X.flags.forc else np.asfortranarray(data.X)
+        tags = (data.y == 1).view(np.int8)
+        columns = np.flatnonzero(self.usable).tolist()
+        results = mapper(lambda j: bin_column(X, j) or sort_column(X[:, j], tags), columns)
+        maker = BlockMaker(self.categorical, self.n_values)
+        used = 1
+        for j, (examples, ranked) in zip(columns, results, strict=True):
+            self.n_values[j] = len(examples)
+            self._starts[j] = used if len(examples) else 0
+            self._examples[used : used + len(examples)] = examples
+            used += len(examples)
+            binned = ranked.dtype == np.uint16
+            self.has_missing |= bool(ranked.max() == len(examples) if binned else key_of(ranked[-1]) == MISSING_KEY)
+            maker.add(j, ranked, binned)
+        self.blocks = maker.finish()
 
     def value(self, columns: np.ndarray, keys: np.ndarray, top: bool = False) -> np.ndarray:
         return self.data.X[self._examples.take(self._starts[columns] + keys), columns]

@@ -41,7 +41,9 @@ class Coverage:
     """The rows of a coded matrix that lists of conditions cover."""
 
     def __init__(self, X: np.ndarray) -> None:
-        X, self.n_rows, self.padding = np.asfortranarray(X), len(X), (0, -len(X) % 64)
+        X = np.asfortranarray(X)
+        self.n_rows = len(X)
+        self.padding = (0, -len(X) % 64)
         self.bits = lru_cache(maxsize=4096)(lambda c: np.packbits(np.pad(c.holds(X), self.padding)).view(np.uint64))
 
     def rows(self, conditions: Sequence[Condition]) -> np.ndarray:
@@ -70,11 +72,16 @@ class Election:
     def __init__(
         self, rows: list[np.ndarray], merits: np.ndarray, chosen: np.ndarray, losses: np.ndarray, uncovered: np.ndarray
     ) -> None:
-        self.rows, self.merits, self.chosen = rows, merits, chosen.copy()
-        self.losses, self.uncovered = losses, uncovered
-        covered, starts = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
+        self.rows = rows
+        self.merits = merits
+        self.chosen = chosen.copy()
+        self.losses = losses
+        self.uncovered = uncovered
+        covered = np.concatenate(rows)
+        starts = np.cumsum([0, *map(len, rows)])
         self.covers = sparse.csc_array((np.ones(len(covered), bool), covered, starts), (len(losses), len(rows))).tocsr()
-        self.tally, self.voters = self.covers @ (merits * chosen[:, None]), self.covers @ chosen.astype(int)
+        self.tally = self.covers @ (merits * chosen[:, None])
+        self.voters = self.covers @ chosen.astype(int)
         self.reach = np.ptp(merits, axis=1).max() * (1 + 1e-9)  # the most that one vote changes a lead
         self.extra_errors = self.effects(np.arange(len(losses)))
 
@@ -83,12 +90,14 @@ class Election:
 
     def effects(self, rows: np.ndarray) -> np.ndarray:
         """For each rule, the errors that switching it would add in these rows."""
-        effects, starts = np.zeros(len(self.chosen)), self.covers.indptr
+        effects = np.zeros(len(self.chosen))
+        starts = self.covers.indptr
         ranked = np.sort(self.tally[rows], axis=1)
         rows = rows[ranked[:, -1] - ranked[:, -2] <= self.reach]
         for block in np.split(rows, range(1024, len(rows), 1024)):  # blocks bound the memory
             sizes = starts[block + 1] - starts[block]
-            row, rule = block.repeat(sizes), self.covers.indices[ranges(starts[block], sizes)]
+            row = block.repeat(sizes)
+            rule = self.covers.indices[ranges(starts[block], sizes)]
             sign = np.where(self.chosen[rule], -1, 1)
             now = self.errors(block, self.tally[block], self.voters[block]).repeat(sizes)
             then = self.errors(row, self.tally[row] + sign[:, None] * self.merits[rule], self.voters[row] + sign)
@@ -96,7 +105,8 @@ class Election:
         return effects
 
     def switch(self, rule: int) -> None:
-        rows, sign = self.rows[rule], -1 if self.chosen[rule] else 1
+        rows = self.rows[rule]
+        sign = -1 if self.chosen[rule] else 1
         self.extra_errors -= self.effects(rows)
         self.chosen[rule] = sign > 0
         self.tally[rows] += sign * self.merits[rule]
@@ -127,58 +137,66 @@ class Options(NamedTuple):
         """The best first: by accuracy, then by hits, then in the order of the columns and their values."""
         return np.lexsort((self.relation, self.value, -self.hits.round(6), -self.accuracy))
 
-# %% ../../nbs/8_engine/18_rule_search.ipynb #2eb9c323
+# %% ../../nbs/8_engine/18_rule_search.ipynb #720f39f2
 @helper
 def beats(hits: float, misses: float, best_hits: float, best_misses: float) -> bool:
     """In the order of `ranking`."""
-    accuracy, best = np.rint(hits / (hits + misses) * 1e10), np.rint(best_hits / (best_hits + best_misses) * 1e10)
+    accuracy = np.rint(hits / (hits + misses) * 1e10)
+    best = np.rint(best_hits / (best_hits + best_misses) * 1e10)
     return accuracy > best or (accuracy == best and np.rint(hits * 1e6) > np.rint(best_hits * 1e6))
 
 
+@helper
+def write_option(out: Options, at: int, relation: int, value: int, following: int, hits: float, misses: float) -> None:
+    out.relation[at] = relation
+    out.value[at] = value
+    out.following[at] = following
+    out.hits[at] = hits
+    out.misses[at] = misses
+
+# %% ../../nbs/8_engine/18_rule_search.ipynb #2eb9c323
 @kernel
 def list_options(
-    present: np.ndarray,
-    bounds: np.ndarray,
-    ordered: np.ndarray,
-    hits: np.ndarray,
-    misses: np.ndarray,
-    least: float,
+    present: np.ndarray, bounds: np.ndarray, ordered: np.ndarray, hits: np.ndarray, misses: np.ndarray, least: float,
     out: Options,
-) -> int:
+) -> int:  # fmt: skip
     """`present` holds the values of the covered rows, and `bounds` says where each column's begin."""
     count = 0
     for column in range(len(bounds) - 1):
         values = present[bounds[column] : bounds[column + 1]]
         if len(values) < 2:
             continue
-        n_ordered, all_hits, all_misses = 0, 0.0, 0.0
+        n_ordered = 0
+        all_hits = all_misses = 0.0
         for value in values:
             if ordered[value]:
-                n_ordered, all_hits, all_misses = n_ordered + 1, all_hits + hits[value], all_misses + misses[value]
+                n_ordered += 1
+                all_hits += hits[value]
+                all_misses += misses[value]
             elif hits[value] > 0 and hits[value] >= least:
-                out.relation[count], out.value[count], out.following[count] = EQUAL, value, value
-                out.hits[count], out.misses[count] = hits[value], misses[value]
+                write_option(out, count, EQUAL, value, value, hits[value], misses[value])
                 count += 1
         for relation in range(AT_MOST, ABOVE + 1):
-            found, hits_below, misses_below = False, 0.0, 0.0
+            found = False
+            hits_below = misses_below = 0.0
             for i in range(min(n_ordered, len(values) - 1)):
-                hits_below, misses_below = hits_below + hits[values[i]], misses_below + misses[values[i]]
+                hits_below += hits[values[i]]
+                misses_below += misses[values[i]]
                 kept = hits_below if relation == AT_MOST else all_hits - hits_below
                 wrong = misses_below if relation == AT_MOST else all_misses - misses_below
                 if kept > 0 and kept >= least and (not found or beats(kept, wrong, out.hits[count], out.misses[count])):
-                    out.relation[count], out.value[count], out.following[count] = relation, values[i], values[i + 1]
-                    out.hits[count], out.misses[count], found = kept, wrong, True
+                    write_option(out, count, relation, values[i], values[i + 1], kept, wrong)
+                    found = True
             count += found
     return count
 
-# %% ../../nbs/8_engine/18_rule_search.ipynb #61c244de
-class Values:
-    """A table whose entries are numbered by column and value."""
-
+# %% ../../nbs/8_engine/18_rule_search.ipynb #fe445bb7
+class NumberedValues:
     def __init__(self, data: Training) -> None:
         found = [np.unique(column, return_inverse=True) for column in data.X.T]  # missing comes last, as one value
         sizes = np.array([len(values) for values, _ in found])
-        self.data, self.X = data, np.asfortranarray(data.X)
+        self.data = data
+        self.X = np.asfortranarray(data.X)
         self.values = np.concatenate([values for values, _ in found])
         self.starts = np.append(0, sizes.cumsum())
         self.numbers = np.column_stack([ranks for _, ranks in found]) + self.starts[:-1]
@@ -191,6 +209,8 @@ class Values:
         weights = self.data.weight[rows].repeat(self.numbers.shape[1])
         return np.bincount(self.numbers[rows].ravel(), weights, len(self.values))
 
+# %% ../../nbs/8_engine/18_rule_search.ipynb #61c244de
+class Values(NumberedValues):
     def options(self, hits: np.ndarray, misses: np.ndarray, least: float) -> Options:
         """Given each value's counts, the conditions that keep `least` hits but not all the rows.
 
@@ -198,8 +218,7 @@ class Values:
         """
         present = np.flatnonzero(hits + misses > 0)
         bounds = present.searchsorted(self.starts)
-        found = np.empty((3, 2 * len(present)), np.int64), np.empty((2, 2 * len(present)))
-        options = Options(*found[0], *found[1])
+        options = Options(*np.empty((3, 2 * len(present)), np.int64), *np.empty((2, 2 * len(present))))
         count = list_options(
             present, bounds, self.ordered, hits, misses, least * (1 - 1e-9), options, size=4 * len(present)
         )
@@ -207,8 +226,10 @@ class Values:
 
     def condition(self, options: Options, k: int) -> Condition:
         """An option in the table's terms. A threshold lies between the value and the next, as in a tree."""
-        at, following = options.value[[k]], options.following[[k]]
-        column, low, high = self.column[at], self.values[at], self.values[following]
+        at = options.value[[k]]
+        following = options.following[[k]]
+        column = self.column[at]
+        low, high = self.values[at], self.values[following]
         feature = int(column[0])
         if np.isnan(low[0]):
             return Condition(feature, missing=True, known=False)

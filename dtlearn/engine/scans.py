@@ -11,118 +11,128 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtlearn.engine.compiling import helper, kernel
-from dtlearn.engine.sorted_rows import ENTROPY, GINI, MISSING, MSE, PLACE, POISSON, SAME, SCORE, Scoring, SortedRows
+from dtlearn.engine.compiling import helper, kernel, unsigned, unsigned_range
+from dtlearn.engine.sorted_rows import (
+    ENTROPY,
+    GINI,
+    MISSING_KEY,
+    MSE,
+    POISSON,
+    SCORE,
+    START,
+    STOP,
+    Scoring,
+    SortedRows,
+    W,
+    can_split,
+    count_known,
+    key_of,
+    keys_differ,
+    place_of,
+    tag_of,
+    target_and_weight,
+)
 from dtlearn.model.criterion import MEAN
 
-# %% ../../nbs/8_engine/05_scans.ipynb #add0141d
+# %% ../../nbs/8_engine/05_scans.ipynb #39520586
+class Scan(NamedTuple):
+    run: np.ndarray
+    yw: np.ndarray
+    first: int  # both sides of a cut after position i are large enough if first <= i < last
+    last: int
+    whole: float  # the run's weight
+    terms: float  # the sum of the classes' terms, before any cut
+    tie: float
+    best_left: np.ndarray  # gets the weight on the left of the best cut
+
+
+BestCut = tuple[float, int, int]  # a cut's improvement and position (or -1); and the number of cuts allowed
+
+
+@helper
+def cut_range(run: np.ndarray, yw: np.ndarray, least: float) -> tuple[int, int]:
+    """`first` and `last`, for sides of at least `least` cases."""
+    first = -1
+    left = 0.0
+    while left < least and first < len(run) - 1:
+        first += 1
+        left += yw[place_of(run[first]), W]
+    last = len(run)
+    right = 0.0
+    while right < least and last > 0:
+        last -= 1
+        right += yw[place_of(run[last]), W]
+    return first, last
+
+# %% ../../nbs/8_engine/05_scans.ipynb #3aae3c65
+@helper
+def scan_mean(scan: Scan, coefficients: tuple[float, float, float, float], tagged: bool) -> BestCut:
+    run = scan.run
+    a, b, c, d = coefficients
+    best = left = deviation = 0.0
+    to_beat = -1.0
+    best_at = -1
+    n_cuts = 0
+    for i in range(scan.last):
+        y, w = (float(tag_of(run[i])), 1.0) if tagged else target_and_weight(scan.yw, run[i])
+        left += w * (a + b * y)
+        deviation += w * (c + d * y)
+        allowed = keys_differ(run[i], run[i + 1]) & (i >= scan.first)
+        n_cuts += allowed
+        spread = left * (scan.whole - left)
+        if allowed & (deviation * deviation > to_beat * spread) and spread > 0:
+            best = deviation * deviation / spread
+            to_beat = best + scan.tie / scan.whole
+            best_at = i
+            scan.best_left[0] = left
+    return best * scan.whole, best_at, n_cuts
+
+# %% ../../nbs/8_engine/05_scans.ipynb #72e636dd
+class ClassSums(NamedTuple):
+    """Each array is by class."""
+
+    scale: np.ndarray  # what one case weighs
+    cases: np.ndarray  # in the run
+    total: np.ndarray  # their weight
+    left: np.ndarray  # the weight left of the cut
+    term: np.ndarray  # the class's part of the impurity's sum
+    stale: np.ndarray  # 1 if `left` has changed since `term` was worked out
+
+
+@helper
+def scan_gini(scan: Scan, sums: ClassSums) -> BestCut:
+    run = scan.run
+    best = left = left_squares = 0.0
+    right_squares = scan.terms
+    to_beat = -1.0
+    best_at = -1
+    n_cuts = 0
+    for i in range(scan.last):
+        y, cases = target_and_weight(scan.yw, run[i])
+        k = unsigned(y)
+        w = cases * sums.scale[k]
+        before = sums.left[k]
+        left_squares += w * (2 * before + w)
+        right_squares -= w * (2 * (sums.total[k] - before) - w)
+        sums.left[k] = before + w
+        left += w
+        right = scan.whole - left
+        allowed = keys_differ(run[i], run[i + 1]) & (i >= scan.first)
+        n_cuts += allowed
+        if allowed & (left_squares * right + right_squares * left > to_beat * left * right) and right > 0:
+            best = left_squares / left + right_squares / right
+            to_beat = best + scan.tie
+            best_at = i
+            scan.best_left[0] = left
+    return best - scan.terms / scan.whole, best_at, n_cuts
+
+# %% ../../nbs/8_engine/05_scans.ipynb #2059965b
 @helper
 def xlogx(x: float) -> float:
     """x log2 x, which tends to 0 with x."""
     return x * math.log2(x) if x > 0 else 0.0
 
-# %% ../../nbs/8_engine/05_scans.ipynb #b0867b9f
-@helper
-def allowed_cuts(run: np.ndarray, yw: np.ndarray, least: float) -> tuple[int, int]:
-    """Both sides of a cut after position i have `least` cases if first <= i < last."""
-    first, left = -1, 0.0
-    while left < least and first < len(run) - 1:
-        first += 1
-        left += yw[run[first] & PLACE, 1]
-    last, right = len(run), 0.0
-    while right < least and last > 0:
-        last -= 1
-        right += yw[run[last] & PLACE, 1]
-    return first, last
 
-# %% ../../nbs/8_engine/05_scans.ipynb #39520586
-Best = tuple[float, int, int]  # a cut's improvement and position (or -1); and the cuts allowed
-
-
-class Scan(NamedTuple):
-    run: np.ndarray
-    yw: np.ndarray
-    first: int  # a cut may follow position i if first <= i < last, and the key changes there
-    last: int
-    whole: float  # the run's weight
-    tie: float
-    best_left: np.ndarray  # gets the weight on the left of the best cut
-
-
-@helper
-def scan_mean(scan: Scan, line: tuple[float, float, float, float], tagged: bool) -> Best:
-    run, yw, first, last, whole, tie, best_left = scan
-    a, b, c, d = line
-    best, bar, at, cuts, left, deviation = 0.0, -1.0, -1, 0, 0.0, 0.0
-    for i in range(last):
-        y, w = (1.0 * (run[i] >> 31 & 1), 1.0) if tagged else (yw[run[i] & PLACE, 0], yw[run[i] & PLACE, 1])
-        left += w * (a + b * y)
-        deviation += w * (c + d * y)
-        allowed = ((run[i] ^ run[i + 1]) > SAME) & (i >= first)
-        cuts += allowed
-        spread = left * (whole - left)
-        if allowed & (deviation * deviation > bar * spread) and spread > 0:
-            best = deviation * deviation / spread
-            bar, at, best_left[0] = best + tie / whole, i, left
-    return best * whole, at, cuts
-
-# %% ../../nbs/8_engine/05_scans.ipynb #72e636dd
-SCALE, TOTAL, LEFT, PART, STALE = range(5)  # the columns of `sums`, which has a row for each class
-
-
-@helper
-def scan_gini(scan: Scan, sums: np.ndarray, squares: float) -> Best:
-    run, yw, first, last, whole, tie, best_left = scan
-    best, bar, at, cuts = 0.0, -1.0, -1, 0
-    left, left_squares, right_squares = 0.0, 0.0, squares
-    for i in range(last):
-        k = np.uint64(np.int64(yw[run[i] & PLACE, 0]))
-        w, before = yw[run[i] & PLACE, 1] * sums[k, SCALE], sums[k, LEFT]
-        left_squares += w * (2 * before + w)
-        right_squares -= w * (2 * (sums[k, TOTAL] - before) - w)
-        sums[k, LEFT] = before + w
-        left += w
-        allowed = ((run[i] ^ run[i + 1]) > SAME) & (i >= first)
-        cuts += allowed
-        right = whole - left
-        if allowed & (left_squares * right + right_squares * left > bar * left * right) and right > 0:
-            best = left_squares / left + right_squares / right
-            bar, at, best_left[0] = best + tie, i, left
-    return best - squares / whole, at, cuts
-
-# %% ../../nbs/8_engine/05_scans.ipynb #593fee28
-@helper
-def scan_entropy(scan: Scan, sums: np.ndarray, moved: np.ndarray, parts: float) -> Best:
-    """`parts` is the sum of the classes' PARTs, which are up to date but for the STALE classes, listed in `moved`."""
-    run, yw, first, last, whole, tie, best_left = scan
-    best, at, cuts, left, n_moved = -np.inf, -1, 0, 0.0, 0
-    before = xlogx(whole) - parts
-    for i in range(last):
-        k = int(yw[run[i] & PLACE, 0])
-        w = yw[run[i] & PLACE, 1] * sums[k, SCALE]
-        sums[k, LEFT] += w
-        left += w
-        moved[n_moved] = k
-        n_moved += sums[k, STALE] == 0
-        sums[k, STALE] = 1
-        if i < first or (run[i] ^ run[i + 1]) <= SAME:
-            continue
-        cuts += 1
-        inside = at >= 0 and i + 1 < last and yw[run[i + 1] & PLACE, 0] == k
-        if inside and (run[i - 1] ^ run[i]) > SAME and (run[i + 1] ^ run[i + 2]) > SAME:
-            continue
-        while n_moved:
-            n_moved -= 1
-            k = moved[n_moved]
-            part = xlogx(sums[k, LEFT]) + xlogx(sums[k, TOTAL] - sums[k, LEFT])
-            parts += part - sums[k, PART]
-            sums[k, PART], sums[k, STALE] = part, 0
-        improvement = before - (xlogx(left) + xlogx(whole - left) - parts)
-        if improvement > best + tie:
-            best, at, best_left[0] = improvement, i, left
-    return best, at, cuts
-
-# %% ../../nbs/8_engine/05_scans.ipynb #a24606c0
 def xlogx_table(most: float) -> np.ndarray:
     x = np.arange(most + 1)
     return x * np.log2(np.maximum(x, 1))
@@ -131,164 +141,253 @@ def xlogx_table(most: float) -> np.ndarray:
 @helper
 def look_up(logs: np.ndarray, x: float) -> float:
     """`xlogx`, from the table if there is one."""
-    return logs[np.uint64(np.int64(x))] if len(logs) else xlogx(x)
+    return logs[unsigned(x)] if len(logs) else xlogx(x)
 
-
+# %% ../../nbs/8_engine/05_scans.ipynb #593fee28
 @helper
-def scan_counts(scan: Scan, sums: np.ndarray, logs: np.ndarray, parts: float) -> Best:
-    run, yw, first, last, whole, tie, best_left = scan
-    best, at, cuts, left = -np.inf, -1, 0, 0
-    before, n = look_up(logs, whole) - parts, int(whole)
-    for i in range(last):
-        k, w = np.uint64(np.int64(yw[run[i] & PLACE, 0])), yw[run[i] & PLACE, 1]
-        sums[k, LEFT] = mine = sums[k, LEFT] + w
+def scan_counts(scan: Scan, sums: ClassSums, logs: np.ndarray) -> BestCut:
+    run = scan.run
+    terms = scan.terms
+    best = -np.inf
+    best_at = -1
+    n_cuts = left = 0
+    whole = int(scan.whole)
+    for i in range(scan.last):
+        y, w = target_and_weight(scan.yw, run[i])
+        k = unsigned(y)
+        sums.left[k] = class_left = sums.left[k] + w
         left += int(w)
-        part = logs[np.uint64(np.int64(mine))] + logs[np.uint64(np.int64(sums[k, TOTAL] - mine))]
-        parts += part - sums[k, PART]
-        sums[k, PART] = part
-        allowed = ((run[i] ^ run[i + 1]) > SAME) & (i >= first)
-        cuts += allowed
-        score = parts - (logs[np.uint64(left)] + logs[np.uint64(n - left)])
-        if allowed & (score > best + tie):
-            best, at, best_left[0] = score, i, left
-    return before + best, at, cuts
+        term = logs[unsigned(class_left)] + logs[unsigned(sums.total[k] - class_left)]
+        terms += term - sums.term[k]
+        sums.term[k] = term
+        allowed = keys_differ(run[i], run[i + 1]) & (i >= scan.first)
+        n_cuts += allowed
+        score = terms - (logs[unsigned(left)] + logs[unsigned(whole - left)])
+        if allowed & (score > best + scan.tie):
+            best = score
+            best_at = i
+            scan.best_left[0] = left
+    return logs[whole] - scan.terms + best, best_at, n_cuts
+
+# %% ../../nbs/8_engine/05_scans.ipynb #a24606c0
+@helper
+def scan_entropy(scan: Scan, sums: ClassSums, moved: np.ndarray) -> BestCut:
+    """`terms` is the sum of sums.term, which is up to date but for the stale classes, listed in moved[:n_moved]."""
+    run = scan.run
+    terms = scan.terms
+    unsplit = xlogx(scan.whole) - terms
+    best = -np.inf
+    best_at = -1
+    left = 0.0
+    n_cuts = n_moved = 0
+    for i in range(scan.last):
+        y, cases = target_and_weight(scan.yw, run[i])
+        k = int(y)
+        w = cases * sums.scale[k]
+        sums.left[k] += w
+        left += w
+        moved[n_moved] = k
+        n_moved += sums.stale[k] == 0
+        sums.stale[k] = 1
+        if i < scan.first or not keys_differ(run[i], run[i + 1]):
+            continue
+        n_cuts += 1
+        same_class = best_at >= 0 and i + 1 < scan.last and target_and_weight(scan.yw, run[i + 1])[0] == y
+        if same_class and keys_differ(run[i - 1], run[i]) and keys_differ(run[i + 1], run[i + 2]):
+            continue
+        while n_moved:
+            n_moved -= 1
+            k = moved[n_moved]
+            term = xlogx(sums.left[k]) + xlogx(sums.total[k] - sums.left[k])
+            terms += term - sums.term[k]
+            sums.term[k] = term
+            sums.stale[k] = 0
+        improvement = unsplit - (xlogx(left) + xlogx(scan.whole - left) - terms)
+        if improvement > best + scan.tie:
+            best = improvement
+            best_at = i
+            scan.best_left[0] = left
+    return best, best_at, n_cuts
 
 # %% ../../nbs/8_engine/05_scans.ipynb #a4516bae
 @helper
-def scan_poisson(scan: Scan) -> Best:
-    run, yw, first, last, whole, tie, best_left = scan
+def scan_poisson(scan: Scan) -> BestCut:
+    run = scan.run
     total = 0.0  # added up in the same order as `events`, so the two are equal after the last event
     for i in range(len(run)):
-        total += yw[run[i] & PLACE, 0] * yw[run[i] & PLACE, 1]
-    best, at, cuts, left, events = -np.inf, -1, 0, 0.0, 0.0
-    for i in range(last):
-        left += yw[run[i] & PLACE, 1]
-        events += yw[run[i] & PLACE, 0] * yw[run[i] & PLACE, 1]
-        if i >= first and (run[i] ^ run[i + 1]) > SAME and 0 < events < total and left < whole:
-            cuts += 1
-            rate, rest = total / whole, total - events
-            gain = 2 * (events * math.log(events / left / rate) + rest * math.log(rest / (whole - left) / rate))
-            if gain > best + tie:
-                best, at, best_left[0] = gain, i, left
-    return best, at, cuts
+        y, w = target_and_weight(scan.yw, run[i])
+        total += y * w
+    rate = total / scan.whole
+    best = -np.inf
+    best_at = -1
+    n_cuts = 0
+    left = events = 0.0
+    for i in range(scan.last):
+        y, w = target_and_weight(scan.yw, run[i])
+        left += w
+        events += y * w
+        if i >= scan.first and keys_differ(run[i], run[i + 1]) and 0 < events < total and left < scan.whole:
+            n_cuts += 1
+            rest = total - events
+            gain = 2 * (events * math.log(events / left / rate) + rest * math.log(rest / (scan.whole - left) / rate))
+            if gain > best + scan.tie:
+                best = gain
+                best_at = i
+                scan.best_left[0] = left
+    return best, best_at, n_cuts
 
-# %% ../../nbs/8_engine/05_scans.ipynb #b6ad237f
-@helper
-def add_up(run: np.ndarray, yw: np.ndarray, impurity: int, centre: float, sums: np.ndarray) -> float:
-    """Add a run's cases to the TOTAL of their classes. For numbers, return their mean, which is near `centre`."""
-    deviation = 0.0
-    for i in range(len(run)):
-        y, w = yw[run[i] & PLACE, 0], yw[run[i] & PLACE, 1]
-        sums[int(y) if impurity < MSE else 0, TOTAL] += w
-        deviation += w * (y - centre)
-    return 0.0 if impurity < MSE else centre + deviation / sums[0, TOTAL]
-
-
-@helper
-def two_classes(sums: np.ndarray, present: np.ndarray, whole: float) -> tuple[float, float, float, float]:
-    """The coefficients for `scan_mean`. The root of 2 counts both indicators, as Gini does."""
-    j, k = present[0], present[1]
-    share = sums[k, TOTAL] / whole
-    low, high = -share * sums[j, SCALE] * 2**0.5, (1 - share) * sums[k, SCALE] * 2**0.5
-    b, d = (sums[k, SCALE] - sums[j, SCALE]) / (k - j), (high - low) / (k - j)
-    return sums[j, SCALE] - b * j, b, low - d * j, d
-
-
+# %% ../../nbs/8_engine/05_scans.ipynb #d1ad8707
 class CutScratch(NamedTuple):
-    sums: np.ndarray
+    sums: ClassSums
     present: np.ndarray  # starts with the classes in the node
     moved: np.ndarray
     rotated: np.ndarray  # a run with its missing values first
     best_left: np.ndarray
 
 
+class ScannedNode(NamedTuple):
+    stats: np.ndarray
+    present: np.ndarray  # its classes
+    weight: float
+    tie: float
+
+
+@helper
+def scanned_node(scoring: Scoring, node: int, present: np.ndarray) -> ScannedNode:
+    stats = scoring.stats[node]
+    n_present = 0
+    weight = 0.0
+    for k in range(len(scoring.scale)):
+        present[n_present] = k
+        n_present += stats[k] > 0
+        weight += stats[k] * scoring.scale[k]
+    return ScannedNode(stats, present[:n_present], weight, scoring.tie[node])
+
+# %% ../../nbs/8_engine/05_scans.ipynb #b6ad237f
+@helper
+def count_classes(
+    run: np.ndarray, yw: np.ndarray, node: ScannedNode, impurity: int, again: bool, cases: np.ndarray
+) -> float:
+    """Fill in the run's `cases` of each class. For numbers, return their mean."""
+    mean = 0.0 if impurity < MSE else node.stats[MEAN]
+    for k in node.present:
+        cases[k] = 0.0 if again else node.stats[k]
+    if not again:
+        return mean
+    deviation = 0.0
+    for i in range(len(run)):
+        y, w = target_and_weight(yw, run[i])
+        cases[int(y) if impurity < MSE else 0] += w
+        deviation += w * (y - mean)
+    return 0.0 if impurity < MSE else mean + deviation / cases[0]
+
+
 @helper
 def start_scan(
-    sums: np.ndarray, present: np.ndarray, impurity: int, logs: np.ndarray, scaled: bool
-) -> tuple[float, float, float]:
-    """Put every case on the right, with TOTAL scaled. Returns the weight, the sum of the PARTs, and the cases."""
-    whole, parts, cases = 0.0, 0.0, 0.0
-    for k in present:
-        total = sums[k, TOTAL] if scaled else sums[k, TOTAL] * sums[k, SCALE]
-        sums[k, TOTAL], sums[k, LEFT], sums[k, STALE] = total, 0.0, 0.0
-        sums[k, PART] = look_up(logs, total) if impurity == ENTROPY else total * total
+    run: np.ndarray, yw: np.ndarray, node: ScannedNode, impurity: int, scoring: Scoring, scratch: CutScratch
+) -> Scan:
+    sums = scratch.sums
+    whole = terms = cases = 0.0
+    for k in node.present:
+        sums.total[k] = total = sums.cases[k] * sums.scale[k]
+        sums.left[k] = sums.stale[k] = 0.0
+        sums.term[k] = look_up(scoring.logs, total) if impurity == ENTROPY else total * total
         whole += total
-        parts += sums[k, PART]
-        cases += total / sums[k, SCALE]
-    return whole, parts, cases
+        terms += sums.term[k]
+        cases += total / sums.scale[k]
+    least = max(scoring.least, scoring.wide_sides * min(25.0, 0.1 * cases / len(sums.scale)))
+    first, last = cut_range(run, yw, least * (1 - 1e-9))
+    return Scan(run, yw, first, last, whole, terms, node.tie, scratch.best_left)
 
-# %% ../../nbs/8_engine/05_scans.ipynb #35a73675
-IMPURITY, TABLED = GINI, False  # each caller gives its own
+# %% ../../nbs/8_engine/05_scans.ipynb #40d24201
+@helper
+def two_classes(sums: ClassSums, present: np.ndarray, whole: float) -> tuple[float, float, float, float]:
+    """The coefficients for `scan_mean`. The root of 2 counts both indicators, as Gini does."""
+    j, k = present[0], present[1]
+    share = sums.total[k] / whole
+    deviation_j = -share * sums.scale[j] * 2**0.5
+    deviation_k = (1 - share) * sums.scale[k] * 2**0.5
+    b = (sums.scale[k] - sums.scale[j]) / (k - j)
+    d = (deviation_k - deviation_j) / (k - j)
+    return sums.scale[j] - b * j, b, deviation_j - d * j, d
 
 
 @helper
-def copy(entries: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(entries)):
-        out[i] = entries[i]
+def copy_missing_first(run: np.ndarray, n_known: int, out: np.ndarray) -> None:
+    n_missing = len(run) - n_known
+    for i in unsigned_range(0, n_missing):
+        out[i] = run[unsigned(n_known) + i]
+    for i in unsigned_range(0, n_known):
+        out[unsigned(n_missing) + i] = run[i]
 
 
+@helper
+def cut_information(scan: Scan, weight: float, logs: np.ndarray) -> float:
+    """The rows that were left out of the run count as a third branch."""
+    left = scan.best_left[0]
+    sizes = look_up(logs, left) + look_up(logs, scan.whole - left) + look_up(logs, weight - scan.whole)
+    return (look_up(logs, weight) - sizes) / weight
+
+# %% ../../nbs/8_engine/05_scans.ipynb #4cc07b9a
+IMPURITY = GINI  # each caller gives its own
+TABLED = False  # whether there is a table of logarithms
+
+# %% ../../nbs/8_engine/05_scans.ipynb #35a73675
 @kernel
 def best_cuts(runs: SortedRows, scoring: Scoring, tagged: bool, scratch: CutScratch, scores: np.ndarray) -> None:
-    yw, sums, logs = runs.yw, scratch.sums, scoring.logs
-    for node in range(len(runs.spans)):
-        stats, tie = scoring.stats[node], scoring.tie[node]
-        n_present, weight = 0, 0.0
-        for k in range(len(sums)):
-            scratch.present[n_present] = k
-            n_present += stats[k] > 0
-            weight += stats[k] * sums[k, SCALE]
-        present = scratch.present[:n_present]
+    sums = scratch.sums
+    for k in range(len(runs.spans)):
+        node = scanned_node(scoring, k, scratch.present)
         for column in range(runs.spans.shape[1]):
-            run, out = runs.entries[runs.spans[node, column, 0] : runs.spans[node, column, 1]], scores[node, column]
+            run = runs.entries[runs.spans[k, column, START] : runs.spans[k, column, STOP]]
+            out = scores[k, column]
             out["improvement"] = -np.inf
-            if len(run) < 2 or (run[0] ^ run[-1]) <= SAME:
+            if not can_split(run):
                 continue
-            known, mean = len(run), 0.0 if IMPURITY < MSE else stats[MEAN]
-            while run[known - 1] >> 32 == MISSING:
-                known -= 1
-            left_out = known < len(run) and not scoring.place_missing  # then the node's statistics are not the run's
-            for k in present:
-                sums[k, TOTAL] = 0.0 if left_out else stats[k]
-            if left_out:
-                run = run[:known]
-                mean = add_up(run, yw, IMPURITY, mean, sums)
-            out["first"], out["last"] = run[0] >> 32, run[known - 1] >> 32
-            for rotated in range(1 + (known < len(run))):
-                if rotated:
-                    copy(run[known:], scratch.rotated)
-                    copy(run[:known], scratch.rotated[len(run) - known :])
+            n_known = count_known(run)
+            leave_out = n_known < len(run) and not scoring.place_missing
+            run = run[: n_known if leave_out else len(run)]
+            mean = count_classes(run, runs.yw, node, IMPURITY, leave_out, sums.cases)
+            out["first"], out["last"] = key_of(run[0]), key_of(run[n_known - 1])
+            for missing_first in range(1 + (n_known < len(run))):
+                if missing_first:
+                    copy_missing_first(run, n_known, scratch.rotated)
                     run = scratch.rotated[: len(run)]
-                whole, parts, cases = start_scan(sums, present, IMPURITY, logs, rotated > 0)
-                least = max(scoring.least, scoring.wide_sides * min(25.0, 0.1 * cases / len(sums)))
-                first, last = allowed_cuts(run, yw, least * (1 - 1e-9))
-                scan = Scan(run, yw, first, last, whole, tie, scratch.best_left)
+                scan = start_scan(run, runs.yw, node, IMPURITY, scoring, scratch)
                 if TABLED:
-                    gain, at, cuts = scan_counts(scan, sums, logs, parts)
+                    gain, at, n_cuts = scan_counts(scan, sums, scoring.logs)
                 elif IMPURITY == ENTROPY:
-                    gain, at, cuts = scan_entropy(scan, sums, scratch.moved, parts)
+                    gain, at, n_cuts = scan_entropy(scan, sums, scratch.moved)
                 elif IMPURITY == POISSON:
-                    gain, at, cuts = scan_poisson(scan)
+                    gain, at, n_cuts = scan_poisson(scan)
                 elif IMPURITY == MSE:
-                    gain, at, cuts = scan_mean(scan, (1.0, 0.0, -mean, 1.0), False)
-                elif n_present == 2:
-                    gain, at, cuts = scan_mean(scan, two_classes(sums, present, whole), tagged)
+                    gain, at, n_cuts = scan_mean(scan, (1.0, 0.0, -mean, 1.0), False)
+                elif len(node.present) == 2:
+                    gain, at, n_cuts = scan_mean(scan, two_classes(sums, node.present, scan.whole), tagged)
                 else:
-                    gain, at, cuts = scan_gini(scan, sums, parts)
-                if at >= 0 and gain > out["improvement"] + tie and run[at] >> 32 != MISSING:
-                    out["improvement"], out["choices"], out["ways"] = max(gain, 0.0), cuts, 2
-                    out["low"], out["high"] = run[at] >> 32, run[at + 1] >> 32
-                    out["default"] = 1 - rotated if known < len(run) else -1
+                    gain, at, n_cuts = scan_gini(scan, sums)
+                if at >= 0 and gain > out["improvement"] + node.tie and key_of(run[at]) != MISSING_KEY:
+                    out["improvement"] = max(gain, 0.0)
+                    out["choices"] = n_cuts
+                    out["ways"] = 2
+                    out["low"], out["high"] = key_of(run[at]), key_of(run[at + 1])
+                    out["default"] = 1 - missing_first if n_known < len(run) else -1
                     if IMPURITY == ENTROPY:
-                        left = scratch.best_left[0]
-                        sizes = look_up(logs, left) + look_up(logs, whole - left) + look_up(logs, weight - whole)
-                        out["split_info"] = (look_up(logs, weight) - sizes) / weight
+                        out["split_info"] = cut_information(scan, node.weight, scoring.logs)
 
-
+# %% ../../nbs/8_engine/05_scans.ipynb #ddd2569b
 def score_cuts(runs: SortedRows, scoring: Scoring, tagged: bool = False) -> np.ndarray:
     """The [node, column] SCOREs of the best thresholds."""
-    n, scores = len(scoring.scale), np.zeros(runs.spans.shape[:2], SCORE)
-    rotated = np.empty(len(runs.yw) if scoring.place_missing else 0, np.int64)
-    scratch = CutScratch(np.zeros((n, 5)), np.empty(n, np.int64), np.empty(n + 1, np.int64), rotated, np.empty(1))
-    scratch.sums[:, SCALE] = scoring.scale
+    n_classes = len(scoring.scale)
+    sums = ClassSums(*np.zeros((len(ClassSums._fields), n_classes)))
+    sums.scale[:] = scoring.scale
+    scratch = CutScratch(
+        sums,
+        present=np.empty(n_classes, np.int64),
+        moved=np.empty(n_classes + 1, np.int64),
+        rotated=np.empty(len(runs.yw) if scoring.place_missing else 0, np.int64),
+        best_left=np.empty(1),
+    )
+    scores = np.zeros(runs.spans.shape[:2], SCORE)
     best_cuts.given(IMPURITY=scoring.impurity, TABLED=len(scoring.logs) > 0)(runs, scoring, tagged, scratch, scores)
     return scores

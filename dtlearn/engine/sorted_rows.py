@@ -5,21 +5,76 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/8_engine/03_sorted_rows.ipynb #139b7671
-from typing import NamedTuple
+# %% ../../nbs/8_engine/03_sorted_rows.ipynb #d2dd5c0e
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from dtlearn.engine.compiling import helper
+
 # %% ../../nbs/8_engine/03_sorted_rows.ipynb #4cc8c6e3
-PLACE = 0x7FFFFFFF  # an entry is key << 32 | tag << 31 | the row's place in `yw`
-SAME = 0xFFFFFFFF  # two entries have the same key if their exclusive or is no more than this
-MISSING = 0x7FFFFFFF  # the key of a missing value
+Integers = TypeVar("Integers", int, np.ndarray)
+PLACE_BITS = 0x7FFFFFFF  # an entry is key << 32 | tag << 31 | place
+MISSING_KEY = 0x7FFFFFFF
+
+
+@helper
+def make_entry(key: Integers, place: Integers) -> Integers:
+    return key << 32 | place
+
+
+@helper
+def key_of(entry: Integers) -> Integers:
+    return entry >> 32
+
+
+@helper
+def place_of(entry: Integers) -> Integers:
+    return entry & PLACE_BITS
+
+
+@helper
+def with_place(entry: int, place: int) -> int:
+    return entry & ~PLACE_BITS | place
+
+
+@helper
+def keys_differ(entry: int, other: int) -> bool:
+    return (entry ^ other) > 0xFFFFFFFF  # XOR leaves a 1 in each bit where the two differ
+
+# %% ../../nbs/8_engine/03_sorted_rows.ipynb #3279b336
+Y, W = 0, 1  # the columns of `yw`
+START, STOP = 0, 1  # the ends of a span
 
 
 class SortedRows(NamedTuple):
     entries: np.ndarray
-    spans: np.ndarray  # [node, column, (start, stop)] of each run in `entries`
-    yw: np.ndarray  # [place, (target, weight)]
+    spans: np.ndarray  # [node, column, (START, STOP)] of each run in `entries`
+    yw: np.ndarray  # [place, (Y, W)]
+
+
+@helper
+def target_and_weight(yw: np.ndarray, entry: int) -> tuple[float, float]:
+    return yw[entry & PLACE_BITS, Y], yw[entry & PLACE_BITS, W]
+
+
+@helper
+def tag_of(entry: int) -> int:
+    return entry >> 31 & 1
+
+
+@helper
+def count_known(run: np.ndarray) -> int:
+    """The entries before the missing values."""
+    n = len(run)
+    while n and key_of(run[n - 1]) == MISSING_KEY:
+        n -= 1
+    return n
+
+
+@helper
+def can_split(run: np.ndarray) -> bool:
+    return len(run) > 1 and keys_differ(run[0], run[-1])
 
 # %% ../../nbs/8_engine/03_sorted_rows.ipynb #36803622
 ENTROPY, GINI, MSE, POISSON = range(4)  # those from MSE on measure numbers, which act as a single class
@@ -44,7 +99,7 @@ SCORE = np.dtype(
         ("choices", np.float64),  # the thresholds that were allowed; for a grouping, the bits that name it
         ("ways", np.int32),  # branches that get any rows
         ("default", np.int32),  # the branch chosen for missing values, or -1
-        *[(key, np.int64) for key in ("low", "high")],  # either side of the cut; MISSING for "known against missing"
+        *[(key, np.int64) for key in ("low", "high")],  # either side of the cut; MISSING_KEY for "known or not"
         *[(key, np.int64) for key in ("first", "last")],  # the least and greatest key in the node
     ]
 )

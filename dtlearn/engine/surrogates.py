@@ -9,80 +9,101 @@ __all__ = []
 import numpy as np
 
 from dtlearn.engine.compiling import helper, kernel
-from dtlearn.engine.sorted_rows import MISSING, PLACE, SAME, Found, SortedRows
+from dtlearn.engine.sorted_rows import (
+    START,
+    STOP,
+    Found,
+    SortedRows,
+    can_split,
+    count_known,
+    key_of,
+    keys_differ,
+    target_and_weight,
+)
 from dtlearn.model.criterion import TIE
 
 # %% ../../nbs/8_engine/07_surrogates.ipynb #6c81d251
-# A surrogate's scores: the weight that agrees, the branch of each side of the cut, and the key on each side.
-MIMIC = np.dtype([("agreeing", np.float64), *[(name, np.int64) for name in ("below", "above", "low", "high")]])
+# The weight that agrees with the split, the branch of each side of the cut, and the key on each side.
+AGREEMENT = np.dtype([("agreeing", np.float64), *[(name, np.int64) for name in ("below", "above", "low", "high")]])
 
 
 @helper
-def mimic_by_cut(run: np.ndarray, yw: np.ndarray, ways: int, sides: np.ndarray, tie: float, out: np.void) -> None:
-    whole, left = 0.0, 0.0
+def surrogate_cut(
+    run: np.ndarray, yw: np.ndarray, ways: int, below: np.ndarray, total: np.ndarray, tie: float, out: np.void
+) -> None:
+    """`below` and `total` are scratch, for the weight of each target."""
     for b in range(ways + 1):
-        sides[0, b], sides[1, b] = 0.0, 0.0
+        below[b] = total[b] = 0.0
     for i in range(len(run)):
-        sides[1, int(yw[run[i] & PLACE, 0])] += yw[run[i] & PLACE, 1]
+        y, w = target_and_weight(yw, run[i])
+        total[int(y)] += w
+    whole = left = 0.0
     for b in range(1, ways + 1):
-        whole += sides[1, b]
+        whole += total[b]
     for i in range(len(run) - 1):
-        b, w = int(yw[run[i] & PLACE, 0]), yw[run[i] & PLACE, 1]
-        sides[0, b] += w
-        left += w * (b > 0)
-        if (run[i] ^ run[i + 1]) > SAME and min(left, whole - left) >= 2 - 1e-9:
-            most_left, most_right = 0.0, 0.0
+        y, w = target_and_weight(yw, run[i])
+        below[int(y)] += w
+        left += w * (y > 0)
+        if keys_differ(run[i], run[i + 1]) and min(left, whole - left) >= 2 - 1e-9:
+            most_left = most_right = 0.0
             for b in range(1, ways + 1):
-                most_left = max(most_left, sides[0, b])
-                most_right = max(most_right, sides[1, b] - sides[0, b])
+                most_left = max(most_left, below[b])
+                most_right = max(most_right, total[b] - below[b])
             if most_left + most_right > out["agreeing"] + tie:
                 out["agreeing"] = most_left + most_right
-                out["low"], out["high"] = run[i] >> 32, run[i + 1] >> 32
-                for b in range(ways, 0, -1):
-                    out["below"] = b - 1 if sides[0, b] >= most_left - tie else out["below"]
-                    out["above"] = b - 1 if sides[1, b] - sides[0, b] >= most_right - tie else out["above"]
+                out["low"], out["high"] = key_of(run[i]), key_of(run[i + 1])
+                for b in range(ways, 0, -1):  # the first of tied branches is written last
+                    out["below"] = b - 1 if below[b] >= most_left - tie else out["below"]
+                    out["above"] = b - 1 if total[b] - below[b] >= most_right - tie else out["above"]
 
 # %% ../../nbs/8_engine/07_surrogates.ipynb #4a2ec1ae
 @helper
-def mimic_by_value(
-    run: np.ndarray, yw: np.ndarray, node: np.void, tally: np.ndarray, tie: float, branches: np.ndarray
+def surrogate_routes(
+    run: np.ndarray, yw: np.ndarray, node: np.void, total: np.ndarray, tie: float, branches: np.ndarray
 ) -> float:
-    ways, majority = node["n_children"], node["default"]
-    agreeing, first = 0.0, 0
+    """Fill in the branch of each entry, and return the weight that agrees."""
+    ways = node["n_children"]
+    agreeing = 0.0
+    first = 0  # the first entry with this value
     for i in range(len(run)):
-        for b in range(ways + 1 if i == first else 0):
-            tally[b] = 0.0
-        tally[int(yw[run[i] & PLACE, 0])] += yw[run[i] & PLACE, 1]
-        if i + 1 == len(run) or (run[i] ^ run[i + 1]) > SAME:
-            top = majority + 1
+        if i == first:
+            for b in range(ways + 1):
+                total[b] = 0.0
+        y, w = target_and_weight(yw, run[i])
+        total[int(y)] += w
+        if i + 1 == len(run) or keys_differ(run[i], run[i + 1]):
+            top = node["default"] + 1
             for b in range(1, ways + 1):
-                top = b if tally[b] > tally[top] + tie else top
+                top = b if total[b] > total[top] + tie else top
             for j in range(first, i + 1):
-                branches[j] = top - 1 if tally[top] > 0 else -1
-            agreeing, first = agreeing + tally[top], i + 1
+                branches[j] = top - 1 if total[top] > 0 else -1
+            agreeing += total[top]
+            first = i + 1
     return agreeing
 
 # %% ../../nbs/8_engine/07_surrogates.ipynb #d1e8ad3c
 @kernel
 def best_surrogates(
-    runs: SortedRows, categorical: bool, nodes: np.ndarray, known: np.ndarray, sides: np.ndarray, found: Found
+    runs: SortedRows, categorical: bool, nodes: np.ndarray, known: np.ndarray, scratch: np.ndarray, found: Found
 ) -> None:
+    below, total = scratch[0], scratch[1]
     for k in range(len(runs.spans)):
+        tie = TIE * known[k]
         for column in range(runs.spans.shape[1]):
-            start, stop, out = runs.spans[k, column, 0], runs.spans[k, column, 1], found.scores[k, column]
-            while stop > start and runs.entries[stop - 1] >> 32 == MISSING:  # these rows count as disagreeing
-                stop -= 1
-            run, tie = runs.entries[start:stop], TIE * known[k]
-            if len(run) < 2 or (run[0] ^ run[-1]) <= SAME:
+            start = runs.spans[k, column, START]
+            run = runs.entries[start : runs.spans[k, column, STOP]]
+            run = run[: count_known(run)]
+            if not can_split(run):
                 continue
+            out = found.scores[k, column]
             if categorical:
-                out["agreeing"] = mimic_by_value(run, runs.yw, nodes[k], sides[0], tie, found.branches[start:stop])
+                out["agreeing"] = surrogate_routes(run, runs.yw, nodes[k], total, tie, found.branches[start:])
             else:
-                mimic_by_cut(run, runs.yw, nodes[k]["n_children"], sides, tie, out)
+                surrogate_cut(run, runs.yw, nodes[k]["n_children"], below, total, tie, out)
 
 
 def score_surrogates(runs: SortedRows, categorical: bool, nodes: np.ndarray, known: np.ndarray) -> Found:
-    found = Found(np.zeros(runs.spans.shape[:2], MIMIC), np.empty(len(runs.entries) * categorical, np.int32))
+    found = Found(np.zeros(runs.spans.shape[:2], AGREEMENT), np.empty(len(runs.entries) * categorical, np.int32))
     best_surrogates(runs, categorical, nodes, known, np.empty((2, nodes["n_children"].max() + 1)), found)
     return found
 

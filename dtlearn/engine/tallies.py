@@ -10,14 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtlearn.engine.cases import Cases, Plan, between
-from dtlearn.engine.compiling import helper, kernel, prefetch
+from dtlearn.engine.cases import Cases, Moves
+from dtlearn.engine.compiling import helper, kernel, prefetch, unsigned, unsigned_range
 from dtlearn.engine.ranks import ALIGN, BLOCK_ENTRIES, Block
-from dtlearn.engine.sorted_rows import MISSING, PLACE, SortedRows
+from dtlearn.engine.sorted_rows import MISSING_KEY, START, STOP, SortedRows, W, Y, key_of, make_entry
 
-# %% ../../nbs/8_engine/09_tallies.ipynb #a850470d
-DE_BRUIJN = 0x077CB531  # times a single bit, its top five bits name that bit
-BIT_NAMED = np.argsort([(DE_BRUIJN << bit & 0xFFFFFFFF) >> 27 for bit in range(32)])
+# %% ../../nbs/8_engine/09_tallies.ipynb #030108a2
 CHUNK = 256  # cases
 
 
@@ -34,158 +32,213 @@ class Histogram(NamedTuple):
     centred: bool  # deviations are from a node's first target; not for Poisson, where no event must give exactly 0
 
 
+def empty_histogram(block: Block, n_classes: int, centred: bool) -> Histogram:
+    n_slots = int(block.starts[-1]) << max(n_classes - 1, 0).bit_length()
+    return Histogram(
+        weight=np.zeros(n_slots),
+        deviation=np.zeros(0 if n_classes else n_slots),
+        marks=np.zeros(n_slots // 32, np.int64),
+        number=np.zeros(n_classes, np.int64),
+        label=np.zeros(n_classes, np.int64),
+        active=np.empty(len(block.columns), np.uint64),
+        numbers=np.empty(CHUNK, np.uint16),
+        centred=centred,
+    )
+
+# %% ../../nbs/8_engine/09_tallies.ipynb #375dc80a
 @helper
 def number_classes(yw: np.ndarray, number: np.ndarray, label: np.ndarray) -> int:
     """Number the classes of a node's cases, and return the bits that such a number takes."""
-    n_present, shift = 0, 0
-    for i in range(len(yw) if len(number) > 2 else 0):
-        number[np.uint64(np.int64(yw[i, 0]))] = 1
+    if len(number) > 2:
+        for i in range(len(yw)):
+            number[unsigned(yw[i, Y])] = 1
+    n_present = 0
     for k in range(len(number)):
         present = number[k] | (len(number) <= 2)  # of two classes, an open node has both
-        number[k], label[n_present] = present * n_present, k
+        number[k] = present * n_present
+        label[n_present] = k
         n_present += present
+    shift = 0
     while 1 << shift < n_present:
         shift += 1
-    return shift
+    return shift & 15  # no change, but the compiler now knows that a shifted bin stays positive
 
-
+# %% ../../nbs/8_engine/09_tallies.ipynb #acd2fb08
 @helper
-def fill(
+def count_chunk(
     histogram: Histogram, codes: np.ndarray, rows: np.ndarray, yw: np.ndarray, n_active: int, shift: int, sparse: bool
 ) -> None:
     """Add the weights of a chunk of cases to the active columns."""
-    weight, marks, numbers = histogram.weight, histogram.marks, histogram.numbers
+    numbers = histogram.numbers
     for i in range(len(rows)):
-        numbers[i] = histogram.number[np.uint64(np.int64(yw[i, 0]))] if len(histogram.number) else 0
+        numbers[i] = histogram.number[unsigned(yw[i, Y])] if len(histogram.number) else 0
         prefetch(codes, rows[i])
     for j in range(0, n_active, 2):
-        one, other = histogram.active[j], histogram.active[min(j + 1, n_active - 1)]
+        column = histogram.active[j]
+        other_column = histogram.active[min(j + 1, n_active - 1)]
         for i in range(len(rows)):
-            row, w = rows[i], yw[i, 1]
-            at = (np.int64(codes[row, one]) << shift) + numbers[i]
-            also = (np.int64(codes[row, other]) << shift) + numbers[i]
-            weight[at] += w
+            row = rows[i]
+            w = yw[i, W]
+            slot = (np.int64(codes[row, column]) << shift) + numbers[i]
+            other_slot = (np.int64(codes[row, other_column]) << shift) + numbers[i]
+            histogram.weight[slot] += w
             if j + 1 < n_active:
-                weight[also] += w
+                histogram.weight[other_slot] += w
             if sparse:
-                marks[at >> 5] |= 1 << (at & 31)
-                marks[also >> 5] |= 1 << (also & 31)
+                histogram.marks[slot >> 5] |= 1 << (slot & 31)
+                histogram.marks[other_slot >> 5] |= 1 << (other_slot & 31)
 
-# %% ../../nbs/8_engine/09_tallies.ipynb #5059a36f
+# %% ../../nbs/8_engine/09_tallies.ipynb #e05e94ec
+DE_BRUIJN = 0x077CB531  # times a single bit, its top five bits name that bit
+BIT_NAMED = np.argsort([(DE_BRUIJN << bit & 0xFFFFFFFF) >> 27 for bit in range(32)])
+
+
 @helper
-def drain(
-    histogram: Histogram, bins: tuple[int, int], shift: int, sparse: bool, centre: float, out: SortedRows, used: int
+def lowest_bit(bits: int) -> int:
+    """The position of the lowest 1 among 32 bits."""
+    return BIT_NAMED[((bits & -bits) * DE_BRUIJN & 0xFFFFFFFF) >> 27]
+
+
+@helper
+def filled_slots(histogram: Histogram, group: int, sparse: bool) -> int:
+    """A bit for each filled slot of a group of 32. Its marks are left zero."""
+    bits = histogram.marks[group]
+    histogram.marks[group] = 0
+    if not sparse:
+        for bit in range(32):
+            bits |= np.int64(histogram.weight[unsigned(group * 32 + bit)] > 0) << bit
+    return bits
+
+
+@helper
+def write_entry(out: SortedRows, place: int, key: int, y: float, w: float) -> None:
+    at = unsigned(place)
+    out.entries[at] = make_entry(key, place)
+    out.yw[at, Y] = y
+    out.yw[at, W] = w
+
+# %% ../../nbs/8_engine/09_tallies.ipynb #8ba7651a
+@helper
+def append_run(
+    histogram: Histogram, bins: np.ndarray, shift: int, sparse: bool, centre: float, out: SortedRows, used: int
 ) -> int:
-    """Move the filled slots of a column to `out`, from `used` on. `bins` are its first and its missing value's."""
-    start, missing = bins
-    for group in range(max(start << shift >> 5, 0), ((missing + 1 << shift) + 31) >> 5):
-        bits, histogram.marks[group] = histogram.marks[group], 0
-        if not sparse:
-            for bit in range(32):
-                bits |= np.int64(histogram.weight[np.uint64(group * 32 + bit)] > 0) << bit
+    """Append a column's run to the `used` entries of `out`, and return their new number."""
+    first_bin, missing_bin = bins[0], bins[1]
+    first_slot = first_bin << shift
+    stop_slot = (missing_bin + 1) << shift
+    for group in range(max(first_slot >> 5, 0), (stop_slot + 31) >> 5):
+        bits = filled_slots(histogram, group, sparse)
         while bits:
-            at = (group * 32 + BIT_NAMED[((bits & -bits) * DE_BRUIJN & 0xFFFFFFFF) >> 27]) & PLACE
-            bits &= bits - 1
-            w, place = histogram.weight[at], np.uint64(used)
-            out.entries[place] = ((at >> shift) - start if at >> shift < missing else MISSING) << 32 | used
-            out.yw[place, 1], histogram.weight[at] = w, 0.0
+            slot = group * 32 + lowest_bit(bits)
+            bits &= bits - 1  # clears that bit
+            w = histogram.weight[unsigned(slot)]
+            histogram.weight[unsigned(slot)] = 0.0
             if len(histogram.number):
-                out.yw[place, 0] = histogram.label[at & ((1 << shift) - 1)]
+                y = float(histogram.label[unsigned(slot & ((1 << shift) - 1))])
             else:
-                out.yw[place, 0], histogram.deviation[at] = centre + histogram.deviation[at] / w, 0.0
+                y = centre + histogram.deviation[unsigned(slot)] / w
+                histogram.deviation[unsigned(slot)] = 0.0
+            key = (slot >> shift) - first_bin if slot >> shift < missing_bin else MISSING_KEY
+            write_entry(out, used, key, y, w)
             used += 1
     return used
 
-
+# %% ../../nbs/8_engine/09_tallies.ipynb #a850470d
 @kernel
-def tally(
+def count_nodes(
     codes: np.ndarray, bins: np.ndarray, cases: Cases, wanted: np.ndarray, histogram: Histogram, out: SortedRows
 ) -> int:
+    """Write the `wanted` [node, column] runs, and return the entries used. Any other run is empty."""
+    n_bins = (bins[-1, 1] | ALIGN - 1) + 1
     used = 0
     for node in range(len(wanted)):
-        first, stop, n_active = max(cases.bounds[node], 0), cases.bounds[node + 1], 0
+        first = max(cases.bounds[node], 0)
+        stop = cases.bounds[node + 1]
+        n_active = 0
         for column in range(codes.shape[1]):
-            out.spans[node, column, 0] = out.spans[node, column, 1] = used
+            out.spans[node, column, START] = out.spans[node, column, STOP] = used
             histogram.active[n_active] = column
             n_active += wanted[node, column]
-        shift = number_classes(cases.yw[first:stop], histogram.number, histogram.label) & 15
-        sparse = 2 * (stop - first) * codes.shape[1] < ((bins[-1, 1] | ALIGN - 1) + 1) << shift
-        centre = cases.yw[first, 0] if stop > first and histogram.centred else 0.0
-        for chunk in range(first, stop if n_active else first, CHUNK):
-            rows, yw = cases.rows[chunk : min(chunk + CHUNK, stop)], cases.yw[chunk:]
-            fill(histogram, codes, rows, yw, n_active, shift, sparse)
-            for column in histogram.active[: 0 if len(histogram.number) else n_active]:
-                for i in range(len(rows)):
-                    histogram.deviation[codes[rows[i], column]] += yw[i, 1] * (yw[i, 0] - centre)
+        if n_active == 0:
+            continue
+        shift = number_classes(cases.yw[first:stop], histogram.number, histogram.label)
+        sparse = 2 * (stop - first) * codes.shape[1] < n_bins << shift
+        centre = cases.yw[first, Y] if stop > first and histogram.centred else 0.0
+        for chunk in range(first, stop, CHUNK):
+            rows = cases.rows[chunk : min(chunk + CHUNK, stop)]
+            yw = cases.yw[chunk:]
+            count_chunk(histogram, codes, rows, yw, n_active, shift, sparse)
+            if len(histogram.number) == 0:
+                for column in histogram.active[:n_active]:
+                    for i in range(len(rows)):
+                        histogram.deviation[codes[rows[i], column]] += yw[i, W] * (yw[i, Y] - centre)
         for column in histogram.active[:n_active]:
-            out.spans[node, column, 0] = used
-            used = drain(histogram, (bins[column, 0], bins[column, 1]), shift, sparse, centre, out, used)
-            out.spans[node, column, 1] = used
+            out.spans[node, column, START] = used
+            used = append_run(histogram, bins[column], shift, sparse, centre, out, used)
+            out.spans[node, column, STOP] = used
         for k in range(len(histogram.number)):
             histogram.number[k] = 0
     return used
 
-
-def empty_histogram(block: Block, n_classes: int, centred: bool) -> Histogram:
-    n_columns, slots = len(block.columns), int(block.starts[-1]) << max(n_classes - 1, 0).bit_length()
-    by_slot = np.zeros(slots), np.zeros(0 if n_classes else slots), np.zeros(slots // 32, np.int64)
-    by_class = np.zeros(n_classes, np.int64), np.zeros(n_classes, np.int64)
-    return Histogram(*by_slot, *by_class, np.empty(n_columns, np.uint64), np.empty(CHUNK, np.uint16), centred)
-
-
+# %% ../../nbs/8_engine/09_tallies.ipynb #747a80c4
 def binned_rows(block: Block, cases: Cases, wanted: np.ndarray, n_classes: int, centred: bool) -> SortedRows:
     histogram = empty_histogram(block, n_classes, centred)
     size = np.minimum((cases.bounds[1:] - cases.bounds[:-1]) * len(block.columns), len(histogram.weight)).sum() + 1
     out = SortedRows(np.empty(size, np.int64), np.empty((*wanted.shape, 2), np.int64), np.empty((size, 2)))
-    used = tally(block.codes, block.bins, cases, wanted, histogram, out)
+    used = count_nodes(block.codes, block.bins, cases, wanted, histogram, out)
     return SortedRows(out.entries[:used], out.spans, out.yw[:used])
 
 # %% ../../nbs/8_engine/09_tallies.ipynb #e14afaad
-@helper
-def put(out: SortedRows, at: int, key: int, y: float, w: float) -> int:
-    """Write an entry, and return 1 if it has any weight. Otherwise the next entry will overwrite it."""
-    place = np.uint64(at)
-    out.entries[place], out.yw[place, 0], out.yw[place, 1] = key << 32 | at, y, w
-    return w > 0
-
-
 @kernel
-def subtract(
-    codes: np.ndarray, bins: np.ndarray, runs: SortedRows, moved: Cases, plan: Plan, histogram: Histogram, shift: int,
+def subtract_runs(
+    codes: np.ndarray, bins: np.ndarray, runs: SortedRows, moved: Cases, moves: Moves, histogram: Histogram, shift: int,
     out: SortedRows,
 ) -> None:  # fmt: skip
     """The smaller children's runs go to the first half of `out`, the others to the second. Its spans are by child."""
-    n_nodes, small_at, large_at = len(runs.spans), 0, len(out.entries) // 2
-    for k in range(n_nodes):
-        if not plan.open[k]:
+    shift &= 15  # as in `number_classes`
+    n_parents = len(runs.spans)
+    small_at = 0
+    large_at = len(out.entries) // 2
+    for parent in range(n_parents):
+        if not moves.is_open[parent]:
             continue
-        first = plan.nodes[k]["first_child"]
-        side = int(plan.own[first + 1] < plan.own[first])
-        small, large = out.spans[first + side - n_nodes], out.spans[first + 1 - side - n_nodes]
-        stop = plan.start[first + side] + plan.own[first + side]
-        for chunk in range(plan.start[first + side], stop, CHUNK):
+        left = moves.nodes[parent]["first_child"]
+        right_is_smaller = int(moves.n_placed[left + 1] < moves.n_placed[left])
+        small = left + right_is_smaller
+        large = left + 1 - right_is_smaller
+        stop = moves.start[small] + moves.n_placed[small]
+        for chunk in range(moves.start[small], stop, CHUNK):
             rows = moved.rows[chunk : min(chunk + CHUNK, stop)]
-            fill(histogram, codes, rows, moved.yw[chunk:], len(bins), shift & 15, False)
+            count_chunk(histogram, codes, rows, moved.yw[chunk:], len(bins), shift, False)
         for column in range(len(bins)):
-            small[column, 0], large[column, 0] = small_at, large_at
-            start, missing = bins[column, 0], bins[column, 1]
-            for i in between(runs.spans[k, column, 0], runs.spans[k, column, 1]):
-                key, y = runs.entries[i] >> 32, runs.yw[i, 0]
-                slot = np.uint64((min(start + key, missing) << (shift & 15)) + np.int64(y))
-                w, histogram.weight[slot] = histogram.weight[slot], 0.0
-                small_at += put(out, small_at, key, y, w)
-                large_at += put(out, large_at, key, y, runs.yw[i, 1] - w)
-            small[column, 1], large[column, 1] = small_at, large_at
+            first_bin, missing_bin = bins[column, 0], bins[column, 1]
+            out.spans[small - n_parents, column, START] = small_at
+            out.spans[large - n_parents, column, START] = large_at
+            for i in unsigned_range(runs.spans[parent, column, START], runs.spans[parent, column, STOP]):
+                key = key_of(runs.entries[i])
+                y = runs.yw[i, Y]
+                slot = unsigned((min(first_bin + key, missing_bin) << shift) + np.int64(y))
+                small_w = histogram.weight[slot]
+                large_w = runs.yw[i, W] - small_w
+                histogram.weight[slot] = 0.0
+                write_entry(out, small_at, key, y, small_w)
+                write_entry(out, large_at, key, y, large_w)
+                small_at += small_w > 0  # an entry with no weight is overwritten by the next
+                large_at += large_w > 0
+            out.spans[small - n_parents, column, STOP] = small_at
+            out.spans[large - n_parents, column, STOP] = large_at
 
-
-def children_rows(block: Block, runs: SortedRows, moved: Cases, plan: Plan, n_classes: int) -> SortedRows | None:
+# %% ../../nbs/8_engine/09_tallies.ipynb #77ceb376
+def children_rows(block: Block, runs: SortedRows, moved: Cases, moves: Moves, n_classes: int) -> SortedRows | None:
     """The runs of the open children of two-way splits; None if they might take more memory than the table."""
-    size, (k, n_columns, _) = (runs.spans[..., 1] - runs.spans[..., 0]).sum() + 1, runs.spans.shape
+    size = (runs.spans[..., STOP] - runs.spans[..., START]).sum() + 1
     if block.codes is None or size > max(block.codes.size // 3, BLOCK_ENTRIES):
         return None
-    spans = np.empty((len(plan.nodes) - k, n_columns, 2), np.int64)
+    n_parents, n_columns, _ = runs.spans.shape
+    spans = np.empty((len(moves.nodes) - n_parents, n_columns, 2), np.int64)
     out = SortedRows(np.empty(2 * size, np.int64), spans, np.empty((2 * size, 2)))
-    histogram, shift = empty_histogram(block, n_classes, False), (n_classes - 1).bit_length()
-    histogram.number[:], histogram.active[:] = np.arange(n_classes), np.arange(n_columns)
-    subtract(block.codes, block.bins, runs, moved, plan, histogram, shift, out)
-    return out._replace(spans=spans.compress(plan.open[k:], axis=0))
+    histogram = empty_histogram(block, n_classes, False)
+    histogram.number[:] = np.arange(n_classes)
+    histogram.active[:] = np.arange(n_columns)
+    subtract_runs(block.codes, block.bins, runs, moved, moves, histogram, (n_classes - 1).bit_length(), out)
+    return out._replace(spans=spans.compress(moves.is_open[n_parents:], axis=0))

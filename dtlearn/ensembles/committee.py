@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from dtlearn.data.training import Training
-from dtlearn.engine.committees import join, total_votes
+from dtlearn.engine.committees import join_trees, total_votes
 from dtlearn.engine.prediction import Voters, predict_values
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.links import Link
@@ -64,7 +64,7 @@ class Committee:
 
     @cached_property
     def joined(self) -> list[Voters]:
-        return join(self.trees, self.ballots)
+        return join_trees(self.trees, self.ballots)
 
     def predict(self, X: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """[row, class] probabilities or [row, 1] means: the last of the `stages`, found in one step."""

@@ -281,7 +281,7 @@ def bag_both_ways(name, monkeypatch):
 
 
 def prune_and_predict(monkeypatch):
-    data, bound = table_for("gini", 9, 200, 2), make_bound(0.25)
+    data, bound = table_for("gini", 12, 200, 2), make_bound(0.25)
     for costs in None, np.array([[0.0, 3], [1, 0]]):
         criterion = CRITERIA["gini"](2, None, costs)
         [grown] = grow_trees(Ranked(data, criterion, Recipe()), Recipe(), criterion)
@@ -289,6 +289,7 @@ def prune_and_predict(monkeypatch):
     np.testing.assert_allclose(fast_links(grown), weakest_links(grown), atol=1e-8)
     X = np.vstack([data.X, np.full((9, data.X.shape[1]), np.nan)])
     np.testing.assert_allclose(predict_values(grown, X), predict(grown, X), atol=1e-12)
+    assert (prediction.predict_labels(grown, X) == criterion.decide(predict(grown, X))).all()
     assert len(list(prediction.visit_batches(grown, X[-9:]))) > 1
     monkeypatch.setattr(pruning, "EXACT_RAISING", 0)  # the decisions may now differ, but the counts must be true
     pruned = error_based_prune(grown, bound, data)[0]
@@ -311,6 +312,8 @@ def tour(monkeypatch):
         np.testing.assert_allclose(predict_values(tree, data.X), predict(tree, data.X), atol=1e-12)
         np.testing.assert_allclose(predict_values(tree, data.X, np.ones((tree.node_count, 1))), 1)
     grow_by_subtraction("entropy")
+    grow_by_subtraction("entropy", seed=1, missing="surrogate", max_surrogates=1)
+    grow_by_subtraction("gini", seed=2)
     sort_values_that_differ_in_their_last_bits()
     prune_and_predict(monkeypatch)
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dtlearn.data.training import Training
-from dtlearn.engine.line_search import ALWAYS, BASE, Slopes, Tests, bin_effects, candidates, choose, curvatures
+from dtlearn.engine.line_search import ALWAYS, BASE, Slopes, Terms, Tests, bin_effects, candidates, choose, curvatures
 from dtlearn.ensembles.gradient_boosting import Loss
 from dtlearn.model.bins import Bins
 from dtlearn.model.conditions import Condition
@@ -65,6 +65,7 @@ class LineSearch:
     usable: np.ndarray  # a mask of the columns
     hints: list[int]  # columns that may matter only in pairs
     pools: dict[int, np.ndarray]  # of columns with many categories
+    toll: float  # the gain that a second condition must bring
 
     def find(self, rows: Training, guide: np.ndarray, n_bins: int, ridge: float, charge: float) -> list[Step]:
         """`guide` holds a rough sum for each row, by which categories are put in order."""
@@ -78,7 +79,8 @@ class LineSearch:
             pool = candidates(tests, lines, slopes, self.hints)
             met = tests.passed(pool)
             A, b = curvatures(met, slopes), met @ (slopes.h * (sums - values[0]) - slopes.g)
-            chosen = choose(A, b, len(lines), tests.costs(pool), tests.signs(pool), most, charge)
+            tolls = self.toll * np.array([first != ALWAYS for first, _ in pool])
+            chosen = choose(A, b, len(lines), Terms(tolls, tests.costs(pool), tests.signs(pool)), most, charge)
             if chosen == list(range(len(lines))):
                 break
             start = np.pad(values, (0, len(pool) - len(lines)))[chosen]

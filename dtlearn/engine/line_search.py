@@ -45,7 +45,7 @@ class Test(NamedTuple):
 
 
 CATEGORIES_PER_LINE = 12  # a list of so many more categories costs as much as another line
-SECOND_CONDITION = 1.5  # lines
+SECOND_CONDITION = 0.5  # lines
 
 
 def column_tests(bins: Bins, j: int, cases: np.ndarray, effect: np.ndarray, sizes: np.ndarray) -> Iterator[Test]:
@@ -78,9 +78,9 @@ class Tests:
     ) -> None:
         n_rows, n_columns = bins.codes.shape
         tests = [Test(-1, np.zeros(bins.width, dtype=bool), alone=False)]
+        self.sizes = [np.bincount(pools.get(j, np.arange(n))) for j, n in enumerate(bins.schema.n_unordered)]
         for j, codes in enumerate(bins.codes.T):
-            sizes = np.bincount(pools.get(j, np.arange(len(bins.marks[j]))))
-            tests += column_tests(bins, j, np.bincount(codes, weight, bins.width), effects[j], sizes)
+            tests += column_tests(bins, j, np.bincount(codes, weight, bins.width), effects[j], self.sizes[j])
         self.bins = bins
         self.codes = np.asfortranarray(bins.codes)
         self.column = np.repeat([test.column for test in tests], 2)
@@ -121,10 +121,12 @@ class Tests:
         return bool(self.column[a] != self.column[b] and self.sign[a] * self.sign[b] >= 0)
 
     def condition(self, t: int) -> Condition:
+        """Where these rows have no missing value, it takes none, unless that saves listing many categories."""
         j, mask = int(self.column[t]), self.mask[t]
-        branch = int(mask[0])  # the first bin of a column of numbers goes down branch 0
-        split, default = self.bins.split(j, mask ^ mask[0])
-        return replace(split_condition(split, 1 - branch), missing=default != branch)
+        split, _ = self.bins.split(j, mask ^ mask[0])  # so that the first bin goes down branch 0
+        has_gaps = (self.codes[:, j] == self.bins.width - 1).any()
+        missing = mask[-1] and (has_gaps or self.sizes[j][mask[: len(self.sizes[j])]].sum() > CATEGORIES_PER_LINE / 2)
+        return replace(split_condition(split, int(not mask[0])), missing=bool(missing))
 
 # %% ../../nbs/8_engine/27_line_search.ipynb #e0e9a30b
 class Slopes(NamedTuple):
@@ -223,25 +225,33 @@ class Subset:
         return pull**2 / novelty * (pull * signs >= 0) - self.worth[:, None]
 
 # %% ../../nbs/8_engine/27_line_search.ipynb #9f1f04c9
-def choose(
-    A: np.ndarray, b: np.ndarray, n_chosen: int, costs: np.ndarray, signs: np.ndarray, most: int, charge: float
-) -> list[int]:
+class Terms(NamedTuple):
+    """On which each candidate may be chosen."""
+
+    tolls: np.ndarray
+    costs: np.ndarray
+    signs: np.ndarray
+
+
+def choose(A: np.ndarray, b: np.ndarray, n_chosen: int, terms: Terms, most: int, charge: float) -> list[int]:
     """At most `most` candidates, starting from the first `n_chosen`."""
     chosen = list(range(n_chosen))
-    costs = costs.copy()
+    tolls, costs, signs = terms._replace(tolls=terms.tolls.copy())
     price = 0.0
     for _ in range(6 * most):
         subset = Subset(A, b, chosen)
-        merit = np.where(subset.values * signs[chosen] < 0, -1, subset.worth / costs[chosen])
-        gains = subset.gains(signs) / costs
-        if merit.min() < charge:
-            leaver = chosen.pop(int(merit.argmin()))
-            costs[leaver] *= 1e30 if merit.min() < 0 else 1
+        gains = (subset.gains(signs) - tolls) / costs
+        merit = (subset.worth - tolls[chosen]) / costs[chosen]
+        if (wrong := subset.values * signs[chosen] < 0).any():
+            tolls[chosen.pop(int(wrong.argmax()))] = np.inf
+        elif merit.min() < charge:
+            chosen.pop(int(merit.argmin()))
         elif len(chosen) < most and gains.max() > 1.01 * charge:
             chosen.append(int(gains.argmax()))
         elif len(chosen) > 1:
             price = (price or merit.min()) if len(chosen) == most else charge
-            net = subset.exchanges(signs) - price * (costs - costs[chosen][:, None])
+            due = tolls + price * costs
+            net = subset.exchanges(signs) - due + due[chosen][:, None]
             if net.max() <= 0.02 * price:
                 break
             place, newcomer = np.unravel_index(net.argmax(), net.shape)

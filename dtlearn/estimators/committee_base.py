@@ -21,7 +21,7 @@ from dtlearn.decisions.importance import importances
 from dtlearn.engine.learner import Learned
 from dtlearn.ensembles.committee import Committee, mean_loss
 from dtlearn.estimators.base import FLAG, JOBS, SEED, Allowed, whole
-from dtlearn.estimators.contributions import get_contributions
+from dtlearn.estimators.contributions import get_contributions, get_reasons
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.io.parts import PartReader, read_value, require, write_value
@@ -144,6 +144,7 @@ class CommitteeEstimator(Predictor):
         return self.committee_.predict(coded, self.n_jobs)
 
     get_contributions = get_contributions
+    get_reasons = get_reasons
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """`predict` of the first member, of the first two, and so on."""

@@ -26,6 +26,7 @@ from dtlearn.trees.prediction import visits
 # %% ../../nbs/reference/estimators/distillation.ipynb #93b6bc95
 LABELS_CHARGE = 15.0
 TEACHER_CHARGE = 0.1
+TOLL = 1.0  # for a second condition
 OPTIMISM = 13.0  # by how much each line that was chosen on the labels flatters their loss
 LUCK = 5.0  # by how much early stopping flatters the teacher's
 MOST_FROM_LABELS = 25  # lines
@@ -76,8 +77,9 @@ class Lesson:
         if not len(favourites) or np.ptp(data.y) == 0:
             return [Step((), float(self.loss.baseline(data.y, data.weight)[0]))]
         usable = np.isin(np.arange(len(uses)), favourites)
-        search = LineSearch(self.loss, max_lines, self.signs, usable, favourites[:8].tolist(), self.pools)
         noise, ridge = self.noise_and_ridge()
+        hints = favourites[:8].tolist()
+        search = LineSearch(self.loss, max_lines, self.signs, usable, hints, self.pools, TOLL * noise)
         short = self.from_labels(replace(search, max_lines=min(max_lines, MOST_FROM_LABELS)), noise, ridge / 30)
         return short if self.rivals_teacher(short, noise) else self.from_teacher(search, noise, ridge)
 

@@ -17,7 +17,7 @@ from scipy import sparse
 from dtlearn.decisions.importance import importances
 from dtlearn.engine.prediction import all_visits, heaviest_leaves, predict_labels, predict_values
 from dtlearn.estimators.base import FLAG
-from dtlearn.estimators.contributions import get_contributions
+from dtlearn.estimators.contributions import get_contributions, get_reasons
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.io.saving import TREE, Part
 from dtlearn.io.sql import model_sql
@@ -59,6 +59,7 @@ class SingleTree(Predictor):
         return importances(self.tree_, self.n_features_in_, method)
 
     get_contributions = get_contributions
+    get_reasons = get_reasons
 
     def apply(self, X: Any) -> np.ndarray:
         """The number of each row's leaf. A row that is shared among leaves gets the one with most of it."""

@@ -18,6 +18,7 @@ from dtlearn.data.screening import MANY
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.rules import RuleClassifier
+from dtlearn.estimators.scorecard import Scorecard
 from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.model.rates import ruleset_rates, tree_rates
 from dtlearn.model.tree import Tree
@@ -71,11 +72,13 @@ def importance_table(model: Predictor) -> pd.DataFrame:
 
 def model_size(model: Predictor) -> str:
     part = model._predictor
-    if isinstance(part, Committee):
+    if isinstance(model, Scorecard):
+        size = f"{len(model._lines)} lines"
+    elif isinstance(part, Committee):
         size = f"{len(part.trees)} trees"
     else:
         size = f"{part.n_leaves} leaves" if isinstance(part, Tree) else f"{len(part.rules)} rules"
-    return {"1 trees": "1 tree", "1 leaves": "1 leaf", "1 rules": "1 rule"}.get(size, size)
+    return {"1 lines": "1 line", "1 trees": "1 tree", "1 leaves": "1 leaf", "1 rules": "1 rule"}.get(size, size)
 
 
 def rule_table(model: SingleTree | RuleClassifier, event_rate: bool | None = None) -> pd.DataFrame:

@@ -72,6 +72,21 @@ def contribution_table(
     return table
 
 # %% ../../nbs/reference/explain/contributions.ipynb #f41d3c2a
+def push_resolution(model: Tree | Committee) -> float:
+    """Contributions that are closer than this differ by rounding alone."""
+    return 1e-9 * max(float(np.ptp(values)) for _, values in terms_of(model, 0)) or 1e-9
+
+
+def reason_table(contributions: pd.DataFrame, resolution: float, n: int) -> pd.DataFrame:
+    """The names of each row's n largest contributions above 0. Of equal ones, the earlier column comes first."""
+    pushes = np.rint(contributions.to_numpy()[:, 1:] / resolution)
+    pushes = np.pad(pushes, ((0, 0), (0, max(n - pushes.shape[1], 0))))
+    order = np.argsort(-pushes, axis=1, kind="stable")[:, :n]
+    names = pd.Series([*contributions.columns[1:], None], dtype=object).to_numpy()
+    chosen = names[np.where(np.take_along_axis(pushes, order, axis=1) > 0, order, -1)]
+    return Table(chosen, contributions.index, [f"reason_{k + 1}" for k in range(n)], dtype=object)
+
+
 def row_contributions(
     model: Tree | Committee, schema: Schema, classes: np.ndarray | None, row: np.ndarray, k: int
 ) -> pd.Series:

@@ -280,6 +280,10 @@ def voters(committee: Committee, narrator: Narrator, values: np.ndarray) -> tupl
     return reasons.assign(weight=weights / weights.sum()), lines
 
 
+def sum_sentence(n_trees: int) -> str:
+    return f"It comes from the sum of {n_trees} trees."
+
+
 def addends(committee: Committee, narrator: Narrator, k: int) -> tuple[pd.DataFrame, list[str]]:
     """The same for members that add to the score of class k. Each predicts a number, whatever the committee does."""
     numbers = Narrator(narrator.schema, narrator.row, narrator.limits)
@@ -290,7 +294,7 @@ def addends(committee: Committee, narrator: Narrator, k: int) -> tuple[pd.DataFr
         found.append(numbers.leaf_reason(tree, leaves[weights.argmax()], abs(added), added))
     reasons = pd.DataFrame(found, pd.RangeIndex(1, len(found) + 1, name="tree"))
     reasons["weight"] /= reasons["weight"].sum() or 1
-    return reasons, [f"It comes from the sum of {len(reasons)} trees."]
+    return reasons, [sum_sentence(len(reasons))]
 
 
 def explain_committee(committee: Committee, narrator: Narrator) -> Explanation:

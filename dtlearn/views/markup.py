@@ -33,6 +33,6 @@ def render(template: str, /, **context: object) -> str:
     return environment().get_template(template).render(context).lstrip()
 
 
-def render_part(macro: str, /, *arguments: object, **options: object) -> str:
-    """One of the macros of `parts.html`."""
-    return str(getattr(environment().get_template("parts.html").module, macro)(*arguments, **options))
+def render_part(macro: str, /, *arguments: object, template: str = "parts.html", **options: object) -> str:
+    """One of the macros of a template."""
+    return str(getattr(environment().get_template(template).module, macro)(*arguments, **options))

@@ -21,7 +21,7 @@ from dtlearn.ensembles.committee import Committee
 from dtlearn.model.conditions import Condition
 from dtlearn.model.rates import format_cases
 from dtlearn.model.scorecard import Line, Scale
-from dtlearn.views.markup import render
+from dtlearn.views.markup import render_part
 from dtlearn.views.style import BLUE, ORANGE
 
 # %% ../../nbs/reference/views/scorecard.ipynb #938c4ee4
@@ -182,7 +182,7 @@ class Page:
         return round(min(1, max(0.65, (62 / height) ** 0.8)), 2)
 
     def _repr_html_(self) -> str:
-        return render("scorecard.html", card=self)
+        return render_part("in_notebook", self, template="card.html")
 
     def text(self) -> str:
         rows = [("points", "cases", self.heading, "if")]
@@ -198,6 +198,9 @@ class Page:
             sizes = [max(5, *map(len, cell)) for cell in cells]
             parts.append("\n".join("  ".join(map(str.rjust, row, sizes)) for row in zip(*cells, strict=True)))
         return "\n\n".join(parts)
+
+    def __str__(self) -> str:
+        return self.text()
 
     def addition(self, row: np.ndarray) -> str:
         """The lines that are true of a coded row, and their total."""

@@ -6,8 +6,8 @@
 __all__ = ['Widget', 'tree_editor', 'class_mix', 'attribute_ranking', 'threshold_slider', 'value_grouping', 'bin_merging',
            'oblique_line', 'fractional_weights', 'surrogate_splits', 'growth_steps', 'row_path', 'pruning_steps',
            'cost_slider', 'importance_bars', 'shrinkage', 'compact_sizes', 'contribution_bars', 'cut_off',
-           'rule_quality', 'rule_votes', 'prism_steps', 'bagging', 'boosting', 'gradient_boosting', 'gains', 'drift',
-           'held_out_rows']
+           'scorecard_lines', 'rule_quality', 'rule_votes', 'prism_steps', 'bagging', 'boosting', 'gradient_boosting',
+           'gains', 'drift', 'held_out_rows']
 
 # %% ../../nbs/reference/widgets/public_names.ipynb #41f5369d
 from .base import Widget
@@ -20,6 +20,7 @@ from .gradient import gradient_boosting
 from .measures import attribute_ranking, class_mix
 from .monitoring import drift
 from .rules import bin_merging, prism_steps, rule_quality, rule_votes
+from .scorecards import scorecard_lines
 from .splits import fractional_weights, oblique_line, threshold_slider, value_grouping
 from .trees import cost_slider, growth_steps, importance_bars, pruning_steps, row_path, surrogate_splits
 from .validation import held_out_rows
@@ -45,6 +46,7 @@ _all_ = [
     "compact_sizes",
     "contribution_bars",
     "cut_off",
+    "scorecard_lines",
     "rule_quality",
     "rule_votes",
     "prism_steps",

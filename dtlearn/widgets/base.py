@@ -39,7 +39,7 @@ def as_html(part: Part) -> str:
         return render_part("png", base64.b64encode(png.getvalue()).decode())
     if isinstance(part, pd.DataFrame):
         return render_part("figures", part.astype(object).map(to_three_places))
-    return render_part("line", str(part))
+    return part._repr_html_() if hasattr(part, "_repr_html_") else render_part("line", str(part))
 
 # %% ../../nbs/reference/widgets/base.ipynb #0171767e
 WHOLE_LABEL = {"description_width": "initial"}

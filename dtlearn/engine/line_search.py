@@ -59,7 +59,7 @@ def column_tests(bins: Bins, j: int, cases: np.ndarray, effect: np.ndarray, size
         return
     seen = np.flatnonzero(cases)
     order = seen[effect[seen].argsort(kind="stable")]
-    one_category = single[order[order < bins.width - 1]] if len(order) > 3 else []
+    one_category = single[order[order < bins.width - 1]] if len(order) > 3 else single[:0]
     for masks, alone in (cuts_along(order, cases), True), (one_category, False):
         for mask in masks:
             yield Test(j, mask, alone, 1 + (sizes[mask[: len(sizes)]].sum() - 1) / CATEGORIES_PER_LINE)

@@ -108,6 +108,36 @@ def catboost(fold: Fold) -> Result:
     return boosted(fold._replace(X=fold.X.assign(**text)), CatBoostClassifier, CatBoostRegressor, **options)
 
 
+def ebm(fold: Fold) -> Result:
+    from interpret import glassbox
+
+    kinds = glassbox.ExplainableBoostingClassifier, glassbox.ExplainableBoostingRegressor
+    return boosted(fold, *kinds, interactions=0, outer_bags=4, n_jobs=1)
+
+
+def figs(fold: Fold) -> Result:
+    from imodels import FIGSClassifier, FIGSRegressor
+
+    return boosted(fold._replace(X=filled(fold)), FIGSClassifier, FIGSRegressor, max_rules=60)._replace(leaves=60)
+
+
+def optbinning(fold: Fold) -> Result:
+    """Logistic regression on weights of evidence. Columns are taken by information value, up to 60 bins with points."""
+    from optbinning import BinningProcess, Scorecard
+    from sklearn.linear_model import LogisticRegression
+
+    text = list(fold.X.select_dtypes("category"))
+    X, y, held = fold.X.astype(dict.fromkeys(text, object)), fold.y, fold.held
+    summary = BinningProcess(list(X), categorical_variables=text).fit(X[~held], y[~held]).summary()
+    ranked = summary.sort_values("iv", ascending=False, kind="stable").set_index("name")
+    lines = (ranked["n_bins"] - 1 + X[~held].isna().any()[ranked.index]).cumsum()
+    names = list(lines.index[lines < 60])
+    binning = BinningProcess(names, categorical_variables=[name for name in names if name in text])
+    card = Scorecard(binning, LogisticRegression(max_iter=1000))
+    card.fit(X.loc[~held, names], y[~held], metric_missing="empirical")
+    return judged(fold, card.predict_proba(X.loc[held, names]), 1 + lines[names[-1]])
+
+
 def j48(fold: Fold) -> Result:
     table, header = fold.X.assign(target=pd.Categorical(fold.y)), "@relation table\n"
     for name, column in list(table.items()):
@@ -129,6 +159,7 @@ def j48(fold: Fold) -> Result:
 Peer = Callable[[Fold], Result]
 ON_ALL_FOLDS: dict[str, Peer] = {"j48": j48, "sk_forest": forest, "sk_bagging": partial(forest, max_features=None)}
 ON_FOLD0: dict[str, Peer] = {"constant": constant, "lightgbm": lightgbm, "catboost": catboost, "contree8": contree}
+ON_FOLD0 |= {"ebm": ebm, "figs60": figs, "optbinning60": optbinning}
 ON_FOLD0 |= {f"sk_tree{n}": partial(small_tree, n) for n in (4, 8, 16)}
 
 

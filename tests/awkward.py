@@ -65,5 +65,6 @@ SINGLE_TREES = [name for name, model in MODELS.items() if type(model) in TREES]
 @cache
 def fitted(name):
     X, signal = awkward_table(0, rows=200, gaps=0.15)
+    signal = signal.clip(max=0.5) if name == "ScorecardClassifier" else signal  # two classes
     with warnings.catch_warnings(action="ignore"):
         return MODELS[name].fit(X, signal if type(MODELS[name]) in REGRESSORS else as_labels(signal))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.utils import get_tags
 
 import dtlearn as dt
 from dtlearn.data.target import ClassTarget, NumberTarget
@@ -10,6 +11,7 @@ from dtlearn.data.target import ClassTarget, NumberTarget
 PUBLIC = [getattr(dt, name) for name in dt.__all__]
 ESTIMATORS = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, BaseEstimator)]
 CLASSIFIERS = [estimator for estimator in ESTIMATORS if is_classifier(estimator())]
+MULTICLASS = [estimator for estimator in CLASSIFIERS if get_tags(estimator()).classifier_tags.multi_class]
 REGRESSORS = [estimator for estimator in ESTIMATORS if is_regressor(estimator())]
 TREES = [estimator for estimator in CLASSIFIERS if hasattr(estimator, "explain_node")]  # those grown greedily
 POLICIES = ["fractional", "surrogate", "branch", "most_common"]
@@ -17,6 +19,11 @@ POLICIES = ["fractional", "surrogate", "branch", "most_common"]
 
 def target_for(regression):
     return NumberTarget() if regression else ClassTarget()
+
+
+def most_classes(estimator):
+    """For a test that would like three."""
+    return 3 if estimator in MULTICLASS else 2
 
 
 def small(estimator, **parameters):

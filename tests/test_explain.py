@@ -16,7 +16,7 @@ def test_an_explanation_agrees_with_the_model(name):
     for (_, row), prediction in zip(X.iterrows(), model.predict(X), strict=True):
         why = model.explain(row)
         assert why.prediction == pytest.approx(prediction) and why.reasons["weight"].sum() == pytest.approx(1)
-        if name == "GradientBoostedTreesRegressor":
+        if name in ("GradientBoostedTreesRegressor", "ScorecardRegressor"):
             assert why.reasons["prediction"].sum() == pytest.approx(prediction)
         elif why.probabilities is None:
             assert why.reasons["weight"] @ why.reasons["prediction"] == pytest.approx(prediction)

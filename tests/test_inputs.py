@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import CLASSIFIERS, POLICIES, REGRESSORS, TREES, random_table, small
+from helpers import CLASSIFIERS, POLICIES, REGRESSORS, TREES, most_classes, random_table, small
 
 import dtlearn as dt
 
@@ -155,10 +155,10 @@ def test_weights(estimator):
 @every_classifier
 def test_targets(estimator):
     X = pair(1, 2)
-    if estimator is not dt.GradientBoostedTreesClassifier:  # which needs odds, and says so
+    if estimator not in (dt.GradientBoostedTreesClassifier, dt.ScorecardClassifier):  # which need odds, and say so
         lonely = small(estimator).fit(X, ["only"] * 40)
         assert lonely.predict(X).tolist() == ["only"] * 40 and (lonely.predict_proba(X) == 1).all()
-    labels = np.repeat([-1, 10, 200], 20)
+    labels = np.repeat([-1, 10, 200][: most_classes(estimator)], 20)
     assert (small(estimator).fit(labels[:, None], labels).predict(labels[:, None]) == labels).all()
     with pytest.warns(UserWarning, match="2 rows whose target is missing"):
         assert separates(small(estimator).fit(X, [None, np.nan, *LABELS[2:]]), X)
@@ -179,7 +179,7 @@ def test_shapes(estimator):
 @every_classifier
 def test_many_levels(estimator):
     level = np.arange(1200) % 40
-    X, y = pd.DataFrame({"level": [f"v{value}" for value in level]}), level * 7 % 3
+    X, y = pd.DataFrame({"level": [f"v{value}" for value in level]}), level * 7 % most_classes(estimator)
     assert small(estimator).fit(X, y).score(X, y) == 1
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 import sklearn
 from dateutil import tz
-from helpers import CLASSIFIERS, REGRESSORS, random_table, small
+from helpers import CLASSIFIERS, REGRESSORS, most_classes, random_table, small
 from sklearn.datasets import load_iris
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_predict
@@ -117,7 +117,7 @@ def test_a_sparse_column_that_matters_is_kept():
 @pytest.mark.parametrize("fitted, scored", [(np.float64, np.float32), (np.float32, np.float64)])
 def test_no_row_flips_between_32_and_64_bits(estimator, fitted, scored):
     X, y = load_iris(return_X_y=True)
-    model = small(estimator).fit(X.astype(fitted), y)
+    model = small(estimator).fit(X.astype(fitted), y % most_classes(estimator))
     assert (model.predict_proba(X.astype(scored)) == model.predict_proba(X.astype(fitted))).all()
 
 

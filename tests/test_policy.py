@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import CLASSIFIERS, random_table, small
+from helpers import MULTICLASS, random_table, small
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
@@ -35,7 +35,7 @@ def by_hand(model, rows, label, p):
     return table.drop(columns=label).idxmax(axis=1).mask(table[label] >= round(p, 13), label).tolist()
 
 
-@pytest.mark.parametrize("estimator", CLASSIFIERS)
+@pytest.mark.parametrize("estimator", MULTICLASS)
 def test_a_cut_off_decides_and_survives(estimator, tmp_path):
     model = fitted(estimator)
     before, p = model.predict(NEW), np.sort(model.predict_proba(NEW)[:, 0])[60]  # some rows lie on the cut-off

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import CLASSIFIERS, ESTIMATORS, random_table, small
+from helpers import CLASSIFIERS, ESTIMATORS, most_classes, random_table, small
 from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -30,7 +30,7 @@ def test_check_estimator(estimator):
 
 @pytest.mark.parametrize("estimator", CLASSIFIERS)
 def test_pickle(estimator):
-    X, y = random_table(0)
+    X, y = random_table(0, classes=most_classes(estimator))
     model = small(estimator).fit(X, y)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), model.predict_proba(X))
 

@@ -35,6 +35,7 @@ from ..data.messages import Message, listed, percent
 from ..data.schema import did_you_mean
 from ..decisions.monotone import describe_signs
 from ..estimators.predictor import PROBABILITY, Predictor
+from ..estimators.scorecard import Scorecard
 from ..evaluation import summary
 from ..evaluation.descriptions import column_table, columns_to_report
 from ..evaluation.page import report_page
@@ -101,7 +102,7 @@ def make_model(name: str, options: argparse.Namespace, y: pd.Series, regression:
     if ALGORITHMS[name][regression] is None or (regression and options.cost):
         raise ValueError(
             f"{'--cost' if options.cost else name} needs classes, and {y.name!r} holds numbers. Use cart, "
-            "compact, bagging, forest or gradient without costs, or pass --task classification."
+            "compact, scorecard, bagging, forest or gradient without costs, or pass --task classification."
         )
     model = ALGORITHMS[name][regression](**({"max_features": "sqrt"} if name == "forest" else {}))
     given = {"max_depth": options.max_depth, "max_leaf_nodes": options.max_leaves}
@@ -227,7 +228,7 @@ def predict(options: argparse.Namespace) -> None:
     """Write a file's rows with their predictions and probabilities, as CSV."""
     model = load_predictor(options)
     reader, X = read_rows(options, model)
-    scored = documents.with_predictions(reader.sheet.cells, model, X, options.leaf)
+    scored = documents.with_predictions(reader.sheet.cells, model, X, options.leaf, options.reasons)
     deliver(documents.csv_text(scored), options.out, "utf-8-sig")
 
 
@@ -268,11 +269,20 @@ def show(options: argparse.Namespace) -> None:
             raise ValueError(f"--tree must be from 1 to {members}." if members else "--tree is for committees.")
         model = model.estimators_[options.tree - 1]
     view = {"event_rate": options.event_rate} | ({"node_numbers": True} if options.leaf else {})
+    extras = {name: value for name in ("points", "reasons") if (value := getattr(options, name))}
+    if extras and not (isinstance(model, Scorecard) and options.format == "sql"):
+        raise ValueError(
+            "--points and --reasons are for a scorecard's --format sql. `dtlearn predict` has --reasons too."
+        )
     if options.format == "sql":
         leaf = {"leaf": True} if options.leaf else {}
-        text = model.to_sql(options.table, dialect=options.dialect, prefix=options.prefix, **leaf)
+        text = model.to_sql(options.table, dialect=options.dialect, prefix=options.prefix, **leaf, **extras)
     elif options.format == "text":
         text = f"{documents.model_title(model)}\n\n{documents.model_text(model, **view)}"
+    elif isinstance(model, Scorecard):
+        if options.format != "html":
+            raise ValueError("A scorecard is shown by --format text, html or sql.")
+        text = model.to_html()
     elif hasattr(model, "committee_"):
         raise ValueError(f"This is a committee of {members} trees. Choose one with --tree, as in --tree 1.")
     elif options.format == "rules":

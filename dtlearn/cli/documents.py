@@ -20,6 +20,7 @@ import pandas as pd
 from dtlearn.data.columns import Column, format_number, learn_column
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.rules import RuleClassifier
+from dtlearn.estimators.scorecard import Scorecard
 from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.evaluation.descriptions import importance_table, model_size, rule_table, used_names
 from dtlearn.evaluation.reports import Report, flat_header
@@ -58,6 +59,8 @@ def model_title(model: Predictor) -> str:
 
 def model_text(model: Any, most_lines: int | None = None, **options: Any) -> str:
     """A tree or its top levels, the rules, or the columns that a committee relies on. `options` are for `to_text`."""
+    if isinstance(model, Scorecard):
+        return model.to_text()
     if hasattr(model, "committee_"):
         cut_off = describe_cut_off(model._predictor.criterion, model._class_names)
         return "\n\n".join([*cut_off, aligned(importance_table(model))])
@@ -110,14 +113,22 @@ def csv_text(table: pd.DataFrame) -> str:
     return "".join(",".join(row) + "\n" for row in itertools.chain([map(csv_cell, table.columns)], rows))
 
 
-def with_predictions(cells: pd.DataFrame, model: Any, X: pd.DataFrame, leaf: bool = False) -> pd.DataFrame:
+def with_predictions(
+    cells: pd.DataFrame, model: Any, X: pd.DataFrame, leaf: bool = False, reasons: int = 0
+) -> pd.DataFrame:
     """The new columns come last, with "new_" before their names for as long as the file has taken any of them."""
+    if reasons and not hasattr(model, "get_reasons"):
+        raise ValueError("--reasons is for trees, scorecards and committees, and not for a list of rules.")
     added = {"prediction": model.predict(X)}
     with warnings.catch_warnings(action="ignore"):  # predict has given them
         if hasattr(model, "classes_"):
             added |= zip(probability_names(model.classes_, ""), model.predict_proba(X).T, strict=True)
         if leaf:
             added["leaf"] = model.apply(X)
+        if isinstance(model, Scorecard):
+            added["total_points"] = model.get_total_points(X)
+        if reasons:
+            added |= {name: names.to_numpy() for name, names in model.get_reasons(X, reasons).items()}
     while not set(added).isdisjoint(cells.columns):
         added = {f"new_{name}": values for name, values in added.items()}
     return pd.concat([cells, pd.DataFrame(added, index=cells.index)], axis=1)

@@ -21,6 +21,7 @@ ALGORITHMS: dict[str, tuple[Any, Any]] = {  # for classes, and for numbers
     "id3": (dt.ID3Classifier, None),
     "cart": (dt.CARTClassifier, dt.CARTRegressor),
     "compact": (dt.CompactTreeClassifier, dt.CompactTreeRegressor),
+    "scorecard": (dt.ScorecardClassifier, dt.ScorecardRegressor),
     "oblique": (dt.ObliqueClassifier, None),
     "rules": (dt.RulesetClassifier, None),
     "prism": (dt.PRISMClassifier, None),
@@ -134,6 +135,9 @@ def make_parser(runs: Sequence[Callable[[argparse.Namespace], None]]) -> Parser:
             help="whether the model learnt 5%% as 0.05 or as 5; needed only when a message asks")  # fmt: skip
     for name in "predict", "show":
         parsers[name].add_argument("--leaf", action="store_true", help="for a single tree: give the leaves' numbers")
+        parsers[name].add_argument("--reasons", type=int, default=0, metavar="N",
+            help="name the N columns that push each row most towards the event; in sql, for a scorecard")  # fmt: skip
+    parsers["show"].add_argument("--points", action="store_true", help="for a scorecard's sql: give each row's total")
     add = parsers["show"].add_argument
     add("--event-rate", action=argparse.BooleanOptionalAction, help="show rates, such as 10%% bad, and not errors")
     add("-f", "--format", choices=["text", "rules", "svg", "dot", "html", "sql"], default="text")

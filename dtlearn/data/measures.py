@@ -48,12 +48,23 @@ def probability_scores(actual: np.ndarray, p: np.ndarray, weight: np.ndarray) ->
     return {"AUC": np.mean(areas) if areas else np.nan, "log loss": np.average(surprise, weights=weight) + 0.0}
 
 
+def largest_separation(event: np.ndarray, p: np.ndarray, weight: np.ndarray) -> float:
+    """KS, or NaN if only one class occurs."""
+    if event.all() or not event.any():
+        return np.nan
+    others_picked, events_picked, _ = metrics.roc_curve(event, p.round(12), sample_weight=weight)
+    return float(np.abs(events_picked - others_picked).max())
+
+
 def class_measures(scored: Scored, costs: np.ndarray | None) -> dict[str, float]:
     actual, weight, present = scored.actual, scored.weight, np.unique(scored.actual)
     mean_recall = metrics.recall_score(actual, scored.predicted, labels=present, average="macro", sample_weight=weight)
     found = {"accuracy": np.average(actual == scored.predicted, weights=weight), "balanced accuracy": mean_recall}
     if scored.probabilities is not None:
         found |= probability_scores(actual, scored.probabilities, weight)
+        if scored.probabilities.shape[1] == 2:
+            found["Gini"] = 2 * found["AUC"] - 1
+            found["KS"] = largest_separation(actual == 1, scored.probabilities[:, 1], weight)
     return found if costs is None else found | {"cost": mean_cost(scored, costs)}
 
 # %% ../../nbs/7_practice/01_measures.ipynb #9b2fca61

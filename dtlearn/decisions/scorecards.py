@@ -13,7 +13,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dtlearn.data.training import Training
-from dtlearn.engine.line_search import ALWAYS, BASE, Slopes, Terms, Tests, bin_effects, candidates, choose, curvatures
+from dtlearn.engine.line_search import (
+    ALWAYS,
+    BASE,
+    LineTests,
+    Parabola,
+    Terms,
+    bin_effects,
+    candidate_lines,
+    choose_lines,
+    curvatures,
+)
 from dtlearn.ensembles.gradient_boosting import Loss
 from dtlearn.model.bins import Bins
 from dtlearn.model.conditions import Condition
@@ -31,9 +41,9 @@ def lines_met(lines: Iterable[Sequence[Condition]], X: np.ndarray) -> np.ndarray
     return np.array([np.all([np.ones(len(X), dtype=bool), *(c.holds(X) for c in line)], axis=0) for line in lines])
 
 
-def slopes_at(sums: np.ndarray, rows: Training, loss: Loss, ridge: float) -> Slopes:
+def slopes_at(sums: np.ndarray, rows: Training, loss: Loss, ridge: float) -> Parabola:
     g, h = loss.derivatives(rows.y, sums[:, None])
-    return Slopes(rows.weight * g[:, 0], rows.weight * np.maximum(h[:, 0], 1e-12), ridge)
+    return Parabola(rows.weight * g[:, 0], rows.weight * np.maximum(h[:, 0], 1e-12), ridge)
 
 
 def fit_values(met: np.ndarray, rows: Training, loss: Loss, ridge: float, values: np.ndarray) -> np.ndarray:
@@ -71,16 +81,16 @@ class LineSearch:
         """`guide` holds a rough sum for each row, by which categories are put in order."""
         bins = Bins(rows, self.usable, n_bins)
         effects = bin_effects(bins, guide, slopes_at(guide, rows, self.loss, ridge).h, ridge)
-        tests = Tests(bins, rows.weight, effects, self.signs, self.pools)
+        tests = LineTests(bins, rows.weight, effects, self.signs, self.pools)
         lines, values = [BASE], self.loss.baseline(rows.y, rows.weight)
         for most in [*range(13, self.max_lines, 12), *[self.max_lines] * 4]:
             sums = values @ tests.passed(lines)
             slopes = slopes_at(sums, rows, self.loss, ridge)
-            pool = candidates(tests, lines, slopes, self.hints)
+            pool = candidate_lines(tests, lines, slopes, self.hints)
             met = tests.passed(pool)
             A, b = curvatures(met, slopes), met @ (slopes.h * (sums - values[0]) - slopes.g)
             tolls = self.toll * np.array([first != ALWAYS for first, _ in pool])
-            chosen = choose(A, b, len(lines), Terms(tolls, tests.costs(pool), tests.signs(pool)), most, charge)
+            chosen = choose_lines(A, b, len(lines), Terms(tolls, tests.costs(pool), tests.signs(pool)), most, charge)
             if chosen == list(range(len(lines))):
                 break
             start = np.pad(values, (0, len(pool) - len(lines)))[chosen]

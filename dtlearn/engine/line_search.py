@@ -37,7 +37,7 @@ def cuts_along(order: np.ndarray, cases: np.ndarray) -> np.ndarray:
     return above ^ above[:, -1:]
 
 
-class Test(NamedTuple):
+class BinTest(NamedTuple):
     column: int
     mask: np.ndarray
     alone: bool = True  # it may be a line by itself
@@ -48,21 +48,21 @@ CATEGORIES_PER_LINE = 12  # a list of so many more categories costs as much as a
 SECOND_CONDITION = 0.5  # lines
 
 
-def column_tests(bins: Bins, j: int, cases: np.ndarray, effect: np.ndarray, sizes: np.ndarray) -> Iterator[Test]:
+def column_tests(bins: Bins, j: int, cases: np.ndarray, effect: np.ndarray, sizes: np.ndarray) -> Iterator[BinTest]:
     """`sizes` counts the categories in each bin."""
     single = np.eye(bins.width, dtype=bool)
     if not cases[:-1].any():
         return
     if not bins.schema.n_unordered[j]:
-        yield from (Test(j, mask) for mask in cuts_along(np.arange(bins.width - 1), cases)[: len(bins.marks[j])])
-        yield from [Test(j, single[-1])] if cases[-1] else []
+        yield from (BinTest(j, mask) for mask in cuts_along(np.arange(bins.width - 1), cases)[: len(bins.marks[j])])
+        yield from [BinTest(j, single[-1])] if cases[-1] else []
         return
     seen = np.flatnonzero(cases)
     order = seen[effect[seen].argsort(kind="stable")]
     one_category = single[order[order < bins.width - 1]] if len(order) > 3 else single[:0]
     for masks, alone in (cuts_along(order, cases), True), (one_category, False):
         for mask in masks:
-            yield Test(j, mask, alone, 1 + (sizes[mask[: len(sizes)]].sum() - 1) / CATEGORIES_PER_LINE)
+            yield BinTest(j, mask, alone, 1 + (sizes[mask[: len(sizes)]].sum() - 1) / CATEGORIES_PER_LINE)
 
 # %% ../../nbs/8_engine/27_line_search.ipynb #97627ad5
 ALWAYS = 1
@@ -70,14 +70,14 @@ Pair = tuple[int, int]  # in order
 BASE: Pair = ALWAYS, ALWAYS
 
 
-class Tests:
+class LineTests:
     """All that a line may ask of a binned table. `pools` gives each category's bin, where that is not its code."""
 
     def __init__(
         self, bins: Bins, weight: np.ndarray, effects: np.ndarray, signs: dict[int, int], pools: dict[int, np.ndarray]
     ) -> None:
         n_rows, n_columns = bins.codes.shape
-        tests = [Test(-1, np.zeros(bins.width, dtype=bool), alone=False)]
+        tests = [BinTest(-1, np.zeros(bins.width, dtype=bool), alone=False)]
         self.sizes = [np.bincount(pools.get(j, np.arange(n))) for j, n in enumerate(bins.schema.n_unordered)]
         for j, codes in enumerate(bins.codes.T):
             tests += column_tests(bins, j, np.bincount(codes, weight, bins.width), effects[j], self.sizes[j])
@@ -129,7 +129,7 @@ class Tests:
         return replace(split_condition(split, int(not mask[0])), missing=bool(missing))
 
 # %% ../../nbs/8_engine/27_line_search.ipynb #e0e9a30b
-class Slopes(NamedTuple):
+class Parabola(NamedTuple):
     """Of the loss, at the present scores."""
 
     g: np.ndarray  # each row's, times its weight
@@ -137,13 +137,13 @@ class Slopes(NamedTuple):
     ridge: float
 
 
-def curvatures(passed: np.ndarray, slopes: Slopes) -> np.ndarray:
+def curvatures(passed: np.ndarray, slopes: Parabola) -> np.ndarray:
     """[line, line]. The first line is the base, which has no ridge."""
     scaled = passed * np.sqrt(slopes.h)
     return scaled @ scaled.T + slopes.ridge * np.diag(np.arange(len(passed)) > 0)
 
 
-def single_gains(tests: Tests, lines: list[Pair], slopes: Slopes) -> np.ndarray:
+def single_gains(tests: LineTests, lines: list[Pair], slopes: Parabola) -> np.ndarray:
     """For each even test."""
     passed = tests.passed(lines)
     sums = tests.sums(np.vstack([slopes.g, passed * slopes.h]))
@@ -152,7 +152,7 @@ def single_gains(tests: Tests, lines: list[Pair], slopes: Slopes) -> np.ndarray:
     return g**2 / (np.maximum(overlap[:, 0] - known, 0) + slopes.ridge)
 
 
-def best_singles(tests: Tests, lines: list[Pair], slopes: Slopes, most: int = 100) -> list[Pair]:
+def best_singles(tests: LineTests, lines: list[Pair], slopes: Parabola, most: int = 100) -> list[Pair]:
     gain = single_gains(tests, lines, slopes) * tests.alone[::2] / tests.cost[::2]
     column = tests.column[::2]
     beaten = [(np.roll(gain, step) > gain) & (np.roll(column, step) == column) for step in (1, -1)]
@@ -160,7 +160,7 @@ def best_singles(tests: Tests, lines: list[Pair], slopes: Slopes, most: int = 10
     return [(ALWAYS, 2 * t) for t in np.argsort(-gain, kind="stable")[:most].tolist() if gain[t] > 0]
 
 # %% ../../nbs/8_engine/27_line_search.ipynb #6c041d0a
-def best_pairs(tests: Tests, asked: list[int], slopes: Slopes, most: int = 80) -> list[Pair]:
+def best_pairs(tests: LineTests, asked: list[int], slopes: Parabola, most: int = 80) -> list[Pair]:
     """`asked` holds even tests."""
     passed = tests.passed([BASE, *((ALWAYS, t) for t in asked)])
     first = np.concatenate([asked, np.add(asked, 1)])
@@ -182,14 +182,14 @@ def best_pairs(tests: Tests, asked: list[int], slopes: Slopes, most: int = 80) -
     return [(a, b + side) for a, b in found for side in (0, 1)]
 
 # %% ../../nbs/8_engine/27_line_search.ipynb #69d159c5
-def variants(tests: Tests, line: Pair) -> Iterator[Pair]:
+def variants(tests: LineTests, line: Pair) -> Iterator[Pair]:
     for moved, kept in line, line[::-1]:
         near = [t for t in (moved - 6, moved - 2, moved + 2, moved + 6, moved ^ 1) if ALWAYS < t < len(tests.column)]
         yield from ((t, kept) for t in near if tests.column[t] == tests.column[moved])
         yield ALWAYS, moved - moved % 2
 
 
-def candidates(tests: Tests, lines: list[Pair], slopes: Slopes, hints: Sequence[int]) -> list[Pair]:
+def candidate_lines(tests: LineTests, lines: list[Pair], slopes: Parabola, hints: Sequence[int]) -> list[Pair]:
     """The lines, and then others that are worth a try. `hints` are columns that may matter only in pairs."""
     asked = {t - t % 2 for line in lines for t in line if t != ALWAYS}
     for j in hints:  # the most even of its tests
@@ -233,7 +233,7 @@ class Terms(NamedTuple):
     signs: np.ndarray
 
 
-def choose(A: np.ndarray, b: np.ndarray, n_chosen: int, terms: Terms, most: int, charge: float) -> list[int]:
+def choose_lines(A: np.ndarray, b: np.ndarray, n_chosen: int, terms: Terms, most: int, charge: float) -> list[int]:
     """At most `most` candidates, starting from the first `n_chosen`."""
     chosen = list(range(n_chosen))
     tolls, costs, signs = terms._replace(tolls=terms.tolls.copy())

@@ -23,6 +23,7 @@ from dtlearn.estimators.compact import CompactTree
 from dtlearn.estimators.handover import with_categories_of
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.rules import RuleClassifier
+from dtlearn.estimators.scorecard import Scorecard
 from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.evaluation import summary
 from dtlearn.evaluation.descriptions import columns_to_report, importance_table, rule_table
@@ -119,6 +120,7 @@ def rules_section(model: Predictor) -> Listing | None:
 def importance_section(model: Predictor) -> Listing | None:
     shares = importance_table(model)
     meaning = "the cases that the rules' tests cover" if isinstance(model, RuleClassifier) else "what the splits gain"
+    meaning = "the variance of the points" if isinstance(model, Scorecard) else meaning
     return Listing([f"Each column's share of {meaning}, for up to ten columns."], shares) if len(shares) else None
 
 # %% ../../nbs/reference/evaluation/page.ipynb #f6d2e4ef
@@ -164,6 +166,7 @@ def report_page(
         evaluation=evaluation,
         cut_offs=cut_off_section(model, evaluation, rows),
         tree=tree_section(model),
+        card=model._page if isinstance(model, Scorecard) else None,
         rules=rules_section(model),
         importance=importance_section(model),
         columns=Listing([source], columns),

@@ -22,6 +22,7 @@ from dtlearn.decisions.monotone import describe_signs
 from dtlearn.decisions.probabilities import wilson_interval
 from dtlearn.estimators.committee_base import CommitteeEstimator
 from dtlearn.estimators.predictor import Predictor
+from dtlearn.estimators.scorecard import Scorecard
 from dtlearn.evaluation.descriptions import importance_table, model_size
 from dtlearn.evaluation.reports import Report
 from dtlearn.model.rates import percent
@@ -30,6 +31,7 @@ from dtlearn.views.text import describe_decisions, describe_surrogates
 # %% ../../nbs/reference/evaluation/summary.ipynb #366dc288
 def what_it_does(model: Predictor, target: str) -> Iterator[str]:
     kind = "committee" if hasattr(model, "committee_") else "tree" if hasattr(model, "tree_") else "list"
+    kind = "scorecard" if isinstance(model, Scorecard) else kind
     yield f"This model predicts {target} ({model._target.description}). It is a {kind} of {model_size(model)}."
     if leading := importance_table(model)["column"].tolist()[:3]:
         yield f"It relies most on {listed(leading)}."

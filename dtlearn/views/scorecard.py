@@ -23,6 +23,7 @@ from dtlearn.model.rates import format_cases
 from dtlearn.model.scorecard import Line, Scale
 from dtlearn.views.markup import render_part
 from dtlearn.views.style import BLUE, ORANGE
+from dtlearn.views.text import describe_cut_off
 
 # %% ../../nbs/reference/views/scorecard.ipynb #938c4ee4
 FEW_LEVELS = 12  # ordered categories that are listed, so that a reader need not know their order
@@ -149,8 +150,6 @@ class Page:
         if labels[0] == labels[-1]:
             return [f"Every possible total predicts {first}."]
         said = f"A total of {totals[labels == labels[0]].max()} or less predicts {first}, and a higher one {last}."
-        if cut_off := self.committee.criterion.cut_off:
-            return [said, f"That is a cut-off of {format_amount(100 * cut_off.p)}% for {self.classes[cut_off.label]}."]
         return [said]
 
     def notes(self) -> list[str]:
@@ -158,6 +157,7 @@ class Page:
             "Add up the points of every line that is true of a row.",
             'A missing value meets a condition only if that says "missing". A new category counts as missing.',
             self.formula(),
+            *describe_cut_off(self.committee.criterion, self.classes),
             *self.decision(),
         ]
 

@@ -99,9 +99,9 @@ class Target(ABC):
 
     @property
     def chief_measures(self) -> list[str]:
-        """Those that a summary quotes: the aim, any measure of order, and the loss."""
+        """Those that a summary quotes: the aim, the first measure of order, and the loss."""
         of_order = [name for name, measure in self.measures.items() if not measure.pooled]
-        return list(dict.fromkeys([self.aim, *of_order, self.loss]))
+        return list(dict.fromkeys([self.aim, *of_order[:1], self.loss]))
 
     def score(self, model: Any, X: Any, y: np.ndarray, weight: np.ndarray) -> Scored:
         """A fitted model's answers beside the coded truth."""

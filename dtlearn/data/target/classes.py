@@ -63,6 +63,10 @@ CLASS_MEASURES = {
     ),
     "log loss": Measure(-1, "how far the probabilities are from what happened. Lower is better."),
 }  # fmt: skip
+OF_TWO_CLASSES = {
+    "Gini": Measure(1, "twice the AUC, less 1. 0 is a guess, and 1 is perfect.", pooled=False),
+    "KS": Measure(1, "the widest gap, over all cut-offs, between the shares of the two classes picked.", pooled=False),
+}
 COST = Measure(-1, "what the errors cost per case. Lower is better.")
 
 # %% ../../../nbs/reference/data/target/classes.ipynb #1b733622
@@ -101,7 +105,8 @@ class ClassTarget(Target):
 
     @property
     def measures(self) -> dict[str, Measure]:
-        return CLASS_MEASURES if self.costs is None else CLASS_MEASURES | {"cost": COST}
+        found = CLASS_MEASURES | (OF_TWO_CLASSES if self.classes.size == 2 else {})
+        return found if self.costs is None else found | {"cost": COST}
 
     @property
     def usual_measure(self) -> str:

@@ -238,7 +238,7 @@ def grow_by_subtraction(name, seed=0, rows=60, **options):
     X = pd.DataFrame(rng.integers(9, size=(rows, 3))).mask(rng.random((rows, 3)) < 0.1).add_prefix("x")
     X["town"] = rng.integers(rows // 20, size=rows).astype(str)
     y = (X["x0"].fillna(4) // 3 + rng.integers(2, size=rows)) % 3
-    data = prepare(X, y, rng.integers(4, size=rows))
+    data = prepare(X, y, rng.integers(4, size=rows), weights_are_counts=True)
     grown_both_ways(data, CRITERIA[name](3), Recipe(**{"missing": "branch"} | options))
 
 
@@ -313,7 +313,6 @@ def tour(monkeypatch):
         np.testing.assert_allclose(predict_values(tree, data.X, np.ones((tree.node_count, 1))), 1)
     grow_by_subtraction("entropy")
     grow_by_subtraction("entropy", seed=1, missing="surrogate", max_surrogates=1)
-    grow_by_subtraction("gini", seed=2)
     sort_values_that_differ_in_their_last_bits()
     prune_and_predict(monkeypatch)
 

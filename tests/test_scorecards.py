@@ -92,7 +92,7 @@ def test_the_query_gives_the_same_points_and_reasons(kind, dialect):
 
 def test_ranks_by_counting():
     places = ", ".join(place_by_counting(["2", "5", "0", "5"], rank).replace("\0", " ") for rank in range(4))
-    assert duckdb.sql(f"SELECT {places}").fetchone() == (2, 4, 1, None)
+    assert duckdb.sql(f"SELECT {places}").fetchall() == [(2, 4, 1, None)]
 
 
 @pytest.mark.parametrize("model", [dt.CARTClassifier(), dt.GradientBoostedTreesClassifier(n_estimators=10), None])

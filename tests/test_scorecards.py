@@ -128,7 +128,7 @@ def test_more_classes_are_refused_with_advice():
 
 def test_gini_and_ks():
     model = card("classes")
-    scores, p = dt.evaluate(model, X, RISK, cv="prefit").scores.iloc[:, 0], model.predict_proba(X)[:, 0]
+    scores, p = dt.evaluate(model, X, RISK, cv="prefit").scores["held out"], model.predict_proba(X)[:, 0]
     assert scores["Gini"] == pytest.approx(2 * scores["AUC"] - 1)
     assert scores["KS"] == pytest.approx(ks_2samp(p[RISK == "bad"], p[RISK == "good"]).statistic)
 

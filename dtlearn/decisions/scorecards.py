@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dtlearn.data.rows import row_keys
 from dtlearn.data.training import Training
 from dtlearn.engine.line_search import (
     ALWAYS,
@@ -117,8 +118,11 @@ class LineSearch:
 def with_imagined_rows(rows: Training, n_imagined: int, seed: int) -> Training:
     """The rows and then the imagined ones, with the same total weight. The new rows' y is not yet right."""
     rng = np.random.default_rng(seed)
-    n = len(rows.y)
-    both = rows.take(np.append(np.arange(n), rng.permutation(n)[:n_imagined]))
-    donors = rows.X[rng.choice(n, len(both.y) - n, p=rows.weight / rows.cases)]
+    n, n_new = len(rows.y), min(n_imagined, rows.draws)
+    order = row_keys(rows.X).argsort()  # by their values, so that a count of 3 is copied as three rows would be
+    copied = order[rows.weight[order].cumsum().searchsorted((np.arange(n_new) + 0.5) * rows.cases / n_new)]
+    both = rows.take(np.append(np.arange(n), copied))
+    donors = rows.X[rng.permutation(copied)]
     both.X[n:] = np.where(rng.random(donors.shape) < 0.2, donors, both.X[n:])
+    both.weight[n:] = rows.cases / rows.draws
     return replace(both, weight=both.weight * (rows.cases / both.cases))

@@ -101,7 +101,7 @@ class Lesson:
         taught = with_imagined_rows(real, IMAGINED_ROWS, self.seed)
         sums = replace(taught, y=self.sums(taught))
         taught, guide = self.as_targets(sums), sums.sample(SEARCHED_ROWS)
-        n_bins = int(np.clip(2 * np.sqrt(len(real.y)), 32, BYTE))
+        n_bins = int(np.clip(2 * np.sqrt(real.draws), 32, BYTE))
         steps = search.find(self.as_targets(guide), guide.y, n_bins, ridge, TEACHER_CHARGE * noise)
         cases = lines_met((step.conditions for step in steps), real.X) @ real.weight
         seen = [step for step, n in zip(steps, cases, strict=True) if len(step.conditions) < 2 or n >= LEAST_CASES]

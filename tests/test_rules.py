@@ -65,7 +65,7 @@ def test_scores_follow_from_the_printed_conditions(model, gaps):
         model.set_params(categorical_split="multiway" if model.categorical_split == "multiway" else "binary")
         X, new = X.drop(columns="colour"), new.drop(columns="colour")
     weight, new_y = np.arange(200) % 3 + 1.0, new_y.mask(new_y.index < 10, 7)  # with a class never seen
-    rules = model.fit(X, y, weight).get_rules()
+    rules = model.fit(X, y, weight, weights_are_counts=True).get_rules()
     assert len(rules) > 2
     assert_scored(rules, X, y, weight)
     assert_scored(model.get_rules(new, new_y, weight), new, new_y, weight)

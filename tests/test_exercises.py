@@ -1,32 +1,103 @@
-"""Every coding exercise's check fails on its starter and passes on its folded solution."""
+"""The checks of the coding exercises judge rightly. `answers.toml` has other right solutions, and likely mistakes."""
 
+import io
 import json
 import re
+import tomllib
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pytest
 from test_book import CHAPTERS
 
 import dtlearn as dt
-from dtlearn.views.exercises import check
+from dtlearn.views.exercises import check, load_earlier
+
+ANSWERS = tomllib.loads((Path(__file__).parent / "answers.toml").read_text(encoding="utf-8"))
+
+
+class Exercise(NamedTuple):
+    name: str
+    starter: str
+    checking: str
+    solution: str
 
 
 def exercises(path):
-    """(starter, check, solution) for each coding exercise of a chapter."""
     cells = ["".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]]
     for at, source in enumerate(cells):
         if source.startswith("# Your code"):
-            yield source, cells[at + 1], re.search(r"<details>.*?```python\n(.*?)```", cells[at + 2], re.DOTALL)[1]
+            solution = re.search(r"<details>.*?```python\n(.*?)```", cells[at + 2], re.DOTALL)[1]
+            yield Exercise(re.search(r"def (\w+)", source)[1], source, cells[at + 1], solution)
 
 
-def test_checks_tell_starters_from_solutions(capsys):
-    names, done = {"np": np, "pd": pd, "dt": dt, "check": check}, 0
-    for path in CHAPTERS:
-        for starter, checking, solution in exercises(path):
-            exec(f"{starter}\n{checking}", dict(names))
-            assert "Correct" not in capsys.readouterr().out, path.name
-            exec(f"{solution}\n{checking}", names)
-            said = capsys.readouterr().out
-            assert "Correct" in said and "Hint" not in said and "Not written" not in said, (path.name, said)
-            done += 1
-    assert done
+EXERCISES = [exercise for path in CHAPTERS for exercise in exercises(path)]
+each_exercise = pytest.mark.parametrize("exercise", EXERCISES, ids=lambda exercise: exercise.name)
+
+
+def verdict(exercise, code, earlier=lambda exercise: exercise.solution):
+    """What the check prints for some code, once the earlier exercises are done."""
+    names = {"np": np, "pd": pd, "dt": dt, "check": check}
+    for done in EXERCISES[: EXERCISES.index(exercise)]:
+        exec(earlier(done), names)
+    with redirect_stdout(io.StringIO()) as said, np.errstate(all="ignore"):
+        exec(f"{code}\n{exercise.checking}", names)
+    return said.getvalue()
+
+
+def passes(said):
+    return bool(said) and all(line.startswith("Correct") for line in said.splitlines())
+
+
+def test_every_exercise_has_other_answers():
+    assert sorted(exercise.name for exercise in EXERCISES) == sorted(ANSWERS)
+    assert all(answers["wrong"] for answers in ANSWERS.values())
+
+
+@each_exercise
+def test_the_starter_fails_and_the_solution_passes(exercise, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # away from any reader's file
+    assert set(verdict(exercise, exercise.starter).splitlines()) == {"Not written yet."}
+    assert passes(said := verdict(exercise, exercise.solution)), said
+
+
+@each_exercise
+def test_another_style_passes(exercise):
+    def other(exercise):
+        return ANSWERS[exercise.name]["other"]
+
+    assert passes(said := verdict(exercise, other(exercise), earlier=other)), said
+
+
+@each_exercise
+def test_a_likely_mistake_gets_its_hint(exercise):
+    misjudged = []
+    for right, wrong, hint in ANSWERS[exercise.name]["wrong"]:
+        assert right in exercise.solution
+        said = verdict(exercise, exercise.solution.replace(right, wrong.replace(r"\n", "\n")))
+        if hint not in said.partition("Hint: ")[2].partition("\n")[0]:
+            misjudged.append((wrong, said))
+    assert not misjudged, misjudged
+
+
+def test_an_error_is_shown_with_its_function_and_line(tmp_path, capsys):
+    file, names = tmp_path / "my_c45.py", {}
+    file.write_text("def my_gain(table):\n    return [my_entropy(b) for b in table]\ndef typo():\n    return totl\n")
+    load_earlier(file, names)
+    check(names["my_gain"], ("a table", ([[1]],), 0, "Divide."))
+    check(names["typo"], ("nothing", (), 0, "Divide."))
+    said = capsys.readouterr().out
+    assert "In my_gain, line 2: return [my_entropy(b)" in said and "If my_entropy is from an earlier chapter" in said
+    assert "In typo, line 4: return totl" in said and "spelling" in said and "Divide" not in said
+
+
+def test_messages_show_plain_values(capsys):
+    check(lambda: {np.str_("a"): (np.float64(1) / 3, np.arange(2))}, ("a case", (), [np.float32(0.5)], "A hint."))
+    check(lambda: None, ("a case", (), 1, "A hint."))
+    check(lambda: {"a": 1}, ("a dictionary", (), ["a"], "Give a list."))
+    said = capsys.readouterr().out
+    assert "gave {'a': (0.3333, [0, 1])}, but should give [0.5]." in said
+    assert "`return` is missing" in said and "Give a list" in said

@@ -6,35 +6,86 @@
 __all__ = []
 
 # %% ../../nbs/reference/views/exercises.ipynb #91970ad8
-from collections.abc import Callable, Mapping
+import linecache
+import math
+import traceback
+from collections.abc import Callable, Iterator, KeysView, Mapping, ValuesView
+from copy import deepcopy
 from numbers import Real
-from typing import Any
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
+
+# %% ../../nbs/reference/views/exercises.ipynb #5ce8ff80
+def plain(value: object, decimals: int = 12) -> object:
+    """The same value in Python's own types, all the way down."""
+    if isinstance(value, np.ndarray | np.generic | pd.Series | pd.Index):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item, decimals) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return tuple(plain(item, decimals) for item in value)
+    if isinstance(value, list | range | Iterator | KeysView | ValuesView):
+        return [plain(item, decimals) for item in value]
+    return round(value, decimals) if isinstance(value, float) else value
 
 
-def matches(got: Any, expected: Any) -> bool:
-    """Equal all the way down, with numbers to the three decimals that the book prints."""
-    if isinstance(expected, Mapping):
-        same_keys = isinstance(got, Mapping) and got.keys() == expected.keys()
-        return same_keys and all(matches(got[key], expected[key]) for key in expected)
-    if isinstance(expected, list | tuple | np.ndarray):
-        same_length = np.iterable(got) and not isinstance(got, str) and len(got := list(got)) == len(expected)
-        return same_length and all(map(matches, got, expected))
+def matches(got: object, expected: object) -> bool:
+    """Whether two plain values are equal, with numbers to the three decimals that the book prints."""
+    if isinstance(expected, dict):
+        if not isinstance(got, dict) or got.keys() != expected.keys():
+            return False
+        return all(matches(got[key], expected[key]) for key in expected)
+    if isinstance(expected, list | tuple):
+        return isinstance(got, list | tuple) and len(got) == len(expected) and all(map(matches, got, expected))
     if isinstance(expected, Real):
-        return isinstance(got, Real | np.bool_) and bool(np.isclose(float(got), float(expected), rtol=0, atol=6e-4))
-    return isinstance(got, type(expected)) and bool(got == expected)
+        return isinstance(got, Real) and math.isclose(got, expected, rel_tol=0, abs_tol=6e-4)
+    return isinstance(got, type(expected)) and got == expected
+
+# %% ../../nbs/reference/views/exercises.ipynb #af5279d1
+def place_of(error: Exception, names: object) -> str:
+    """The function and the line of the error, among the functions whose global names are `names`."""
+    own = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_globals is names]
+    if not own:
+        return ""
+    code, line = own[-1]
+    source = linecache.getline(code.co_filename, line).strip()
+    return f"\nIn {code.co_qualname.split('.')[0]}, line {line}: {source}"
 
 
-def check(function: Callable[..., Any], *cases: tuple[str, tuple[Any, ...], Any, str]) -> None:
-    """Each case is (its name, the arguments, the expected result, a hint)."""
+def hint_for(error: Exception, hint: str) -> str:
+    if isinstance(error, NameError) and (error.name or "").startswith("my_"):
+        return f"If {error.name} is from an earlier chapter, copy it to my_c45.py, save that, and run your cell again."
+    if isinstance(error, NameError | ImportError):
+        return "Check the name's spelling, and that it is defined or imported before this line."
+    return hint
+
+# %% ../../nbs/reference/views/exercises.ipynb #501dd5f0
+def check(function: Callable[..., object], *cases: tuple[str, tuple[object, ...], object, str]) -> None:
+    """Each case is (its name, the arguments, the expected result, a hint). The function gets copies of the arguments."""
+    who = "your code" if function.__name__ == "<lambda>" else function.__name__
     for name, arguments, expected, hint in cases:
         try:
-            got = function(*arguments)
+            got = plain(function(*deepcopy(arguments)))
         except NotImplementedError:
             return print("Not written yet.")
         except Exception as error:
-            return print(f"For {name}, it raised {type(error).__name__}: {error}\nHint: {hint}")
-        if not matches(got, expected):
-            return print(f"For {name}, it gave {got!r}, but should give {expected!r}.\nHint: {hint}")
-    print(f"Correct: {len(cases)} of {len(cases)} checks pass.")
+            place = place_of(error, getattr(function, "__globals__", None))
+            return print(
+                f"For {name}, {who} raised {type(error).__name__}: {error}{place}\nHint: {hint_for(error, hint)}"
+            )
+        if not matches(got, plain(expected)):
+            if got is None:
+                hint += " If you did not mean None, a `return` is missing."
+            return print(
+                f"For {name}, {who} gave {plain(got, 4)!r}, but should give {plain(expected, 4)!r}.\nHint: {hint}"
+            )
+    print(f"Correct: {who} passes {len(cases)} of {len(cases)} checks.")
+
+# %% ../../nbs/reference/views/exercises.ipynb #8aa4f116
+def load_earlier(file: str, names: dict[str, object]) -> None:
+    """Run the reader's file, if there is one yet, as if it were a cell of the notebook with these global names."""
+    if (path := Path(file).resolve()).exists():
+        linecache.checkcache(str(path))  # so that an error quotes the file as it is now
+        exec(compile(path.read_bytes(), path, "exec"), names)

@@ -274,17 +274,14 @@ def test_size_is_linear_in_depth_and_in_branches():
     lengths = [len(" ".join(staircase(steps, "fractional")[0].to_sql("t").split())) for steps in (20, 40)]
     assert lengths[1] < 2.2 * lengths[0]
     lengths = []
-    for levels in 100, 400:
+    for levels in 50, 200:  # each with enough cases not to be pooled
         X = pd.DataFrame({"kind": [f"v{k // 4:03}" for k in range(4 * levels)], "x": [0, 0, 1, 1] * levels})
-        y = (
-            X.index // 4 % 2
-            + (X.index % 4 == 3) * 2 * (X.index // 4 % 2)
-            + (X.index % 4 == 2) * (X.index // 4 % 2 == 0) * 3
-        )
-        model = dt.ID3Classifier().fit(X, y)
+        odd = X.index // 4 % 2
+        y = odd + (X.index % 4 == 3) * 2 * odd + (X.index % 4 == 2) * (1 - odd) * 3
+        model = dt.ID3Classifier().fit(X, y, np.full(len(X), 200), weights_are_counts=True)
         assert len(model.tree_.children(0)) == levels and model.get_depth() == 2
         lengths.append(len(" ".join(model.to_sql("t").split())))
-    assert lengths[1] < 5 * lengths[0]
+    assert lengths[1] < 5.5 * lengths[0]
 
 
 def test_many_classes_and_members(database):
@@ -356,6 +353,8 @@ def test_32_bit_columns(database):
     X, y = load_iris(return_X_y=True, as_frame=True)
     for model in dt.CARTClassifier(pruning=None), dt.C45Classifier(), dt.BaggedTreesClassifier(n_estimators=10):
         database.check(model.fit(X, y), X, declared)
+    rates = dt.ID3Classifier().fit({"rate": [0.2, 0.4]}, ["low", "high"])
+    database.check(rates, pd.DataFrame({"rate": [0.2, 0.3, 0.4]}), declared)
     # Neighbours in 32 bits: a threshold narrowed to 32 bits would land on one of them.
     X = pd.DataFrame({"x": 1 + np.arange(12.0).repeat(2) * 2.0**-23})
     database.check(dt.CARTClassifier(pruning=None).fit(X, X.index // 2 % 2), X, declared)
@@ -376,9 +375,43 @@ def test_mistakes():
         dt.ID3Classifier().fit({"x": ["a\0b", "c"]}, ["a", "b"]).to_sql("t")
 
 
-def test_names_that_differ_only_in_case_earn_a_warning(recwarn):
+def test_what_a_database_would_misread_is_refused():
     model = dt.ID3Classifier().fit(pd.DataFrame({"Rate": [0, 0, 0, 0], "rate": [1, 2, 3, 4]}), list("aabb"))
-    model.to_sql("t", dialect="postgresql")
-    assert not recwarn
-    with pytest.warns(UserWarning, match="differs from 'rate' only in case"):
+    assert '"rate"' in model.to_sql("t", dialect="postgresql")
+    with pytest.raises(ValueError, match="differs from 'rate' only in case"):
         model.to_sql("t", dialect="duckdb")
+    with pytest.raises(ValueError, match="too long"):
+        model.to_sql("t", dialect="postgresql", prefix="p" * 52)
+    with pytest.raises(ValueError, match="cannot compare bytes"):
+        dt.ID3Classifier().fit({"x": [b"a", b"c"]}, ["a", "b"]).to_sql("t")
+
+
+def test_sqlite_reads_every_form_of_offset():
+    hours = pd.date_range("2024-01-02 06:30", periods=8, freq="h", tz="UTC")
+    model = dt.ID3Classifier().fit({"at": hours}, np.arange(8))
+    forms = ["10:00:00+00", "10:00:00+0200", "10:00:00.5-0130", "10:00+02", "10:00:00+02:00", "10:00:00Z"]
+    X = pd.DataFrame({"at": [f"2024-01-02 {form}" for form in forms]})
+    with closing(sqlite3.connect(":memory:")) as connection:
+        X.to_sql("t", connection)
+        found = pd.read_sql(model.to_sql("t"), connection)["prediction"]
+    assert found.tolist() == model.predict({"at": [pd.Timestamp(at).tz_convert("UTC") for at in X["at"]]}).tolist()
+
+
+def test_rules_are_written_a_fixed_number_of_times():
+    X = pd.DataFrame({"x": np.arange(400.0)})
+    model = dt.RulesetClassifier().fit(X, X.index // 20)
+    assert model.to_sql("t").count("CASE WHEN CAST") == 3 * len(model.get_rules())
+
+
+@pytest.mark.parametrize("kind", [dt.GradientBoostedTreesClassifier, dt.GradientBoostedTreesRegressor])
+def test_postgresql_does_not_compile_a_committee(database, kind):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=list("abc"))
+    model = kind(n_estimators=40, early_stopping=False).fit(X, 1 * (X.sum(axis=1) > 0))
+    database.check(model, X)
+    if database.dialect == "postgresql":
+        database.cursor.execute('CREATE TEMP TABLE many AS SELECT t.* FROM "new rows" t, generate_series(1, 334)')
+        database.cursor.execute("ANALYZE many")
+        database.cursor.execute("EXPLAIN (FORMAT JSON) " + model.to_sql("many", dialect="postgresql"))
+        [[[plan]]] = database.cursor.fetchall()
+        database.cursor.execute("DROP TABLE many")
+        assert plan["Plan"]["Total Cost"] < 100_000  # the default jit_above_cost

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/reference/io/sql.ipynb #31c3cdfe
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,11 +17,11 @@ import numpy as np
 from dtlearn.data.messages import Message, Option
 from dtlearn.data.schema import Schema
 from dtlearn.ensembles.committee import Committee
-from dtlearn.io.dialects import ALWAYS, BREAK, DIALECTS, NEVER, Dialect, PostgreSQL, Speller, indent, lines
+from dtlearn.io.dialects import ALWAYS, BREAK, NEVER, Dialect, Speller, find_dialect, indent, lines
 from dtlearn.model.conditions import Condition, branch_conditions, codes_by_branch, merge_conditions, split_condition
 from dtlearn.model.criterion import DECISION_TIE, Criterion
 from dtlearn.model.links import Calibration
-from dtlearn.model.ruleset import Ruleset
+from dtlearn.model.ruleset import Ruleset, vote_tilt
 from dtlearn.model.tree import SHARED, Split, Tree
 from dtlearn.model.usage import column_usage
 
@@ -189,13 +188,13 @@ def heaviest_leaf(forks: Forks) -> Expression:
         above = factors.pop(number)
         for side, below in enumerate(fork.sides):
             factors[below] = [*above, fork.weight(side, dialect)]
-            check_length(length := length + forks.leaves[below] * len(factors[below][-1]), dialect)
+            dialect.check_length(length := length + forks.leaves[below] * len(factors[below][-1]))
     leaves, span = [node for node in tree.walk() if tree.is_leaf[node]], 2 ** tree.node_count.bit_length()
     scale, keys = dialect.real(min(10**12, 2**62 // (len(leaves) * span))), []
     for place, leaf in enumerate(reversed(leaves)):
         fraction = dialect.as_whole.format(" * ".join([*factors[leaf], scale]))
         keys.append(f"{BREAK}  {fraction} * {len(leaves) * span} + {place * span + leaf}")
-    text = dialect.as_whole.format(f"{greatest(keys, dialect)} & {span - 1}")  # MySQL's & is unsigned
+    text = dialect.as_whole.format(dialect.remainder.format(greatest(keys, dialect), span))
     return Expression(text, 8 + max(map(len, factors.values())))
 
 
@@ -241,19 +240,40 @@ def committee_values(committee: Committee, speller: Speller) -> Iterator[Express
 
 
 def ruleset_values(ruleset: Ruleset, speller: Speller) -> Iterator[Expression]:
+    """Sums over the matching rules: of each class's own votes, of those that go to all classes alike, and of 1.
+
+    So a rule is written for the classes that its cases have, and twice more, however many classes there are.
+    """
     dialect = speller.dialect
-    matches = [" AND ".join(map(speller.condition, rule.conditions)) or "1 = 1" for rule in ruleset.rules]
+    matches = [" AND ".join(map(speller.condition, rule.conditions)) or ALWAYS for rule in ruleset.rules]
     depth = 8 + max((sum(2 + len(c.terms) for c in rule.conditions) for rule in ruleset.rules), default=0)
+    prior = vote_prior(ruleset)
+    common = (ruleset.votes[:, prior > 0] / prior[prior > 0]).min(axis=1)
+    beyond = ruleset.votes - common[:, None] * prior
+    for votes in *np.where(beyond > 1e-15, beyond, 0).T, common, np.ones(len(common)):
+        pairs = [(match, dialect.real(vote)) for match, vote in zip(matches, votes, strict=True) if vote]
+        yield add([Expression(f"CASE WHEN {match} THEN {vote} ELSE 0 END", depth) for match, vote in pairs])
 
-    def tally(votes: Sequence[str]) -> Expression:
-        pairs = zip(matches, votes, strict=True)
-        return add([Expression(f"CASE WHEN {match} THEN {vote} ELSE 0 END", depth) for match, vote in pairs])
 
-    voters = tally(["1"] * len(matches))
-    for k, fallback in enumerate(ruleset.fallback):
-        votes = tally([dialect.real(vote) for vote in ruleset.votes[:, k]])
-        text = f"COALESCE({votes.factor} / NULLIF({indent(voters.text)}, 0), {dialect.real(fallback)})"
-        yield Expression(text, votes.depth + 3) if matches else constant(fallback, dialect)
+def vote_prior(ruleset: Ruleset) -> np.ndarray:
+    """The shares in which a rule's doubt goes to the classes."""
+    totals = ruleset.totals * vote_tilt(ruleset.totals, ruleset.criterion)
+    return totals / totals.sum()
+
+
+def probabilities_from(model: Tree | Ruleset | Committee, values: list[str], dialect: Dialect) -> list[str]:
+    """From the names of the values that have been worked out beside a row."""
+    if isinstance(model, Ruleset):
+        *own, common, voters = values
+        return [
+            f"COALESCE(({votes} + {common} * {dialect.real(share)}) / NULLIF({voters}, 0), {dialect.real(fallback)})"
+            for votes, share, fallback in zip(own, vote_prior(model), model.fallback, strict=True)
+        ]
+    if isinstance(model, Committee) and model.link.name in ("softmax", "calibration"):
+        dialect.check_length(len(values) * sum(map(len, values)))
+        total = add(list(map(Expression, values))).factor
+        return [f"({dialect.real(1)} * {odds} / {total})" for odds in values]
+    return values
 
 # %% ../../nbs/reference/io/sql.ipynb #14bf81e9
 def greatest(items: Sequence[str], dialect: Dialect, group: int = 100) -> str:
@@ -264,7 +284,7 @@ def greatest(items: Sequence[str], dialect: Dialect, group: int = 100) -> str:
 
 def decision(criterion: Criterion, probabilities: list[str], labels: list[str], dialect: Dialect) -> str:
     merits = probabilities
-    check_length(len(merits) ** (1 if criterion.costs is None else 2) * sum(map(len, merits)) // 2, dialect)
+    dialect.check_length(len(merits) ** (1 if criterion.costs is None else 2) * sum(map(len, merits)) // 2)
     if criterion.costs is not None:
         merits = [
             "-" + add([Expression(f"{p} * {dialect.real(c)}") for p, c in zip(merits, costs, strict=True)]).factor
@@ -283,15 +303,9 @@ def decision(criterion: Criterion, probabilities: list[str], labels: list[str], 
     return result.text
 
 
-def check_length(length: int, dialect: Dialect) -> None:
-    if length > dialect.max_bytes:
-        raise dialect.refusal(f"its query is longer than {dialect.max_bytes // 10**6} MB")
-
-
-def probability_names(classes: np.ndarray, prefix: str) -> list[str]:
+def probability_names(classes: np.ndarray, prefix: str, dialect: Dialect) -> list[str]:
     names = [f"{prefix}probability_{label}" for label in classes]
-    fit = all(len(name.encode()) < 64 and name.isprintable() and max(name) <= "\uffff" for name in names)
-    if fit and len({name.casefold() for name in names}) == len(names) and not any(n.endswith(" ") for n in names):
+    if all(map(dialect.allows_name, names)) and len({name.casefold() for name in names}) == len(names):
         return names
     return [f"{prefix}probability_{k}" for k in range(len(classes))]
 
@@ -330,15 +344,14 @@ def flat_query(
     return f"{head}{BREAK}  {f'{BREAK}  UNION ALL '.join(results)}{BREAK}) AS s ON s.{inner[0]} = {leaf_of_row}"
 
 
-def warn_of_twin_names(model: Tree | Ruleset | Committee, schema: Schema, dialect: Dialect) -> None:
-    """Only PostgreSQL tells "Rate" from "rate". DuckDB renames one of them, and then reads the other for both."""
+def refuse_twin_names(model: Tree | Ruleset | Committee, schema: Schema, dialect: Dialect) -> None:
+    """Few databases tell "Rate" from "rate". DuckDB renames one of them, and then reads the other for both."""
     counts = Counter(str(name).lower() for name in schema.names)
     twins = [schema.names[j] for j in column_usage(model).read if counts[str(schema.names[j]).lower()] > 1]
-    if twins and not isinstance(dialect, PostgreSQL):
-        warnings.warn(
+    if twins and dialect.ignores_case:
+        raise ValueError(
             f"Another column's name differs from {twins[0]!r} only in case, which {dialect.title} ignores, so the "
-            "query may read the wrong one. Rename one of them, and fit again.",
-            stacklevel=4,
+            "query could read the wrong one. Rename one of them, and fit again."
         )
 
 
@@ -346,16 +359,16 @@ def model_sql(
     model: Tree | Ruleset | Committee, schema: Schema, classes: np.ndarray | None,
     table: str | Sequence[str], dialect_name: str, prefix: str = "", flat: bool = False, leaf: bool = False,
 ) -> str:  # fmt: skip
-    if str(dialect_name).lower() not in DIALECTS:
-        raise ValueError(f"dialect must be 'sqlite', 'duckdb', 'postgresql' or 'mysql', not {dialect_name!r}.")
+    dialect = find_dialect(dialect_name)
     parts = table.split(".") if isinstance(table, str) else table
     if not isinstance(parts, list | tuple) or not parts or not all(isinstance(part, str) and part for part in parts):
         raise ValueError(f"table must be a name such as 'loans', 'bank.loans' or ('bank', 'loans'), not {table!r}.")
-    dialect = DIALECTS[dialect_name.lower()]
-    warn_of_twin_names(model, schema, dialect)
+    refuse_twin_names(model, schema, dialect)
     speller, source = Speller(dialect, schema), ".".join(map(dialect.name, parts))
-    scores = [] if classes is None else probability_names(classes, prefix)
+    scores = [] if classes is None else probability_names(classes, prefix, dialect)
     names = [f"{prefix}leaf"] * leaf + [*scores, f"{prefix}prediction"]
+    if not all(map(dialect.allows_name, names)):
+        raise ValueError(f"The prefix {prefix!r} makes names that are too long or too odd for {dialect.title}.")
     if taken := {str(name).casefold() for name in schema.names} & {name.casefold() for name in names}:
         raise ValueError(
             Message(
@@ -371,20 +384,18 @@ def model_sql(
     for value in chain(number, model_values(model, speller)):
         values.append(value.text)
         length, depth = length + len(value.text), max(depth, value.depth)
-        check_length(length, dialect)
-    if classes is None:
-        rows, columns = f"{source} AS t", "t.*"
-    else:
-        rows, values, columns = dialect.beside(source, values, names)
-        if isinstance(model, Committee) and model.link.name in ("softmax", "calibration"):
-            check_length(len(values) * sum(map(len, values)), dialect)
-            total = add(list(map(Expression, values))).factor
-            values = [f"(1.0 * {odds} / {total})" for odds in values]
-        labels = speller.literals(classes.tolist())
-        values.append(dialect.reusing(values[leaf:], lambda parts: decision(model.criterion, parts, labels, dialect)))
+        dialect.check_length(length)
+    rows, columns = f"{source} AS t", "t.*"
+    if classes is not None or dialect.always_beside:
+        spare = [f"dtlearn_{k}" for k in range(len(values) + 1 - len(names))]
+        rows, values, columns = dialect.beside(source, values, [*names[:-1], *spare, names[-1]])
         values[:leaf] = map(dialect.as_whole.format, values[:leaf])  # MySQL has made it a double
+    if classes is not None:
+        labels = speller.literals(classes.tolist())
+        values[leaf:] = probabilities_from(model, values[leaf:], dialect)
+        values.append(dialect.reusing(values[leaf:], lambda parts: decision(model.criterion, parts, labels, dialect)))
     new = [f"{value} AS {name}" for value, name in zip(values, names, strict=True)]
     query = f"SELECT {columns},{lines(new)}{BREAK}FROM {rows}".replace(BREAK, "\n")
-    check_length(len(query.encode()), dialect)
+    dialect.check_length(len(query.encode()))
     dialect.check(query, source, schema, depth)
     return query

@@ -48,14 +48,18 @@ class Rule:
         return np.flatnonzero(met)
 
 # %% ../../nbs/reference/model/ruleset.ipynb #f02011c8
+def vote_tilt(totals: np.ndarray, criterion: Criterion) -> np.ndarray:
+    """What each class's votes are multiplied by: its weight, and a trifle that gives ties to the commoner class."""
+    prior = criterion.values(totals[None])[0]
+    tilt = 1 + 1e-9 * prior.argsort(kind="stable").argsort()
+    return tilt if criterion.class_weight is None else tilt * criterion.class_weight
+
+
 def ballots(rules: Sequence[Rule], totals: np.ndarray, criterion: Criterion) -> np.ndarray:
     """[rule, class]: how each rule divides its vote."""
     counts = np.array([rule.counts for rule in rules]).reshape(len(rules), len(totals))
     own = np.array([rule.label for rule in rules])[:, None] == np.arange(len(totals))
-    prior = criterion.values(totals[None])[0]
-    votes = counts + own + ~own * totals / (~own @ totals)[:, None]
-    votes *= 1 + 1e-9 * prior.argsort(kind="stable").argsort()
-    votes *= 1 if criterion.class_weight is None else criterion.class_weight
+    votes = (counts + own + ~own * totals / (~own @ totals)[:, None]) * vote_tilt(totals, criterion)
     return votes / votes.sum(axis=1, keepdims=True)
 
 # %% ../../nbs/reference/model/ruleset.ipynb #7fd8e586

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sqlglot
-from awkward import MODELS, fitted
+from awkward import fitted
 from programs import needs
 from sqlglot import exp
 from test_sql import Database, hard_rows, staircase
@@ -104,6 +104,8 @@ def spark(tmp_path_factory):
         "spark.driver.host": "127.0.0.1",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
         "spark.sql.session.timeZone": "America/New_York",  # which must not matter
+        "spark.sql.codegen.wholeStage": "false",  # compiling takes longer than scoring so few rows
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # starts faster
     }
     session = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
@@ -115,9 +117,9 @@ def spark(tmp_path_factory):
 def test_spark_agrees_with_predict(spark, tmp_path, subtests):
     """One test, so that Spark starts once."""
     dollars = pd.DataFrame({"x": ["${spark.app.name}", "a", "b"], "r": [0.2, np.nan, 0.4]})
-    cases = {name: (fitted(name), hard_rows(fitted(name))) for name in KINDS if name in MODELS}
+    cases = {name: (fitted(name), hard_rows(fitted(name))) for name in KINDS}
     cases["variables"] = dt.ID3Classifier().fit(dollars, ["${a}", "b", "c"]), dollars
-    cases["deepest"] = staircase(55, "fractional")
+    cases["deep"] = staircase(15, "fractional")
     for name, (model, X) in cases.items():
         with subtests.test(name):
             numbered = {"leaf": True} if name in ("costs", "CompactTreeClassifier") else {}

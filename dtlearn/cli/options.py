@@ -12,6 +12,7 @@ from importlib import metadata
 from typing import Any, NoReturn
 
 import dtlearn as dt
+from ..io.dialects import dialect_names
 from ..io.kinds import KINDS
 
 # %% ../../nbs/reference/cli/options.ipynb #11d43992
@@ -139,7 +140,7 @@ def make_parser(runs: Sequence[Callable[[argparse.Namespace], None]]) -> Parser:
     add("-f", "--format", choices=["text", "rules", "svg", "dot", "html", "sql"], default="text")
     add("--tree", type=int, metavar="N", help="one tree of a committee, counted from 1")
     add("--table", default="data", help="for sql: the table to score (data)")
-    add("--dialect", default="sqlite", help="for sql: sqlite (the default), duckdb, postgresql or mysql")
+    add("--dialect", default="sqlite", help=f"for sql: {dialect_names()}; by default sqlite")
     add("--prefix", default="", help="for sql: goes before the names of the new columns")
     add("-o", "--out", metavar="FILE", help="by default, standard output")
     return parser

@@ -33,6 +33,7 @@ from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
 from dtlearn.estimators.handover import with_categories_of
 from dtlearn.explain.counterfactual import read_limits
 from dtlearn.explain.explanation import Explanation, explain_row
+from dtlearn.io.dialects import listing_dialects
 from dtlearn.io.sql import model_sql
 from dtlearn.model.criterion import CutOff
 from dtlearn.model.pooled import PooledSchema, unpooled_rules, unpooled_tree
@@ -268,13 +269,14 @@ class Predictor(Estimator):
         limits = read_limits(self.schema_, self._profile, fixed, only_up, only_down)
         return explain_row(model._predictor, model.schema_, self._classes, self._event, row, limits)
 
+    @listing_dialects
     def to_sql(self, table: str | Sequence[str], *, dialect: str = "sqlite", prefix: str = "") -> str:
         """A SELECT of the table's rows with `probability_<class>` for each class and `prediction`.
 
         Parameters
         ----------
         table : "loans", "bank.loans", or the parts of a name that may hold dots, as ("bank", "loans")
-        dialect : "sqlite", "duckdb", "postgresql" or "mysql"
+        dialect : one of {dialects}
         prefix : str
             Goes before the names of the new columns.
         """

@@ -19,6 +19,7 @@ from dtlearn.engine.prediction import all_visits, heaviest_leaves, predict_label
 from dtlearn.estimators.base import FLAG
 from dtlearn.estimators.contributions import get_contributions
 from dtlearn.estimators.predictor import Predictor
+from dtlearn.io.dialects import listing_dialects
 from dtlearn.io.saving import TREE, Part
 from dtlearn.io.sql import model_sql
 from dtlearn.model.tree import Tree
@@ -102,6 +103,7 @@ class SingleTree(Predictor):
         rules = partial(leaf_rules, self.tree_, self.schema_, self._classes, **options)
         return self._score_rules(rules, X, y, sample_weight)
 
+    @listing_dialects
     def to_sql(
         self, table: str | Sequence[str], *, dialect: str = "sqlite", prefix: str = "", leaf: bool = False
     ) -> str:
@@ -110,7 +112,7 @@ class SingleTree(Predictor):
         Parameters
         ----------
         table : "loans", "bank.loans", or the parts of a name that may hold dots, as ("bank", "loans")
-        dialect : "sqlite", "duckdb", "postgresql" or "mysql"
+        dialect : one of {dialects}
         prefix : str
             Goes before the names of the new columns.
         leaf : bool

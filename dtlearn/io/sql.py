@@ -17,7 +17,7 @@ import numpy as np
 from dtlearn.data.messages import Message, Option
 from dtlearn.data.schema import Schema
 from dtlearn.ensembles.committee import Committee
-from dtlearn.io.dialects import ALWAYS, BREAK, NEVER, Dialect, Speller, find_dialect, indent, lines
+from dtlearn.io.dialects import ALWAYS, BREAK, DIALECTS, NEVER, Dialect, Speller, find_dialect, indent, lines
 from dtlearn.model.conditions import Condition, branch_conditions, codes_by_branch, merge_conditions, split_condition
 from dtlearn.model.criterion import DECISION_TIE, Criterion
 from dtlearn.model.links import Calibration
@@ -303,7 +303,7 @@ def decision(criterion: Criterion, probabilities: list[str], labels: list[str], 
     return result.text
 
 
-def probability_names(classes: np.ndarray, prefix: str, dialect: Dialect) -> list[str]:
+def probability_names(classes: np.ndarray, prefix: str, dialect: Dialect = DIALECTS["postgresql"]) -> list[str]:
     names = [f"{prefix}probability_{label}" for label in classes]
     if all(map(dialect.allows_name, names)) and len({name.casefold() for name in names}) == len(names):
         return names

@@ -406,12 +406,14 @@ def test_rules_are_written_a_fixed_number_of_times():
 @pytest.mark.parametrize("kind", [dt.GradientBoostedTreesClassifier, dt.GradientBoostedTreesRegressor])
 def test_postgresql_does_not_compile_a_committee(database, kind):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=list("abc"))
-    model = kind(n_estimators=40, early_stopping=False).fit(X, 1 * (X.sum(axis=1) > 0))
+    model = kind(n_estimators=150, early_stopping=False).fit(X, 1 * (X.sum(axis=1) > 0))
     database.check(model, X)
     if database.dialect == "postgresql":
         database.cursor.execute('CREATE TEMP TABLE many AS SELECT t.* FROM "new rows" t, generate_series(1, 334)')
         database.cursor.execute("ANALYZE many")
         database.cursor.execute("EXPLAIN (FORMAT JSON) " + model.to_sql("many", dialect="postgresql"))
         [[[plan]]] = database.cursor.fetchall()
+        database.cursor.execute(model.to_sql("many", dialect="postgresql"))  # repeated rows invite a cache
+        assert len(database.cursor.fetchall()) == 100_200
         database.cursor.execute("DROP TABLE many")
         assert plan["Plan"]["Total Cost"] < 100_000  # the default jit_above_cost

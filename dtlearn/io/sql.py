@@ -303,9 +303,13 @@ def decision(criterion: Criterion, probabilities: list[str], labels: list[str], 
     return result.text
 
 
-def probability_names(classes: np.ndarray, prefix: str, dialect: Dialect = DIALECTS["postgresql"]) -> list[str]:
+SHORTEST_NAMES = DIALECTS["postgresql"]
+
+
+def probability_names(classes: np.ndarray, prefix: str, dialect: Dialect = SHORTEST_NAMES) -> list[str]:
     names = [f"{prefix}probability_{label}" for label in classes]
-    if all(map(dialect.allows_name, names)) and len({name.casefold() for name in names}) == len(names):
+    allowed = all(dialect.allows_name(name) and SHORTEST_NAMES.allows_name(name) for name in names)
+    if allowed and len({name.casefold() for name in names}) == len(names):
         return names
     return [f"{prefix}probability_{k}" for k in range(len(classes))]
 

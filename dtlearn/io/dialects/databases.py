@@ -49,6 +49,7 @@ class PostgreSQL(Dialect):
     max_name = 63
     ignores_case = False
     always_beside = True
+    long_bytes = 5000  # of expressions that are slow to compile
     date_as_microseconds = duration_as_microseconds = "ROUND(EXTRACT(EPOCH FROM {0}) * 1000000)"
 
     def text_column(self, column: str, categories: Sequence[Any]) -> str:
@@ -66,8 +67,10 @@ class PostgreSQL(Dialect):
     def beside(self, table: str, values: list[str], names: list[str]) -> Beside:
         # OFFSET or LIMIT keeps the planner from pasting a value into each of its uses.
         new = lines([f"{value} AS p{k}" for k, value in enumerate(values)])
-        padding = f"UNION ALL SELECT {', '.join(['NULL'] * len(values))} FROM generate_series(1, 2000000000) LIMIT 1"
-        end = padding if len(new) > 5000 else "OFFSET 0"
+        end = "OFFSET 0"
+        if len(new) > self.long_bytes:
+            nulls = ", ".join(["NULL"] * len(values))
+            end = f"FROM (SELECT t.* OFFSET 0) AS t UNION ALL SELECT {nulls} FROM generate_series(1, 2e9) LIMIT 1"
         source = f"{table} AS t CROSS JOIN LATERAL (SELECT{new}{BREAK}{end}) AS s"
         return Beside(source, [f"s.p{k}" for k in range(len(values))])
 

@@ -397,6 +397,21 @@ def test_sqlite_reads_every_form_of_offset():
     assert found.tolist() == model.predict({"at": [pd.Timestamp(at).tz_convert("UTC") for at in X["at"]]}).tolist()
 
 
+def assert_same_reasons(model, X, rows):
+    rows = rows.sort_values("row_id")
+    assert rows["total_points"].tolist() == model.get_total_points(X).tolist()
+    found, expected = rows[["reason_1", "reason_2"]].fillna(""), model.get_reasons(X, n=2).fillna("")
+    assert found.to_numpy().tolist() == expected.to_numpy().tolist() and found["reason_1"].nunique() > 1
+
+
+def test_a_scorecards_points_and_reasons(database):
+    model = fitted("ScorecardClassifier")
+    database.load(X := hard_rows(model))
+    database.cursor.execute(model.to_sql("new rows", dialect=database.dialect, points=True, reasons=2))
+    names = [column[0] for column in database.cursor.description]
+    assert_same_reasons(model, X, database.fetch().set_axis(names, axis=1))
+
+
 def test_rules_are_written_a_fixed_number_of_times():
     X = pd.DataFrame({"x": np.arange(400.0)})
     model = dt.RulesetClassifier().fit(X, X.index // 20)

@@ -13,7 +13,7 @@ import sqlglot
 from awkward import fitted
 from programs import needs
 from sqlglot import exp
-from test_sql import Database, hard_rows, staircase
+from test_sql import Database, assert_same_reasons, hard_rows, staircase
 
 import dtlearn as dt
 
@@ -29,6 +29,7 @@ KINDS = [  # one of each kind of query
     "BoostedTreesClassifier",
     "GradientBoostedTreesClassifier",
     "GradientBoostedTreesRegressor",
+    "ScorecardClassifier",
 ]
 
 
@@ -81,6 +82,14 @@ def test_a_translation_agrees_with_predict(duck, dialect, name):
     assert not numbered or rows["leaf"].tolist() == model.apply(X).tolist()
 
 
+@pytest.mark.parametrize("dialect", ["snowflake", "bigquery", "sqlserver"])
+def test_a_translation_gives_the_points_and_reasons(duck, dialect):
+    model = fitted("ScorecardClassifier")
+    duck.load(in_seconds(X := hard_rows(model)[:80]))
+    duck.cursor.execute(on_duckdb(model.to_sql("new rows", dialect=dialect, points=True, reasons=2), dialect))
+    assert_same_reasons(model, X, duck.fetch())
+
+
 def test_what_passes_a_limit_is_refused():
     X = pd.DataFrame({"x": np.arange(4096.0)})
     balanced = dt.CARTRegressor(pruning=None, min_samples_leaf=1, missing="branch").fit(X, X["x"])
@@ -130,3 +139,6 @@ def test_spark_agrees_with_predict(spark, tmp_path, subtests):
             rows = pd.DataFrame(scored.collect(), columns=scored.columns).sort_values("row_id")
             assert_agrees(model, X, rows)
             assert not numbered or rows["leaf"].tolist() == model.apply(X).tolist()
+            if name == "ScorecardClassifier":
+                scored = spark.sql(model.to_sql("new_rows", dialect="spark", points=True, reasons=2))
+                assert_same_reasons(model, X, pd.DataFrame(scored.collect(), columns=scored.columns))

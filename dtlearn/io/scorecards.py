@@ -8,10 +8,9 @@ __all__ = []
 # %% ../../nbs/reference/io/scorecards.ipynb #100be6d0
 from collections import defaultdict
 
-from dtlearn.data.messages import Message, Option
 from dtlearn.data.schema import Schema
-from dtlearn.io.dialects import BREAK, DIALECTS, Dialect, DuckDB, MySQL, PostgreSQL, Speller, SQLite, indent, lines
-from dtlearn.io.sql import Expression, add, check_length
+from dtlearn.io.dialects import BREAK, Speller, find_dialect, indent, lines
+from dtlearn.io.sql import Expression, add, check_new_names
 from dtlearn.model.conditions import Condition
 from dtlearn.model.scorecard import Line
 
@@ -44,6 +43,7 @@ def pushes(card: list[Line], speller: Speller, per_point: float) -> dict[int, st
 
 # %% ../../nbs/reference/io/scorecards.ipynb #a834987f
 def place_by_counting(values: list[str], rank: int) -> str:
+    """The place, from 1, of the value that `rank` others come before; NULL unless that value is above 0."""
     arms = ""
     for j, own in enumerate(values):
         beats = [f"{other} {'>=' if i < j else '>'} {own}" for i, other in enumerate(values) if i != j]
@@ -51,40 +51,25 @@ def place_by_counting(values: list[str], rank: int) -> str:
         arms += f"{BREAK}  WHEN {own} > 0 AND {ahead} = {rank} THEN {j + 1}"
     return f"CASE{arms}{BREAK}END"
 
-
-def place_by_rank(values: list[str], rank: int, dialect: Dialect) -> str:
-    """The place, from 1, of the value that `rank` others come before; NULL unless that value is above 0."""
-    if type(dialect) is DuckDB:
-        pairs = ", ".join(f"CASE WHEN {value} > 0 THEN [-{value}, {j + 1}] END" for j, value in enumerate(values))
-        return f"list_sort([{pairs}], 'ASC', 'NULLS LAST')[{rank + 1}][2]"
-    if type(dialect) is MySQL:
-        columns = "place FOR ORDINALITY, push DOUBLE PATH '$'"
-        source = f"JSON_TABLE(JSON_ARRAY({', '.join(values)}), '$[*]' COLUMNS ({columns}))"
-    elif type(dialect) in (SQLite, PostgreSQL):
-        source = f"({' UNION ALL '.join(f'SELECT {j + 1} AS place, {v} AS push' for j, v in enumerate(values))})"
-    else:
-        return place_by_counting(values, rank)
-    return f"(SELECT c.place FROM {source} AS c WHERE c.push > 0 ORDER BY c.push DESC, c.place LIMIT 1 OFFSET {rank})"
-
 # %% ../../nbs/reference/io/scorecards.ipynb #1d2440e3
 def with_points_and_reasons(
     query: str, card: list[Line], schema: Schema, dialect_name: str, prefix: str, points: bool, n_reasons: int,
     per_point: float,
 ) -> str:  # fmt: skip
-    dialect = DIALECTS[dialect_name.lower()]
+    dialect = find_dialect(dialect_name)
     speller = Speller(dialect, schema)
     names = [f"{prefix}total_points"] * points + [f"{prefix}reason_{k + 1}" for k in range(n_reasons)]
-    if taken := {str(name).casefold() for name in schema.names} & {name.casefold() for name in names}:
-        advice = Option("prefix", "model_")
-        raise ValueError(Message(f"The table already has a column {taken.pop()!r}. Pass ", advice, " or the like."))
+    check_new_names(names, prefix, schema, dialect)
     by_column = pushes(card, speller, per_point) if n_reasons else {}
     inner = [total_points(card, speller), *by_column.values()]
     passing = [dialect.name(f"{prefix}dtlearn_part_{k}") for k in range(len(inner) + 1)]
     rows, (total, *values), columns = dialect.beside(f"({BREAK}{query}{BREAK})", inner, passing)
     arms = " ".join(f"WHEN {k + 1} THEN {dialect.text(schema.names[j])}" for k, j in enumerate(by_column))
     new = [dialect.as_whole.format(total)] * points
-    new += [f"CASE {place_by_rank(values, k, dialect)} {arms} END" if values else "NULL" for k in range(n_reasons)]
+    for rank in range(n_reasons):
+        place = values and (dialect.place_by_sorting(values, rank) or place_by_counting(values, rank))
+        new.append(f"CASE {place} {arms} END" if place else "NULL")
     named = [f"{value} AS {dialect.name(name)}" for value, name in zip(new, names, strict=True)]
     whole = f"SELECT {columns},{lines(named)}{BREAK}FROM {rows}".replace(BREAK, "\n")
-    check_length(len(whole.encode()), dialect)
+    dialect.check_length(len(whole.encode()))
     return whole

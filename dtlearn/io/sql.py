@@ -348,6 +348,17 @@ def flat_query(
     return f"{head}{BREAK}  {f'{BREAK}  UNION ALL '.join(results)}{BREAK}) AS s ON s.{inner[0]} = {leaf_of_row}"
 
 
+def check_new_names(names: list[str], prefix: str, schema: Schema, dialect: Dialect) -> None:
+    if not all(map(dialect.allows_name, names)):
+        raise ValueError(f"The prefix {prefix!r} makes names that are too long or too odd for {dialect.title}.")
+    if taken := {str(name).casefold() for name in schema.names} & {name.casefold() for name in names}:
+        raise ValueError(
+            Message(
+                f"The table already has a column {taken.pop()!r}. Pass ", Option("prefix", "model_"), " or the like."
+            )
+        )
+
+
 def refuse_twin_names(model: Tree | Ruleset | Committee, schema: Schema, dialect: Dialect) -> None:
     """Few databases tell "Rate" from "rate". DuckDB renames one of them, and then reads the other for both."""
     counts = Counter(str(name).lower() for name in schema.names)
@@ -371,14 +382,7 @@ def model_sql(
     speller, source = Speller(dialect, schema), ".".join(map(dialect.name, parts))
     scores = [] if classes is None else probability_names(classes, prefix, dialect)
     names = [f"{prefix}leaf"] * leaf + [*scores, f"{prefix}prediction"]
-    if not all(map(dialect.allows_name, names)):
-        raise ValueError(f"The prefix {prefix!r} makes names that are too long or too odd for {dialect.title}.")
-    if taken := {str(name).casefold() for name in schema.names} & {name.casefold() for name in names}:
-        raise ValueError(
-            Message(
-                f"The table already has a column {taken.pop()!r}. Pass ", Option("prefix", "model_"), " or the like."
-            )
-        )
+    check_new_names(names, prefix, schema, dialect)
     if flat and isinstance(model, Tree):
         query = flat_query(model, speller, classes, source, list(map(dialect.name, names)), leaf).replace(BREAK, "\n")
         dialect.check(query, source, schema, 8 + model.max_depth)

@@ -122,6 +122,10 @@ class Dialect:
         """An expression that uses each of the values from `beside` many times."""
         return write(values)
 
+    def place_by_sorting(self, values: list[str], rank: int) -> str | None:
+        """The place, from 1, of the value that comes after `rank` others, if it is above 0. None if it cannot sort."""
+        return None
+
     def check_length(self, length: int) -> None:
         if length > self.max_bytes:
             raise self.refusal(f"its query is longer than {self.max_bytes // 10**6} MB")

@@ -18,6 +18,15 @@ from dtlearn.data.schema import Schema
 from dtlearn.io.dialects.base import BREAK, Beside, Dialect, indent, lines
 
 # %% ../../../nbs/reference/io/dialects/databases.ipynb #4873f675
+def place_in_table(source: str, rank: int) -> str:
+    return f"(SELECT c.place FROM {source} AS c WHERE c.push > 0 ORDER BY c.push DESC, c.place LIMIT 1 OFFSET {rank})"
+
+
+def as_rows(values: list[str]) -> str:
+    rows = [f"SELECT {j + 1} AS place, {value} AS push" for j, value in enumerate(values)]
+    return f"({' UNION ALL '.join(rows)})"
+
+
 class DuckDB(Dialect):
     title = "DuckDB"
     names = ("duckdb",)
@@ -28,6 +37,10 @@ class DuckDB(Dialect):
         if len(values) <= 4:  # DuckDB turns each longer IN into a join
             return super().listed(subject, values, negated)
         return f"COALESCE(list_position([{', '.join(values)}], {subject}), 0) {'=' if negated else '>'} 0"
+
+    def place_by_sorting(self, values: list[str], rank: int) -> str:
+        pairs = ", ".join(f"CASE WHEN {value} > 0 THEN [-{value}, {j + 1}] END" for j, value in enumerate(values))
+        return f"list_sort([{pairs}], 'ASC', 'NULLS LAST')[{rank + 1}][2]"
 
     def beside(self, table: str, values: list[str], names: list[str]) -> Beside:
         # A lateral join would reorder the rows. Of two columns with one name, DuckDB renames the second.
@@ -64,6 +77,9 @@ class PostgreSQL(Dialect):
     def real(self, value: float) -> str:
         return f"{format_number(value)}::float8"
 
+    def place_by_sorting(self, values: list[str], rank: int) -> str:
+        return place_in_table(as_rows(values), rank)
+
     def beside(self, table: str, values: list[str], names: list[str]) -> Beside:
         # OFFSET or LIMIT keeps the planner from pasting a value into each of its uses.
         new = lines([f"{value} AS p{k}" for k, value in enumerate(values)])
@@ -94,6 +110,10 @@ class MySQL(Dialect):
 
     def date(self, column: str, microseconds: int, zoned: bool) -> tuple[str, str]:
         return super().date(column, microseconds, False)
+
+    def place_by_sorting(self, values: list[str], rank: int) -> str:
+        columns = "place FOR ORDINALITY, push DOUBLE PATH '$'"
+        return place_in_table(f"JSON_TABLE(JSON_ARRAY({', '.join(values)}), '$[*]' COLUMNS ({columns}))", rank)
 
     def beside(self, table: str, values: list[str], names: list[str]) -> Beside:
         columns = ", ".join(f"p{k} DOUBLE PATH '$[{k}]'" for k in range(len(values)))
@@ -137,6 +157,9 @@ class SQLite(Dialect):
 
     def date(self, column: str, microseconds: int, zoned: bool) -> tuple[str, str]:
         return self.date_as_microseconds.format(column), str(microseconds)
+
+    def place_by_sorting(self, values: list[str], rank: int) -> str:
+        return place_in_table(as_rows(values), rank)
 
     def beside(self, table: str, values: list[str], names: list[str]) -> Beside:
         source, parts = f"{table} AS t", []

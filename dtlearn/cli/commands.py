@@ -24,7 +24,7 @@ from . import documents
 from dtlearn.cli.inputs import (
     listed_columns,
     prepare_target,
-    read_column,
+    read_batch,
     read_rows,
     read_test_rows,
     read_training_table,
@@ -37,8 +37,10 @@ from ..decisions.monotone import describe_signs
 from ..estimators.predictor import PROBABILITY, Predictor
 from ..evaluation import summary
 from ..evaluation.descriptions import column_table, columns_to_report
+from ..evaluation.monitor import keep_scores
 from ..evaluation.page import report_page
 from ..evaluation.reports import Report
+from ..evaluation.snapshots import Given
 from ..views.markup import render
 
 # %% ../../nbs/reference/cli/commands.ipynb #2a6fa6f1
@@ -203,6 +205,8 @@ def fit(options: argparse.Namespace) -> None:
     evaluation = judge(model, X, y, options, time=time, **rows, **test)
     if evaluation is not None:
         say(f"\n{documents.scores_text(evaluation)}")
+        if options.out and keep_scores(model, evaluation):
+            model.save(options.out)
     if training and options.report:
         notes = [documents.without_cells(model, line) for line in options.warnings[:of_reading]]
         notes += options.warnings[of_reading:]
@@ -244,19 +248,22 @@ def explain(options: argparse.Namespace) -> None:
     say(str(model.explain(X.loc[[options.row]], **limits)))
 
 
-def monitor(options: argparse.Namespace) -> None:
+def monitor(options: argparse.Namespace) -> int:
     """Say whether a file's rows, and their outcomes, are still what a model expects."""
     model = load_predictor(options)
-    reference = None
-    reader, X = read_rows(options, model)
-    y = read_column(reader, options.target, model._classes)
-    weight = read_column(reader, options.weight)
+    new = read_batch(options, model, required=True)
+    old = Given(None)
     if options.reference:
-        reference = read_rows(argparse.Namespace(**vars(options) | {"file": options.reference}), model)[1]
-    result = dt.monitor(model, X, y, sample_weight=weight, reference=reference)
-    say(str(result))
+        old = read_batch(argparse.Namespace(**vars(options) | {"file": options.reference}), model, required=False)
+    result = dt.monitor(
+        model, new.X, new.y, sample_weight=new.sample_weight, groups=new.groups,
+        weights_are_counts=options.weights_are_counts, reference=old.X,
+        y_reference=old.y, sample_weight_reference=old.sample_weight,
+    )  # fmt: skip
     if options.report:
         deliver(render("page.html", title=f"Monitoring {Path(options.file).name}", result=result), options.report)
+    say(result.to_json() if options.json else str(result))
+    return 3 if result.verdict == "act" else 0
 
 
 def show(options: argparse.Namespace) -> None:
@@ -298,8 +305,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: options.warnings.append(complain("warning", message))
             check_paths(options)
-            options.run(options)
-        return 0
+            return options.run(options) or 0
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -21,6 +21,7 @@ from ..data.columns import Column, learn_column
 from ..data.messages import Message, Option
 from ..data.schema import Schema
 from ..estimators.predictor import Predictor
+from ..evaluation.snapshots import Given
 from ..io.files import read_sheet
 from ..io.kinds import Reader
 from ..io.notation import as_text
@@ -150,7 +151,37 @@ def read_column(reader: Reader, name: str | None, classes: Any = None) -> pd.Ser
     column = Column(name, "number") if numbers else Column(name, "category", tuple(classes.tolist()))
     return read_for_schema(reader, Schema((column,)))[name]
 
-# %% ../../nbs/reference/cli/inputs.ipynb #8781962e
+# %% ../../nbs/reference/cli/inputs.ipynb #3562dec9
+def read_outcomes(reader: Reader, name: str, classes: np.ndarray | None) -> pd.Series | None:
+    """Words among numbered classes, such as "pending", are kept for the monitor to report."""
+    try:
+        return read_column(reader, name, classes)
+    except ValueError:
+        if classes is None:
+            raise
+        return read_column(reader, name, classes.astype(object))
+
+
+def read_batch(options: argparse.Namespace, model: Predictor, required: bool) -> Given:
+    """Rows to monitor. Unless they are `required`, the file may lack the outcomes, the weights and the groups."""
+    reader, X = read_rows(options, model)
+    cells = reader.sheet.cells
+
+    def found(name: Hashable, needed: bool) -> Any:
+        try:
+            return name and find_column(name, list(cells.columns))
+        except ValueError:
+            if needed:
+                raise
+            return None
+
+    group = found(options.group, required) or found(model._rows.group_column, False)
+    if group and group not in X:
+        X[group] = cells[group]
+    y = (target := found(options.target, required)) and read_outcomes(reader, target, model._classes)
+    return Given(X, y, read_column(reader, found(options.weight, required)), group)
+
+
 def read_test_rows(options: argparse.Namespace, model: Predictor, groups: pd.Series | None) -> dict[str, Any]:
     """As options of `evaluate`."""
     reader = open_file(argparse.Namespace(**vars(options) | {"file": options.test}))

@@ -100,12 +100,16 @@ def add_monitor(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     add = parser.add_argument
     add("-t", "--target", metavar="COLUMN", help="the outcomes, if they are known, to compare with the predictions")
-    add("--weight", metavar="COLUMN", help="a column that says how many cases each row is")
+    add("--weight", metavar="COLUMN", help="a column that says how much each row counts")
+    add("--weights-are-counts", action=argparse.BooleanOptionalAction,
+        help="whether a row stands for so many like cases; by default, judged from model and table")  # fmt: skip
+    add("--group", metavar="COLUMN", help="a column that names the customer or the like; by default, that of fit")
+    add("--json", action="store_true", help="print the findings as JSON; in any form, exit with status 3 on act")
     add("--reference", metavar="FILE", help="rows to compare with, in the place of the training rows")
     add("--report", metavar="REPORT.html", help="write the result as a page too")
 
 
-def make_parser(runs: Sequence[Callable[[argparse.Namespace], None]]) -> Parser:
+def make_parser(runs: Sequence[Callable[[argparse.Namespace], int | None]]) -> Parser:
     """Each command is a function, which gives it its name and its line of help."""
     parser = Parser(prog="dtlearn", description="Decision trees, rules and committees from a table in a file.")
     parser.add_argument("--version", action="version", version=f"dtlearn {installed_version()}")

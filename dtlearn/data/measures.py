@@ -39,19 +39,28 @@ def trivial_costs(scored: Scored, costs: np.ndarray) -> np.ndarray:
     return np.bincount(scored.actual, scored.weight, len(costs)) @ costs / scored.weight.sum()
 
 # %% ../../nbs/7_practice/01_measures.ipynb #e603731a
+def area_under_curve(hit: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
+    """Each hit beats the misses that score less, and half of those that score the same."""
+    level = np.unique(score.round(12), return_inverse=True)[1]
+    hits = np.bincount(level, weight * hit) / (weight @ hit)
+    misses = np.bincount(level, weight * ~hit) / (weight @ ~hit)
+    return float(hits @ (misses.cumsum() - misses / 2))
+
+
 def probability_scores(actual: np.ndarray, p: np.ndarray, weight: np.ndarray) -> dict[str, float]:
     """`actual` holds the position of each row's class, and `p` is [row, class]. AUC is NaN if only one class occurs."""
-    present = np.unique(actual)
+    present = np.unique(actual[weight > 0])
     ranked = present[1:] if len(present) == 1 or p.shape[1] == 2 else present
-    areas = [metrics.roc_auc_score(actual == k, p[:, k].round(12), sample_weight=weight) for k in ranked]
+    areas = [area_under_curve(actual == k, p[:, k], weight) for k in ranked]
     surprise = -np.log(p[np.arange(len(p)), actual].clip(1e-15, 1))
     return {"AUC": np.mean(areas) if areas else np.nan, "log loss": np.average(surprise, weights=weight) + 0.0}
 
 
 def class_measures(scored: Scored, costs: np.ndarray | None) -> dict[str, float]:
-    actual, weight, present = scored.actual, scored.weight, np.unique(scored.actual)
-    mean_recall = metrics.recall_score(actual, scored.predicted, labels=present, average="macro", sample_weight=weight)
-    found = {"accuracy": np.average(actual == scored.predicted, weights=weight), "balanced accuracy": mean_recall}
+    actual, weight = scored.actual, scored.weight
+    cases = np.bincount(actual, weight)
+    right = np.bincount(actual, weight * (actual == scored.predicted))
+    found = {"accuracy": right.sum() / cases.sum(), "balanced accuracy": np.mean(right[cases > 0] / cases[cases > 0])}
     if scored.probabilities is not None:
         found |= probability_scores(actual, scored.probabilities, weight)
     return found if costs is None else found | {"cost": mean_cost(scored, costs)}

@@ -34,6 +34,7 @@ class Training:
     target: Target
     row_kind: RowKind = ONE_CASE
     group: np.ndarray | None = None  # a hash of each row's label, if groups were given
+    target_name: str | None = None
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -231,7 +232,8 @@ def prepare(
     counts = decide_counts(coded, codes, given, weights_are_counts)
     weight = in_cases(given, counts)
     kind = RowKind(counts, float(given.max() / weight.max()), labels is not None, groups if is_name(groups) else None)
-    data = Training(schema, coded, codes, weight, target, kind, read_groups(labels, len(table), rows.position))
+    name = None if rows.y.name is None else str(rows.y.name)
+    data = Training(schema, coded, codes, weight, target, kind, read_groups(labels, len(table), rows.position), name)
     check_width(data)
     return data
 

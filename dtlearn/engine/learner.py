@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,13 +21,15 @@ import pandas as pd
 from dtlearn.data.folds import make_folds, scramble, set_aside
 from dtlearn.data.training import Training
 from dtlearn.engine.grower import grow_trees
+from dtlearn.engine.prediction import predict_values
 from dtlearn.engine.pruning import AnyRows, error_based_prune, fast_links, node_losses
 from dtlearn.engine.ranks import AnyTable, Ranked, RankedRows
 from dtlearn.engine.sorted_rows import IMPURITIES
 from dtlearn.model.criterion import Criterion
+from dtlearn.model.record import Tried, all_tried
 from dtlearn.model.tree import Tree
 from dtlearn.pruning.c50 import merge_agreeing_leaves, prune_globally, winnow
-from dtlearn.pruning.cost_complexity import cross_validated, pick_subtree, pruning_path
+from dtlearn.pruning.cost_complexity import cross_validated, pick_subtree, pruning_path, typical_alphas
 from dtlearn.pruning.error_based import make_bound
 from dtlearn.pruning.hold_out import DECISION, pre_prune, reduced_error_prune
 from dtlearn.splits.choosing import Recipe, grow_tree
@@ -63,7 +66,7 @@ def grow_by_either(
         pairs = zip(weights, seeds.tolist(), strict=True)
         return [grow_tree(table, criterion, recipe, weight, seed=seed, tick=bar.update) for weight, seed in pairs]
 
-# %% ../../nbs/8_engine/16_learner.ipynb #0c5b1b3a
+# %% ../../nbs/8_engine/16_learner.ipynb #aafc4e84
 @dataclass(frozen=True)
 class LearnerSettings:
     recipe: Recipe
@@ -87,9 +90,26 @@ class Learned:
     decisions: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=DECISION))
     cp_table: pd.DataFrame | None = None
     ccp_alpha: float | None = None
+    held_out: list[tuple[Tree, Training]] = field(default_factory=list)  # each fold's tree of the chosen size
+
+    def values_of(self, tree: Tree) -> np.ndarray:
+        return tree.value
+
+    def tried(self) -> Tried | None:
+        """What the folds' trees predict for the rows that they did not see."""
+        return all_tried(
+            Tried(rows.y, rows.weight, predict_values(tree, rows.X, self.values_of(tree)))
+            for tree, rows in self.held_out
+        )
 
 # %% ../../nbs/8_engine/16_learner.ipynb #56ee83e8
-Folds = list[tuple[Tree, np.ndarray]]  # each fold's tree, and its nodes' losses on the rows held out
+class Fold(NamedTuple):
+    tree: Tree
+    losses: np.ndarray  # of its nodes, on the rows held out
+    rows: Training | None = None  # some of those rows, if they are in memory
+
+
+Folds = list[Fold]
 
 
 def prune_as_set(
@@ -120,14 +140,19 @@ def by_estimated_errors(settings: LearnerSettings, grown: Tree, rows: AnyRows | 
 
 def by_cost_complexity(settings: LearnerSettings, grown: Tree, folds: Callable[[], Folds]) -> Learned:
     path = pruning_path(grown, fast_links)
-    summary = None
+    cases = grown.cases[0]
     if settings.ccp_alpha is not None:
-        alpha = settings.ccp_alpha * grown.cases[0]
-    else:
-        summary = cross_validated(path, ((pruning_path(tree, fast_links), losses) for tree, losses in folds()))
-        alpha = path.alphas[::-1][pick_subtree(summary, settings.ccp_rule)]
-    tree, decisions = path.prune(alpha)
-    return Learned(tree, grown, decisions, summary, float(alpha / grown.cases[0]))
+        tree, decisions = path.prune(settings.ccp_alpha * cases)
+        return Learned(tree, grown, decisions, None, float(settings.ccp_alpha))
+    paths = [(pruning_path(fold.tree, fast_links), fold) for fold in folds()]
+    summary = cross_validated(path, ((own, fold.losses) for own, fold in paths))
+    chosen = -1 - pick_subtree(summary, settings.ccp_rule)
+    price = typical_alphas(path)[chosen] / cases
+    held_out = [
+        (fold.tree.collapse(own.cut_at <= price * fold.tree.cases[0]), fold.rows) for own, fold in paths if fold.rows
+    ]
+    tree, decisions = path.prune(path.alphas[chosen])
+    return Learned(tree, grown, decisions, summary, float(path.alphas[chosen] / cases), held_out)
 
 # %% ../../nbs/8_engine/16_learner.ipynb #206b84f0
 SLOW_TABLE, FOLD_CUTS = 20_000, 16  # values in X; and the thresholds that a function then tries in the folds
@@ -147,9 +172,10 @@ def grow_folds(
     most_cuts = FOLD_CUTS if table.data.X.size > SLOW_TABLE else None
     recipe = replace(fold_recipe(settings.recipe, table), most_cuts=most_cuts)
     trees = grow_by_either(table, recipe, criterion, weight - held, seeds, pool)
-    return [(tree, node_losses(tree, table.data.weighted(w))) for tree, w in zip(trees, held, strict=True)]
+    pairs = zip(trees, map(table.data.weighted, held), strict=True)
+    return [Fold(tree, node_losses(tree, rows), rows.sample(10_000)) for tree, rows in pairs]
 
-# %% ../../nbs/8_engine/16_learner.ipynb #3bdb1690
+# %% ../../nbs/8_engine/16_learner.ipynb #87f39a44
 @dataclass(frozen=True)
 class Learner(LearnerSettings):
     def rank(self, data: Training, criterion: Criterion, pool: ThreadPoolExecutor | None = None) -> Ranked:

@@ -17,6 +17,7 @@ from dtlearn.data.training import Training
 from dtlearn.engine.prediction import predict_values
 from dtlearn.ensembles.committee import Committee, mean_loss
 from dtlearn.model.links import Calibration, Link
+from dtlearn.model.record import Tried
 from dtlearn.model.tree import Tree
 
 # %% ../../nbs/6_ensembles/02_bagging.ipynb #baca8927
@@ -64,14 +65,24 @@ def fit_calibration(shares: np.ndarray, y: np.ndarray, weight: np.ndarray, most_
     return Calibration(power=power, factors=tuple(factors))
 
 
-def out_of_bag_link(committee: Committee, data: Training, seeds: np.ndarray) -> Link:
-    """If too many rows were in every sample, there is no curve."""
+def out_of_bag_votes(committee: Committee, data: Training, seeds: np.ndarray) -> Tried | None:
+    """The rows that some member never saw, each with the mean ballot of such members."""
     *_, (totals, voters) = out_of_bag_totals(committee, data, seeds)
-    judged, y = voters[:, 0] > 0, data.y.astype(int)
-    if (np.bincount(y, judged) < 0.8 * np.bincount(y)).any():
+    judged = voters[:, 0] > 0
+    shares = committee.criterion.average(totals[judged], voters[judged])
+    return Tried(data.y[judged], data.weight[judged], shares) if judged.any() else None
+
+
+def out_of_bag_link(votes: Tried, data: Training) -> Link:
+    """If too many rows were in every sample, there is no curve."""
+    y = votes.y.astype(int)
+    if (
+        np.bincount(y, minlength=data.n_classes) < 0.8 * np.bincount(data.y.astype(int), minlength=data.n_classes)
+    ).any():
         return Link()
-    shares, weight = totals[judged] / voters[judged], data.weight[judged] / data.cases_per_row
-    return fit_calibration(shares, y[judged], weight, most_power=3 if data.n_classes == 2 else 5)
+    return fit_calibration(
+        votes.values, y, votes.weight / data.cases_per_row, most_power=3 if data.n_classes == 2 else 5
+    )
 
 # %% ../../nbs/6_ensembles/02_bagging.ipynb #d6a464b4
 def shuffle_losses(committee: Committee, data: Training, seeds: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from dtlearn.engine.prediction import predict_labels
 from dtlearn.ensembles.bagging import fit_calibration
 from dtlearn.ensembles.committee import Committee
 from dtlearn.model.links import Calibration, Link
+from dtlearn.model.record import Tried
 from dtlearn.model.tree import Tree
 
 # %% ../../nbs/6_ensembles/03_boosting.ipynb #bd479d0b
@@ -93,8 +94,10 @@ def levelled(link: Calibration, shares: np.ndarray, weight: np.ndarray, level: n
     return link
 
 
-def trial_link(boosted: Callable[[Training], Committee], real: Committee, data: Training, seed: int) -> Link:
-    """For the `real` committee. `boosted(rows)` returns another; neither has a link."""
+def trial_link(
+    boosted: Callable[[Training], Committee], real: Committee, data: Training, seed: int
+) -> tuple[Link, Tried]:
+    """For the `real` committee, with the held-out predictions. `boosted(rows)` returns another; neither has a link."""
     shares, y, weight = np.empty((0, data.n_classes)), np.empty(0, dtype=int), np.empty(0)
     trials = []
     for third in stratified_folds(data, 3, seed):
@@ -106,4 +109,5 @@ def trial_link(boosted: Callable[[Training], Committee], real: Committee, data: 
             break
     link = fit_calibration(shares, y, weight)
     levels = [np.average(link(trial.predict(rest.X)), axis=0, weights=rest.weight) for trial, rest in trials]
-    return levelled(link, real.predict(data.X), data.weight, np.mean(levels, axis=0))
+    held_out = Tried(y, weight * data.cases_per_row, link(shares))
+    return levelled(link, real.predict(data.X), data.weight, np.mean(levels, axis=0)), held_out

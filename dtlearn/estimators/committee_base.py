@@ -27,6 +27,7 @@ from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.io.parts import PartReader, read_value, require, write_value
 from dtlearn.io.saving import COMMITTEE, Part
 from dtlearn.model.criterion import Criterion
+from dtlearn.model.record import Tried
 from dtlearn.views.style import BLUE, ORANGE, styled_axes
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ class CommitteeEstimator(Predictor):
     def _categorical(self) -> Any:
         return self._member().categorical_features
 
-    def _adopt(self, data: Training, committee: Committee, **results: Any) -> Self:
+    def _adopt(self, data: Training, committee: Committee, held_out: Tried | None, **results: Any) -> Self:
         """Replace every result of an earlier fit at once, so that an interrupted fit changes nothing."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -97,7 +98,7 @@ class CommitteeEstimator(Predictor):
         if data.n_classes:
             self._class_cases = class_cases(data)
         self._keep_schema(data.schema, data.classes)
-        return self._keep_profile(data)
+        return self._keep_profile(data, held_out=held_out)
 
     @property
     def _class_totals(self) -> np.ndarray:

@@ -20,7 +20,7 @@ from dtlearn.data.folds import sample_weights
 from dtlearn.data.training import Training
 from dtlearn.engine.committees import bagged_trees
 from dtlearn.engine.grower import thread_pool
-from dtlearn.ensembles.bagging import out_of_bag, out_of_bag_link, shuffle_losses
+from dtlearn.ensembles.bagging import out_of_bag, out_of_bag_link, out_of_bag_votes, shuffle_losses
 from dtlearn.ensembles.boosting import Round, boost, trial_link
 from dtlearn.ensembles.committee import Committee, mean_loss
 from dtlearn.estimators.base import FLAG, Allowed, draw_seeds, one_of
@@ -30,6 +30,7 @@ from dtlearn.estimators.presets import C50Classifier, CARTClassifier, CARTRegres
 from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.io.saving import Part, value_part
 from dtlearn.model.progress import with_progress
+from dtlearn.model.record import Tried
 from dtlearn.model.tree import Tree
 from dtlearn.splits.many_values import pool_categories
 
@@ -46,6 +47,7 @@ class Bagging(CommitteeEstimator):
     oob_score: bool = False
     oob_importance: bool = False
 
+    _counts_tell_scores = True
     _allowed: ClassVar[dict[str, Allowed]] = CommitteeEstimator._allowed | {"oob_score": FLAG, "oob_importance": FLAG}
     _saved: ClassVar[dict[str, Part]] = CommitteeEstimator._saved | {
         "oob_score_": value_part(float, optional=True),
@@ -69,18 +71,14 @@ class Bagging(CommitteeEstimator):
         trees = bagged_trees(learner, table, criterion, sample_weights, seeds, self.n_jobs)
         trees = with_progress(trees, len(seeds), "tree", self.progress)
         committee = Committee(tuple(trees), np.ones(len(seeds)), getattr(self, "voting", "soft"), criterion)
-        enough_out_of_bag = len(seeds) >= 20 and not data.divisible
-        if getattr(self, "calibrate", False) and can_calibrate(member, data) and enough_out_of_bag:
-            committee = replace(committee, link=out_of_bag_link(committee, data, seeds))
+        unseen = None if data.divisible else out_of_bag_votes(committee, data, seeds)
+        if unseen and getattr(self, "calibrate", False) and can_calibrate(member, data) and len(seeds) >= 20:
+            committee = replace(committee, link=out_of_bag_link(unseen, data))
         results = self._out_of_bag(committee, data, seeds) if self.oob_score else {}
         if self.oob_importance:
             added = pd.Series(shuffle_losses(committee, data, seeds), data.schema.names, name=criterion.loss_name)
             results["oob_importance_"] = added.sort_values(ascending=False, kind="stable")
-        return self._adopt(data, committee, **results)
-
-    def _counts_tell_scores(self, missing: np.ndarray) -> bool:
-        """Those of each member. The committee's own scores of rows that it has learnt by heart would mislead."""
-        return True
+        return self._adopt(data, committee, unseen and unseen._replace(values=committee.link(unseen.values)), **results)
 
     def _out_of_bag(self, committee: Committee, data: Training, seeds: np.ndarray) -> dict[str, Any]:
         (values, losses), criterion = out_of_bag(committee, data, seeds), committee.criterion
@@ -213,12 +211,15 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
             return with_progress(self._boost(member, rows), self.n_estimators, "tree", self.progress)
 
         committee, table = self._gather(member, data, rounds_on(data))
+        held_out = None
         repeats = self.n_estimators > 1 and (data.originals != np.arange(len(data.y))).any()  # easily learnt by heart
         if self.calibrate and can_calibrate(member, data) and (len(committee.trees) > 1 or repeats):
             seed = int(draw_seeds(self.random_state, 1)[0])
-            link = trial_link(lambda rows: self._gather(member, rows, rounds_on(rows))[0], committee, data, seed)
+            link, held_out = trial_link(
+                lambda rows: self._gather(member, rows, rounds_on(rows))[0], committee, data, seed
+            )
             committee = replace(committee, link=link)
-        return self._adopt_history(data, committee, table)
+        return self._adopt_history(data, committee, table, held_out)
 
     def _gather(self, member: TreeEstimator, data: Training, rounds: Iterable[Round]) -> tuple[Committee, pd.DataFrame]:
         """The committee of these rounds, and a line on each of them."""
@@ -233,11 +234,13 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
         criterion = replace(member._criterion(data), class_weight=None)
         return Committee(tuple(trees), table["vote"].to_numpy()[: len(trees)].copy(), voting, criterion), table
 
-    def _adopt_history(self, data: Training, committee: Committee, table: pd.DataFrame) -> Self:
+    def _adopt_history(
+        self, data: Training, committee: Committee, table: pd.DataFrame, held_out: Tried | None = None
+    ) -> Self:
         criterion = committee.criterion
         losses = curve([mean_loss(values, data, criterion) for values in committee.stages(data.X)], criterion.loss_name)
         table.insert(len(table.columns) - 1, "committee_error" if criterion.costs is None else "committee_cost", losses)
-        return self._adopt(data, committee, _rounds=table)
+        return self._adopt(data, committee, held_out, _rounds=table)
 
     def _own_curves(self) -> dict[str, pd.Series]:
         return {"training": self._rounds.iloc[:, -2]} if hasattr(self, "_rounds") else {}

@@ -74,7 +74,9 @@ STRENGTHS = np.array([1.0, 3, 10, 30, 100, 300, 1000])
 class CompactFit(Learned):
     strength: float = 0.0
     sizes: pd.DataFrame | None = None
-    held_out: list[tuple[Tree, Training]] = field(default_factory=list)  # each fold's tree of the chosen size
+
+    def values_of(self, tree: Tree) -> np.ndarray:
+        return shrunk_values(tree, self.strength)
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,7 @@ class CompactTree(SingleTree):
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
         learner, criterion = self._learner(data), self._criterion(data)
         [found] = learner.learn(learner.rank(data, criterion), criterion, seeds=draw_seeds(self.random_state, 1))
-        return self._adopt(data, found)._keep_profile(data)
+        return self._adopt(data, found)._keep_profile(data, held_out=found.tried())
 
     @property
     def _criterion_kind(self) -> Callable[..., Criterion]:
@@ -193,9 +195,6 @@ class CompactTree(SingleTree):
         strength = vars(self).get("shrinkage_") or 10 * data.cases_per_row
         found = CompactFit(tree, tree, strength=strength, held_out=[(tree, data)])
         return clone(self)._adopt(data, found)._keep_profile(data, warn=False)
-
-    def _counts_tell_scores(self, missing: np.ndarray) -> bool:
-        return True
 
     def _check_loaded(self) -> None:
         require(self.tree_.own_values is not None and self._unit > 0, "its tree has no estimates")

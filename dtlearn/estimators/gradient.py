@@ -55,18 +55,27 @@ from dtlearn.io.saving import Part, value_part
 from dtlearn.model.bins import BYTE, Bins
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.progress import with_progress
+from dtlearn.model.record import Tried
 from dtlearn.splits.entropy import Entropy
 from dtlearn.splits.gini_and_variance import SquaredError
 from dtlearn.splits.many_values import pool_categories
 from dtlearn.splits.own_criterion import Poisson
 
-# %% ../../nbs/reference/estimators/gradient.ipynb #2018f6a7
+# %% ../../nbs/reference/estimators/gradient.ipynb #228f79df
 class BoostingFit(NamedTuple):
     committee: Committee
     rate: float
     n_leaves: int
     trial: Trial | None  # the held-out runs, if there were any
     curve: pd.Series | None
+    tilt: np.ndarray  # what the class weights multiply each row's weight by
+
+    def tried(self, data: Training) -> Tried | None:
+        """The held-out rows' predictions, under weights that no class has tilted."""
+        if self.trial is None:
+            return None
+        rows = self.trial.rows
+        return Tried(data.y[rows], self.trial.weight / self.tilt[rows], self.committee.link(self.trial.scores))
 
 # %% ../../nbs/reference/estimators/gradient.ipynb #997d433a
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -100,7 +109,7 @@ class GradientBoosting(CommitteeEstimator):
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)
         fit = self._learn(data)
         chosen = {"learning_rate_": fit.rate, "max_leaf_nodes_": fit.n_leaves, "validation_curve_": fit.curve}
-        return self._adopt(data, fit.committee, **chosen, **self._further_results(data, fit))
+        return self._adopt(data, fit.committee, fit.tried(data), **chosen, **self._further_results(data, fit))
 
     def _further_results(self, data: Training, fit: BoostingFit) -> dict[str, object]:
         return {}
@@ -140,7 +149,9 @@ class GradientBoosting(CommitteeEstimator):
             trees = [grown.tree(bins, values) for grown, values in run]
         trees[0] = replace(trees[0], own_values=trees[0].value + baseline)
         committee = Committee(tuple(trees), np.ones(n_trees), "sum", criterion.unweighted, loss.link)
-        return BoostingFit(committee, rate, int(n_leaves), trial, trial and curve(trial.losses, loss.name))
+        return BoostingFit(
+            committee, rate, int(n_leaves), trial, trial and curve(trial.losses, loss.name), weight / data.weight
+        )
 
     def _counted(self, each_tree: Iterator[Any], most: int) -> Iterator[Any]:
         return with_progress(islice(each_tree, most), most, "tree", self.progress)

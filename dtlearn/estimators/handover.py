@@ -90,6 +90,8 @@ def with_schema(model: Any, schema: Schema, recoding: Recoding) -> Any:
     parts = {part for part in vars(model).values() if tested and isinstance(part, Decider)}
     new = {id(part): recoded(part, tested) for part in parts}
     vars(model).update({name: new[id(part)] for name, part in vars(model).items() if id(part) in new}, schema_=schema)
+    if profile := vars(model).get("_profile"):
+        model._profile = profile.recoded(recoding)
     if members := members_of(model):
         model.estimators_ = {name: with_schema(member, schema, recoding) for name, member in members.items()}
         for member in model.estimators_.values():

@@ -24,20 +24,38 @@ from dtlearn.data.columns import plain
 from dtlearn.data.leaks import warn_of_leaks
 from dtlearn.data.rows import RowKind
 from dtlearn.data.schema import Mapper, Schema, is_distributed, row_as_table
+from dtlearn.data.screening import MANY
 from dtlearn.data.target import ClassTarget, NumberTarget, RateTarget, Target, class_positions
-from dtlearn.data.training import ONE_CASE, Training, as_target, labelled_rows, prepare, prepare_again, prepare_like
+from dtlearn.data.training import (
+    ONE_CASE,
+    AnyTraining,
+    Training,
+    as_target,
+    labelled_rows,
+    prepare,
+    prepare_again,
+    prepare_like,
+)
 from dtlearn.decisions.costs import position_of
 from dtlearn.decisions.monotone import warn_of_unnamed_class, with_ordered_flags
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
-from dtlearn.estimators.handover import with_categories_of
+from dtlearn.estimators.handover import named_categories, with_categories_of
 from dtlearn.explain.counterfactual import read_limits
 from dtlearn.explain.explanation import Explanation, explain_row
 from dtlearn.io.sql import model_sql
 from dtlearn.model.criterion import CutOff
 from dtlearn.model.pooled import PooledSchema, unpooled_rules, unpooled_tree
-from dtlearn.model.profile import SAMPLE, SCORED, Profile, summarise_scores, take_profile, warn_of_empty_columns
+from dtlearn.model.profile import (
+    SAMPLE,
+    Profile,
+    profile_columns,
+    unpooled_sample,
+    warn_of_empty_columns,
+    with_performance,
+)
 from dtlearn.model.rates import choose_event
+from dtlearn.model.record import Tried
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import Tree
 from dtlearn.model.usage import column_usage, leading_columns
@@ -61,6 +79,7 @@ def unpooled(part: Fitted, pools: dict[int, np.ndarray]) -> Fitted:
 # %% ../../nbs/reference/estimators/predictor.ipynb #21f55025
 class Predictor(Estimator):
     _takes_dask: ClassVar[bool] = False
+    _counts_tell_scores: ClassVar[bool] = False  # the leaves' counts can stand in for the scores that old files lack
     _profile: Profile | None = None
     _rows: RowKind = ONE_CASE
     _threshold: tuple[Any, float] | None = None  # of a classifier
@@ -137,20 +156,14 @@ class Predictor(Estimator):
         changed = {part: change(part) for part in set(parts.values())}
         self.__dict__ |= {name: changed[part] for name, part in parts.items()}
 
-    def _counts_tell_scores(self, missing: np.ndarray) -> bool:
-        """Whether the leaves' counts show how the training rows, with these shares of missing values, are scored."""
-        return False
-
-    def _keep_profile(self, data: Any, warn: bool = True) -> Self:
+    def _keep_profile(self, data: AnyTraining, warn: bool = True, held_out: Tried | None = None) -> Self:
         """Sum up the rows that the model has just been fitted to, and warn of a column that gives the target away."""
-        sample = data.sample(SAMPLE)
-        if isinstance(sample.schema, PooledSchema):
-            sample = sample.schema.examples(sample)
-        profile = take_profile(sample, data.cases)
-        if not self._counts_tell_scores(profile.missing):
-            scored = sample.sample(SCORED)
-            profile = replace(profile, scores=summarise_scores(self._values(scored.X), scored.weight))
-        self._profile = profile
+        part, sizes = self._predictor, self.schema_.n_unordered
+        rows = unpooled_sample(data)
+        sample = rows.sample(SAMPLE)
+        long_lists = [j for j in np.flatnonzero(sizes > MANY).tolist() if j not in self.schema_.unread]
+        profile = profile_columns(part, data, sample, {j: named_categories([part], j, sizes[j]) for j in long_lists})
+        self._profile = with_performance(profile, part, part.criterion, self._values, rows, held_out)
         self._rows = data.row_kind
         warn_of_leaks(sample, leading_columns(self._predictor) if warn else ())
         if warn and self._event is not None:

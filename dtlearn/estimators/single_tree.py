@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 # %% ../../nbs/reference/estimators/single_tree.ipynb #0d1bd652
 class SingleTree(Predictor):
+    _counts_tell_scores = True
     tree_: Tree
 
     _saved: ClassVar[dict[str, Part]] = {"tree_": TREE}

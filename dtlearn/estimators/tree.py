@@ -33,7 +33,6 @@ from dtlearn.io.parts import require
 from dtlearn.io.saving import GROWN, Part, records_part, value_part
 from dtlearn.model.conditions import branch_conditions
 from dtlearn.model.criterion import Criterion
-from dtlearn.model.profile import blends_often
 from dtlearn.model.tree import Tree
 from dtlearn.pruning.cost_complexity import pruning_path
 from dtlearn.pruning.hold_out import DECISION, VERDICTS
@@ -135,7 +134,7 @@ class TreeEstimator(SingleTree):
         if self._may_have_slivers and np.isnan(data.X).any():
             learned.tree = without_slivers(learned.tree, min(data.lightest, 1))
         self._warn_if_silent(learned.tree)
-        return self._adopt(data.schema, data.classes, learned)._keep_profile(data)
+        return self._adopt(data.schema, data.classes, learned)._keep_profile(data, held_out=learned.tried())
 
     def _fit_on_cluster(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, weights_are_counts: bool | None, X_val: Any, y_val: Any
@@ -159,9 +158,6 @@ class TreeEstimator(SingleTree):
         """An unpruned tree of classes, grown until its leaves are pure, never gets there if rows are shared."""
         unlimited = self.pruning is None and self.max_depth is None and self.max_leaf_nodes is None
         return unlimited and self.missing == "fractional" and is_classifier(self)
-
-    def _counts_tell_scores(self, missing: np.ndarray) -> bool:
-        return not blends_often(self.tree_, missing)
 
     def _warn_if_silent(self, tree: Tree) -> None:
         """Counting errors finds nothing to do where no group has the rare class as its majority."""

@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/7_practice/06_monitoring.ipynb #2d1030b4
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtrc, kl_div
 
 # %% ../../nbs/7_practice/06_monitoring.ipynb #fa952287
 def psi_terms(before: np.ndarray, now: np.ndarray, rows: float) -> np.ndarray:
@@ -15,18 +15,26 @@ def psi_terms(before: np.ndarray, now: np.ndarray, rows: float) -> np.ndarray:
     p, q = ((shares * rows + 0.5) / (rows + 0.5 * len(shares)) for shares in (before, now))
     return (q - p) * np.log(q / p)
 
+# %% ../../nbs/7_practice/06_monitoring.ipynb #5707789e
+def surprise(before: np.ndarray, now: np.ndarray, old_rows: float, new_rows: float) -> np.ndarray:
+    """G for each pair of shares."""
+    common = (before * old_rows + now * new_rows) / (old_rows + new_rows)
+    common = common.clip(1e-15, 1 - 1e-15)
+    total = np.zeros(len(common))
+    for share, rows in (before, old_rows), (now, new_rows):
+        share = (share - np.clip(share - common, -0.5 / rows, 0.5 / rows)).clip(0, 1)
+        total += 2 * rows * (kl_div(share, common) + kl_div(1 - share, 1 - common))
+    return total.clip(0)
+
 # %% ../../nbs/7_practice/06_monitoring.ipynb #1d7e1b20
 VERDICTS = STABLE, WATCH, ACT = "stable", "watch", "act"
 PSI_LIMITS = 0.1, 0.25
+LUCK = 0.01
 
 
-def by_luck(noise: float, groups: int = 2, tries: int = 1) -> float:
-    """The PSI that luck exceeds once in a thousand batches, if each batch gives it so many tries."""
-    return float(noise * chdtri(max(groups - 1, 1), 0.001 / tries))
-
-
-def judge(change: float, luck: float, limits: tuple[float, float]) -> str:
-    return VERDICTS[sum(change >= limit for limit in limits)] if change > luck else STABLE
+def judge(size: float, limits: tuple[float, float]) -> str:
+    """The verdict on a change that luck does not explain."""
+    return VERDICTS[sum(size >= limit for limit in limits)]
 
 # %% ../../nbs/7_practice/06_monitoring.ipynb #03becd03
 def band_edges(scores: np.ndarray, shares: np.ndarray, bands: int = 10) -> np.ndarray:
@@ -39,7 +47,22 @@ def band_edges(scores: np.ndarray, shares: np.ndarray, bands: int = 10) -> np.nd
     return (values[cuts] + values[cuts + 1]) / 2
 
 # %% ../../nbs/7_practice/06_monitoring.ipynb #8ce6e60d
-def calibration_slope(expected: np.ndarray, observed: np.ndarray, shares: np.ndarray) -> float:
-    """For rows or groups with these shares. Each may have several scores, as one for each class."""
-    apart = expected - shares @ expected
-    return float(np.sum(shares @ (apart * observed)) / np.sum(shares @ apart**2))
+def repaired(band: np.ndarray, before: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some rows, and a new band for each, that bring the bands' shares back to what they were."""
+    rng = np.random.default_rng(0)
+    lack = (before - now).clip(0)
+    if not lack.any():
+        return np.arange(0), np.arange(0)
+    moved = np.flatnonzero(rng.random(len(band)) * now[band] > before[band])
+    return moved, rng.choice(len(lack), len(moved), p=lack / lack.sum())
+
+# %% ../../nbs/7_practice/06_monitoring.ipynb #ee38294b
+def chance_of_count(observed: float, expected: float) -> float:
+    """Of a count of events so far from the expected one, on either side."""
+    observed -= np.clip(observed - expected, -0.5, 0.5)
+    return float(chdtrc(1, max(2 * kl_div(observed, expected), 0)))
+
+# %% ../../nbs/7_practice/06_monitoring.ipynb #308aa6a6
+def jackknife_error(without_each: np.ndarray) -> np.ndarray:
+    """From [part, measure] values, each computed without that part."""
+    return without_each.std(axis=0) * np.sqrt(len(without_each) - 1)

@@ -64,6 +64,7 @@ class Section(NamedTuple):
     table: pd.DataFrame | None
     chart: tuple[ArrayLike, ArrayLike, str, str] | None = None  # x, y and their names, to set against the diagonal
     terms: tuple[tuple[str, str], ...] = ()  # words of the table, and what they mean
+    pictures: tuple[tuple[str, str], ...] = ()  # a caption and a drawing; a page shows them, and text does not
 
     @property
     def shown(self) -> pd.DataFrame:
@@ -96,7 +97,7 @@ class Printable:
     def to_text(self) -> str:
         """Plain text, for a terminal or a log."""
         parts = [textwrap.fill(self.title, 100)]
-        for title, note, table, _, terms in self._sections():
+        for title, note, table, _, terms, _ in self._sections():
             lines = [title, "-" * len(title), textwrap.fill(note, 100)]
             if table is not None:
                 spaced = flat_header(table).map(" {}".format).rename(columns=" {}".format)

@@ -5,34 +5,111 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/reference/io/profiles.ipynb #ea3e50ec
+# %% ../../nbs/reference/io/profiles.ipynb #8f084121
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from dtlearn.io.parts import HUGE, PartReader, read_amounts, read_numbers, require
 from dtlearn.io.saving import Part
-from dtlearn.model.profile import Profile, Scores
+from dtlearn.model.bands import Bands
+from dtlearn.model.profile import Links, Profile, Scores
+from dtlearn.model.record import LevelRecord, Record
+
+Saved = dict[str, Any]
+
+# %% ../../nbs/reference/io/profiles.ipynb #ea3e50ec
+def write_bands(j: int, bands: Bands) -> Saved:
+    fields = asdict(bands).items()
+    return {"column": j} | {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in fields}
 
 
-def write_profile(profile: Profile) -> dict[str, Any]:
-    scores = profile.scores and {"values": profile.scores.values.tolist(), "shares": profile.scores.shares.tolist()}
-    whole = profile.whole.astype(int).tolist()
-    return {"rows": profile.rows, "missing": profile.missing.tolist(), "whole": whole, "scores": scores}
+def write_profile(profile: Profile) -> Saved:
+    scores, links, record = profile.scores, profile.links, profile.record
+    return {
+        "rows": profile.rows,
+        "missing": profile.missing.tolist(),
+        "whole": profile.whole.astype(int).tolist(),
+        "scores": scores and {"values": scores.values.tolist(), "shares": scores.shares.tolist()},
+        "bands": [write_bands(j, bands) for j, bands in profile.bands.items()],
+        "links": links and {"columns": links.columns, "correlations": links.correlations.ravel().tolist()},
+        "record": record and asdict(record) | {"levels": np.array(record.levels).ravel().tolist()},
+    } | {name: getattr(profile, name) for name in ("group_size", "likeness", "weighted", "target_name")}
+
+# %% ../../nbs/reference/io/profiles.ipynb #800819cf
+def read_figure(saved: Saved, name: str, low: float, high: float = HUGE) -> float:
+    figure = float(read_numbers(saved[name], float, name, ()))
+    require(low <= figure <= high, f"the profile's {name} is out of range")
+    return figure
 
 
-def read_scores(reader: PartReader, saved: dict[str, Any]) -> Scores:
+def read_finite(saved: Any, what: str) -> np.ndarray:
+    numbers = read_numbers(saved, float, what)
+    require(np.isfinite(numbers), f"the profile's {what} must be finite")
+    return numbers
+
+
+def read_scores(reader: PartReader, saved: Saved) -> Scores:
     shares = read_amounts(saved["shares"], "shares", (len(saved["values"]),))
     values = read_numbers(saved["values"], float, "scores", (len(shares), max(reader.n_classes, 1)))
     require(abs(shares.sum() - 1) < 1e-6 and (np.abs(values) < HUGE).all(), "the profile's scores are out of range")
     return Scores(values, shares)
 
 
-def read_profile(reader: PartReader, saved: dict[str, Any]) -> Profile:
+def read_bands(reader: PartReader, saved: Saved) -> Bands:
+    require(saved["column"] in range(len(reader.levels)), "the profile names a column that is out of range")
+    shares = read_amounts(saved["shares"], "shares", (len(saved["shares"]),))
+    rows, likeness = read_figure(saved, "rows", 1e-9), read_figure(saved, "likeness", 0, 1)
+    bands = Bands(
+        read_finite(saved["cuts"], "cuts"), read_finite(saved["peaks"], "peaks"), None, shares, rows, likeness
+    )
+    require(len(shares) >= 3 and abs(shares.sum() - 1) < 1e-6, "the shares of a column's bands do not sum to 1")
+    if saved["of_category"] is None:
+        require(len(shares) == len(bands.edges) + 3, "a column's bands do not match its cuts")
+        return bands
+    of_category = read_numbers(saved["of_category"], np.int64, "of_category", (reader.levels[saved["column"]],))
+    require((of_category >= -1) & (of_category < len(shares) - 2), "a category's band is out of range")
+    return replace(bands, of_category=of_category)
+
+# %% ../../nbs/reference/io/profiles.ipynb #10112231
+def read_links(saved: Saved, bands: dict[int, Bands]) -> Links:
+    columns = read_numbers(saved["columns"], np.int64, "columns").tolist()
+    found = read_finite(saved["correlations"], "correlations").reshape(len(columns), len(columns))
+    require(set(columns) <= set(bands) and (np.abs(found) <= 1).all(), "the profile's links are out of range")
+    return Links(columns, found)
+
+
+def read_record(saved: Saved) -> Record:
+    measures = dict(
+        zip(saved["measures"], read_finite([*saved["measures"].values()], "measures").tolist(), strict=True)
+    )
+    levels = tuple(map(LevelRecord._make, read_finite(saved["levels"], "levels").reshape(-1, 4).tolist()))
+    trust, rows = read_figure(saved, "trust", 0, 1), read_figure(saved, "rows", 1e-9)
+    return Record(bool(saved["held_out"]), trust, rows, measures, levels)
+
+
+FORMAT_2: Saved = {"bands": [], "links": None, "record": None, "group_size": 1, "likeness": 0, "weighted": False}
+
+
+def read_profile(reader: PartReader, saved: Saved) -> Profile:
+    saved = FORMAT_2 | saved
     missing, whole = (read_amounts(saved[name], name, reader.levels.shape) for name in ("missing", "whole"))
-    rows = float(read_amounts(saved["rows"], "rows", ()))
-    require(rows > 0 and (missing <= 1).all(), "the profile's counts are out of range")
-    return Profile(rows, missing, whole > 0, None if saved["scores"] is None else read_scores(reader, saved["scores"]))
+    require(missing <= 1, "the profile's counts are out of range")
+    bands = {int(one["column"]): read_bands(reader, one) for one in saved["bands"]}
+    return Profile(
+        rows=read_figure(saved, "rows", 1e-9),
+        missing=missing,
+        whole=whole > 0,
+        scores=None if saved["scores"] is None else read_scores(reader, saved["scores"]),
+        bands=bands,
+        links=None if saved["links"] is None else read_links(saved["links"], bands),
+        record=None if saved["record"] is None else read_record(saved["record"]),
+        group_size=read_figure(saved, "group_size", 1),
+        likeness=read_figure(saved, "likeness", 0, 1),
+        weighted=bool(saved["weighted"]),
+        target_name=str(saved["target_name"]) if saved.get("target_name") else None,
+    )
 
 
 PROFILE = Part(write_profile, read_profile, optional=True)

@@ -22,6 +22,7 @@ from dtlearn.model.tree import CATEGORY, Tree, offsets
 class PooledSchema(Schema):
     original: Schema
     pools: dict[int, np.ndarray] = field(compare=False)  # by column: each category's pool
+    missing: dict[int, float] = field(compare=False, default_factory=dict)  # their shares, before any row lost its pool
 
     @classmethod
     def of(cls, schema: Schema, pools: dict[int, np.ndarray]) -> "PooledSchema":

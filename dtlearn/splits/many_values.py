@@ -203,9 +203,15 @@ def find_poolings(data: AnyTraining, trusted: int = TRUSTED) -> dict[int, Poolin
     return poolings
 
 
+def missing_cases(columns: list[int], rows: Training) -> np.ndarray:
+    return rows.weight @ np.isnan(rows.X[:, columns])
+
+
 def pool_categories(data: Data, trusted: int = TRUSTED) -> Data:
     """The rows as every learner sees them."""
     if not (poolings := find_poolings(data, trusted)):
         return data
     schema = PooledSchema.of(data.schema, {j: pooling.final for j, pooling in poolings.items()})
+    missing = data.total(partial(missing_cases, list(poolings))) / data.cases
+    schema = replace(schema, missing=dict(zip(poolings, missing.tolist(), strict=True)))
     return data.recoded(schema, list(poolings), partial(pools_of_rows, poolings))

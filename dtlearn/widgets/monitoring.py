@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dtlearn.evaluation.monitor import monitor
+from dtlearn.evaluation.monitor import draw_shares, monitor
 from dtlearn.model.usage import column_usage
-from dtlearn.views.charts import GREY, bars, colour
 from dtlearn.widgets.base import Widget, menu, slider
 
 # %% ../../nbs/reference/widgets/monitoring.ipynb #bab24f10
@@ -34,11 +33,8 @@ def drift(model: Any, X: Any) -> Widget:
         result = monitor(model, batch)
         words = [result.title, *result.findings["finding"]]
         words += [] if is_number or times == 1 else ["Only a column of numbers can be multiplied."]
-        shares = result.leaves[["before", "now"]].fillna(0).to_numpy().ravel()
-        labels = [label for conditions in result.leaves["conditions"] for label in (conditions, "")]
-        split = shares[:, None] * np.tile(np.eye(2), (len(result.leaves), 1))
-        notes = [f"{share:.0%}" for share in shares]
-        return [*words, bars(labels, split, notes, ["training", "now"], fills=[GREY, colour(0)], most=1, length=300)]
+        moved = result._moved.get(schema.spellings[column], result.scores)
+        return [*words, draw_shares(moved, "training")]
 
     first, later = max(tested, key=model.feature_importances_.__getitem__), {"continuous_update": False}
     return Widget(

@@ -9,7 +9,7 @@ __all__ = []
 import pandas as pd
 
 from dtlearn.data.columns import distinct
-from dtlearn.data.target.base import Measure, Ranking, Tables, Target, as_numbers
+from dtlearn.data.target.base import Level, Measure, Ranking, Tables, Target, as_numbers
 from dtlearn.data.target.classes import MAX_CLASSES, ClassTarget, class_positions, has_fractions, learn_classes
 from dtlearn.data.target.numbers import NumberTarget, QuantileTarget, RateTarget
 

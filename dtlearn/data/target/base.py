@@ -9,7 +9,7 @@ __all__ = []
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,15 @@ class Measure(NamedTuple):
     sign: int  # 1 if higher is better, -1 if lower is, and 0 if it cannot rank models
     meaning: str
     pooled: bool = True  # False for a measure of order: the scores of different folds' models do not make one ranking
+
+
+class Level(NamedTuple):
+    """A mean that predictions claim to know, which monitoring checks."""
+
+    name: str
+    kind: Literal["share", "events", "amount"]  # of the rows; for each unit of weight; or any other number
+    observed: np.ndarray  # for each row
+    expected: np.ndarray
 
 
 class Ranking(NamedTuple):
@@ -102,6 +111,23 @@ class Target(ABC):
         """Those that a summary quotes: the aim, any measure of order, and the loss."""
         of_order = [name for name, measure in self.measures.items() if not measure.pooled]
         return list(dict.fromkeys([self.aim, *of_order, self.loss]))
+
+    @property
+    def watched_measures(self) -> list[str]:
+        """Those by which monitoring judges: any measure of order, and the loss. No cut-off changes them."""
+        return [name for name, measure in self.measures.items() if not measure.pooled or name == self.loss]
+
+    def levels(self, scored: Scored) -> list[Level]:
+        """What monitoring sets against the outcomes. With classes, there is one for each."""
+        return []
+
+    def is_unknown(self, y: np.ndarray) -> np.ndarray:
+        """The coded rows whose label training never saw."""
+        return np.zeros(len(y), dtype=bool)
+
+    def scored(self, y: np.ndarray, decided: np.ndarray, values: np.ndarray, weight: np.ndarray) -> Scored:
+        """As `score`, from the values that one of our models gives and its decisions."""
+        return Scored(y, decided, None, weight)
 
     def score(self, model: Any, X: Any, y: np.ndarray, weight: np.ndarray) -> Scored:
         """A fitted model's answers beside the coded truth."""

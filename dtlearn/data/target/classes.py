@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data import measures
-from dtlearn.data.columns import format_amount, in_order
+from dtlearn.data.columns import format_amount, in_order, spell
 from dtlearn.data.measures import Scored
 from dtlearn.data.messages import listed, percent
-from dtlearn.data.target.base import Captions, Measure, Ranking, Tables, Target, ranking_captions
+from dtlearn.data.target.base import Captions, Level, Measure, Ranking, Tables, Target, ranking_captions
 
 # %% ../../../nbs/reference/data/target/classes.ipynb #4e79f3f6
 MAX_CLASSES = 1000
@@ -110,6 +110,17 @@ class ClassTarget(Target):
     @property
     def loss(self) -> str:
         return "log loss"
+
+    def levels(self, scored: Scored) -> list[Level]:
+        assert scored.probabilities is not None
+        each = zip(spell(self.classes), 1.0 * self.outcomes(scored.actual).T, scored.probabilities.T, strict=True)
+        return [Level(f"rate of {label}", "share", observed, expected) for label, observed, expected in each]
+
+    def is_unknown(self, y: np.ndarray) -> np.ndarray:
+        return y < 0
+
+    def scored(self, y: np.ndarray, decided: np.ndarray, values: np.ndarray, weight: np.ndarray) -> Scored:
+        return Scored(y.astype(np.int64), decided, values, weight)
 
     def score(self, model: Any, X: Any, y: np.ndarray, weight: np.ndarray) -> Scored:
         predicted = self.code(pd.Series(model.predict(X))).astype(np.int64)

@@ -18,7 +18,7 @@ from dtlearn.data import measures
 from dtlearn.data.columns import format_amount
 from dtlearn.data.measures import Scored
 from dtlearn.data.messages import percent
-from dtlearn.data.target.base import Captions, Measure, Ranking, Tables, Target, as_numbers, ranking_captions
+from dtlearn.data.target.base import Captions, Level, Measure, Ranking, Tables, Target, as_numbers, ranking_captions
 from dtlearn.data.types import TableLike
 
 # %% ../../../nbs/reference/data/target/numbers.ipynb #cef828d4
@@ -69,6 +69,9 @@ class NumberTarget(Target):
 
     def measure(self, scored: Scored) -> dict[str, float]:
         return measures.number_measures(scored)
+
+    def levels(self, scored: Scored) -> list[Level]:
+        return [Level("mean outcome", "amount", scored.actual, scored.predicted)]
 
     def ranking(self, held: Scored) -> Ranking | None:
         adds_up = held.actual.min() >= 0 and held.actual.any()
@@ -129,6 +132,9 @@ class RateTarget(NumberTarget):
         deviance = mean_tweedie_deviance(scored.actual, rate, sample_weight=scored.weight, power=self.power)
         return {"deviance": deviance} | super().measure(scored)
 
+    def levels(self, scored: Scored) -> list[Level]:
+        return [Level("rate", "events", scored.actual, scored.predicted)] if self.power == 1 else super().levels(scored)
+
     def how_good(self, own: pd.Series, baseline: pd.Series, tables: Tables) -> Iterator[str]:
         yield self.loss_in_words(own, baseline)
         lowest, highest = (format_amount(value, 3) for value in tables["calibration"]["observed"].iloc[[0, -1]])
@@ -175,6 +181,17 @@ class QuantileTarget(NumberTarget):
         each = np.maximum(self.q * error, (self.q - 1) * error), error <= 0
         loss, coverage = np.average(each, axis=1, weights=scored.weight)
         return {"pinball loss": loss, "coverage": coverage} | super().measure(scored)
+
+    def levels(self, scored: Scored) -> list[Level]:
+        """The smaller tail. Outcomes that all but equal their predictions count on whichever side suits the model."""
+        side, aim = ("above", 1 - self.q) if self.q >= 0.5 else ("below", self.q)
+        shares = scored.weight / scored.weight.sum()
+        excess = (scored.actual - scored.predicted) * (1 if side == "above" else -1)
+        tied = np.abs(excess) <= 0.01 * (shares @ np.abs(excess))
+        beyond = (excess > 0) & ~tied
+        part = np.clip((aim - shares @ beyond) / (shares @ tied or 1), 0, 1)
+        name = f"share of outcomes {side} their predictions"
+        return [Level(name, "share", beyond + part * tied, np.full(len(tied), aim))]
 
     def tables(self, held: Scored) -> Tables:
         return {name: table for name, table in super().tables(held).items() if name != "calibration"}

@@ -253,6 +253,7 @@ def monitor(
     """
     if not isinstance(model, Predictor):
         raise TypeError(f"monitor takes one of dtlearn's trees, rule models or committees, not {type(model).__name__}.")
+    model._require_fit()
     if reference is None and (y_reference is not None or sample_weight_reference is not None):
         raise ValueError("Pass reference too: y_reference and sample_weight_reference describe its rows.")
     now = compared = take_batch(model, "X", Given(X, y, sample_weight, groups), weights_are_counts)

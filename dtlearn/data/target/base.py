@@ -108,9 +108,9 @@ class Target(ABC):
 
     @property
     def chief_measures(self) -> list[str]:
-        """Those that a summary quotes: the aim, any measure of order, and the loss."""
+        """Those that a summary quotes: the aim, the first measure of order, and the loss."""
         of_order = [name for name, measure in self.measures.items() if not measure.pooled]
-        return list(dict.fromkeys([self.aim, *of_order, self.loss]))
+        return list(dict.fromkeys([self.aim, *of_order[:1], self.loss]))
 
     @property
     def watched_measures(self) -> list[str]:

@@ -2018,6 +2018,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                              'dtlearn/estimators/distillation.py'),
                                                  'dtlearn.estimators.distillation.Lesson.pools': ( 'reference/estimators/distillation.html#lesson.pools',
                                                                                                    'dtlearn/estimators/distillation.py'),
+                                                 'dtlearn.estimators.distillation.Lesson.record_of': ( 'reference/estimators/distillation.html#lesson.record_of',
+                                                                                                       'dtlearn/estimators/distillation.py'),
                                                  'dtlearn.estimators.distillation.Lesson.rivals_teacher': ( 'reference/estimators/distillation.html#lesson.rivals_teacher',
                                                                                                             'dtlearn/estimators/distillation.py'),
                                                  'dtlearn.estimators.distillation.Lesson.steps': ( 'reference/estimators/distillation.html#lesson.steps',

@@ -53,6 +53,7 @@ class CommitteeEstimator(Predictor):
     progress: bool = True
     random_state: Any = 0
 
+    _learns_by_heart: ClassVar[bool] = True
     _default_member: ClassVar[TreeEstimator]
     _allowed: ClassVar[dict[str, Allowed]] = {
         "n_estimators": whole(1),

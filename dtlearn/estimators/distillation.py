@@ -18,6 +18,7 @@ from dtlearn.ensembles.early_stopping import Trial
 from dtlearn.ensembles.gradient_boosting import Loss
 from dtlearn.model.bins import BYTE
 from dtlearn.model.pooled import PooledSchema, unpooled_tree
+from dtlearn.model.record import Tried
 from dtlearn.model.scorecard import Scale, Step, leaf, rounded_trees
 from dtlearn.model.tree import Tree, build_tree
 from dtlearn.splits.gini_and_variance import SquaredError
@@ -106,6 +107,14 @@ class Lesson:
         cases = lines_met((step.conditions for step in steps), real.X) @ real.weight
         seen = [step for step, n in zip(steps, cases, strict=True) if len(step.conditions) < 2 or n >= LEAST_CASES]
         return search.refit(seen, taught, ridge)
+
+    def record_of(self, card: Committee, original: Training) -> Tried | None:
+        """The card's own predictions or the teacher's held-out ones, whichever do worse. Both flatter it a little."""
+        if self.trial is None:
+            return None
+        rows, weight = original.take(self.trial.rows), self.trial.weight
+        both = total_votes(card.joined, rows.X, None), self.trial.scores
+        return Tried(rows.y, weight, card.link(max(both, key=lambda sums: weight @ self.loss.losses(rows.y, sums))))
 
     def as_targets(self, sums: Training) -> Training:
         return replace(sums, y=self.loss.link(sums.y[:, None])[:, -1])

@@ -80,6 +80,7 @@ def unpooled(part: Fitted, pools: dict[int, np.ndarray]) -> Fitted:
 class Predictor(Estimator):
     _takes_dask: ClassVar[bool] = False
     _counts_tell_scores: ClassVar[bool] = False  # the leaves' counts can stand in for the scores that old files lack
+    _learns_by_heart: ClassVar[bool] = False  # it scores its training rows unlike new ones, however many they are
     _profile: Profile | None = None
     _rows: RowKind = ONE_CASE
     _threshold: tuple[Any, float] | None = None  # of a classifier
@@ -163,7 +164,9 @@ class Predictor(Estimator):
         sample = rows.sample(SAMPLE)
         long_lists = [j for j in np.flatnonzero(sizes > MANY).tolist() if j not in self.schema_.unread]
         profile = profile_columns(part, data, sample, {j: named_categories([part], j, sizes[j]) for j in long_lists})
-        self._profile = with_performance(profile, part, part.criterion, self._values, rows, held_out)
+        self._profile = with_performance(
+            profile, part, part.criterion, self._values, rows, held_out, self._learns_by_heart
+        )
         self._rows = data.row_kind
         warn_of_leaks(sample, leading_columns(self._predictor) if warn else ())
         if warn and self._event is not None:

@@ -63,6 +63,7 @@ class Scorecard(CommitteeEstimator):
     }
     _saved: ClassVar[dict[str, Part]] = CommitteeEstimator._saved | {"_scale": Part(list, read_scale)}
 
+    _learns_by_heart = False
     _member = GradientBoosting._member
     estimators_ = GradientBoosting.estimators_
 
@@ -95,7 +96,7 @@ class Scorecard(CommitteeEstimator):
         trees = card_trees(lesson.steps(self.max_lines), scale, lesson, data)
         committee = replace(lesson.teacher, trees=trees, weights=np.ones(len(trees)))
         self._scale = scale
-        return self._adopt(data, committee)
+        return self._adopt(data, committee, lesson.record_of(committee, data))
 
     def _check_loaded(self) -> None:
         base, *others = trees = self.committee_.trees

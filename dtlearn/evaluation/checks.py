@@ -162,7 +162,7 @@ def check_scores(scale: ScoreScale, before: Baseline, now: Batch) -> Check:
     verdict, words = mean_shift(scale, before, old, new, rows)
     if not before.rough:
         verdict = worst(verdict, judge_shares(*shares, before.rows, rows, psi, PSI_LIMITS))
-    if len(gaps := np.abs(decided[1] - decided[0])) and (
+    if (gaps := np.abs(decided[1] - decided[0])).any() and (
         not before.rough or (before.record and before.record.held_out)
     ):
         k = gaps.argmax() if scale.event is None else scale.event

@@ -188,7 +188,7 @@ def has_class_weights(model: Predictor) -> bool:
 
 
 def learns_by_heart(model: Predictor, rows: float) -> bool:
-    return isinstance(model._predictor, Committee) or rows < ROWS_A_LEAF * count_leaves(model._predictor)
+    return model._learns_by_heart or rows < ROWS_A_LEAF * count_leaves(model._predictor)
 
 
 def counted_scores(model: Tree | Committee) -> Scores:

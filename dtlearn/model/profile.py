@@ -137,12 +137,12 @@ def profile_columns(model: Model, data: AnyTraining, sample: Training, named: Ma
 # %% ../../nbs/reference/model/profile.ipynb #4c34fb66
 def with_performance(
     profile: Profile, model: Model, criterion: Criterion, predict: Callable[[np.ndarray], np.ndarray], rows: Training,
-    held_out: Tried | None,
+    held_out: Tried | None, by_heart: bool,
 ) -> Profile:  # fmt: skip
     """The profile with the scores and the record. `rows` are training rows."""
-    is_committee, kind = not isinstance(model, Tree | Ruleset), rows.row_kind
-    scored = held_out if held_out and is_committee else Tried(rows.y, rows.weight, predict(rows.X))
-    scores = summarise_scores(scored.values, Cases(scored.weight, kind.counts), criterion, 0 if is_committee else 256)
+    kind = rows.row_kind
+    scored = held_out if held_out and by_heart else Tried(rows.y, rows.weight, predict(rows.X))
+    scores = summarise_scores(scored.values, Cases(scored.weight, kind.counts), criterion, 0 if by_heart else 256)
     tried = held_out or scored
     tried = tried._replace(weight=tried.weight * kind.scale)
     effect = design_effect(profile.likeness, profile.group_size)

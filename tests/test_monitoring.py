@@ -142,7 +142,9 @@ def test_a_model_without_a_held_out_score_says_so_and_takes_a_reference():
     worse = y.mask(y.index < 400, y[::-1].to_numpy())
     result = dt.monitor(model, X, worse, reference=old, y_reference=outcome)
     assert result.verdict == "act"
-    assert result.performance.loc["AUC", "before"] == pytest.approx(roc_auc_score(outcome, model.predict_proba(old)[:, 1]))
+    assert result.performance.loc["AUC", "before"] == pytest.approx(
+        roc_auc_score(outcome, model.predict_proba(old)[:, 1])
+    )
 
 
 @pytest.mark.parametrize("estimator", [dt.CompactTreeClassifier, dt.GradientBoostedTreesClassifier])
@@ -184,7 +186,11 @@ def test_outcomes_that_are_too_few():
 
 def test_unknown_labels_are_the_finding():
     model, (X, y) = fitted(dt.CompactTreeClassifier), loans(1)
-    for labels, name in (y.mask(y.index < 200, "pending"), "'pending'"), (y.replace("bad", "Bad"), "'Bad'"), (y == "bad", "True"):
+    for labels, name in (
+        (y.mask(y.index < 200, "pending"), "'pending'"),
+        (y.replace("bad", "Bad"), "'Bad'"),
+        (y == "bad", "True"),
+    ):
         result = dt.monitor(model, X, labels)
         assert result.title.startswith("Act: a large difference in the labels,") and name in said(result)
         assert "outcomes" not in verdicts(result)
@@ -363,7 +369,12 @@ def test_changes_that_the_psi_misses():
 
 
 def test_class_weights_are_no_drift():
-    for estimator in dt.CARTClassifier, dt.BaggedTreesClassifier, dt.BoostedTreesClassifier, dt.GradientBoostedTreesClassifier:
+    for estimator in (
+        dt.CARTClassifier,
+        dt.BaggedTreesClassifier,
+        dt.BoostedTreesClassifier,
+        dt.GradientBoostedTreesClassifier,
+    ):
         model = small(estimator, class_weight={"bad": 5}).fit(*loans(0))
         assert dt.monitor(model, *loans(1, 2000)).verdict == "stable"
     model = dt.CARTClassifier(class_weight={"bad": 5}).fit(*loans(0, 3000))
@@ -461,7 +472,9 @@ def test_the_command(run):  # noqa: F811
     run("fit old.csv -t risk -a compact --folds 0 -o m.json")
     assert run("monitor m.json new.csv") == (f"{dt.monitor(dt.load('m.json'), new)}\n", "")
     out = run("monitor m.json new.csv -t Risk --weight w --reference old.csv --report r.html", 3)[0]
-    assert out.startswith("Act: a large difference in the outcomes") and "against the reference rows" in " ".join(out.split())
+    assert out.startswith("Act: a large difference in the outcomes") and "against the reference rows" in " ".join(
+        out.split()
+    )
     new.assign(debt=0, risk=["pending", 1] * 300).to_csv("broken.csv", index=False)
     found = json.loads(run("monitor m.json broken.csv -t risk --threshold 1 0.2 --json --report r.html", 3)[0])
     assert found["verdict"] == "act" and found["findings"][0]["column"] == found["columns"][0]["column"] == "debt"

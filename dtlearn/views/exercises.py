@@ -63,7 +63,7 @@ def hint_for(error: Exception, hint: str) -> str:
 
 # %% ../../nbs/reference/views/exercises.ipynb #501dd5f0
 def check(function: Callable[..., object], *cases: tuple[str, tuple[object, ...], object, str]) -> None:
-    """Each case is (its name, the arguments, the expected result, a hint). The function gets copies of the arguments."""
+    """Each case is (its name, the arguments, the expected result, a hint). The arguments are copied for each call."""
     who = "your code" if function.__name__ == "<lambda>" else function.__name__
     for name, arguments, expected, hint in cases:
         try:

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 import dtlearn as dt
 from dtlearn.cli.commands import main
 from dtlearn.views.layout import lay_out
-from dtlearn.views.paper import ROOM, parts_of
+from dtlearn.views.paper import PRINTABLE, parts_of
 
 COSTS = {("bad", "good"): 5}
 X, y = dt.datasets.load_german_credit()
@@ -60,7 +60,9 @@ def test_the_parts_hold_every_branch_once_and_fit_the_paper(name):
     for k, part in enumerate(parts):
         assert k == 0 or any(min(part.cards) in earlier.cards for earlier in parts[:k])
         assert not overlapping([(c.x, c.y - c.caption, c.x + c.width, c.y + c.height) for c in part.cards.values()])
-        assert all(c.x + c.width <= ROOM[0] and c.y + c.height - part.top <= ROOM[1] for c in part.cards.values())
+        assert all(
+            c.x + c.width <= PRINTABLE[0] and c.y + c.height - part.top <= PRINTABLE[1] for c in part.cards.values()
+        )
 
 
 def test_the_opening_tells_the_truth(write):

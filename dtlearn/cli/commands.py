@@ -82,7 +82,7 @@ def read_costs(triples: list[list[str]], y: pd.Series) -> dict[tuple[Hashable, .
     return {tuple(find_class(name, classes, "--cost") for name in pair): literal(cost) for *pair, cost in triples}
 
 
-def with_threshold(model: Any, options: argparse.Namespace, labels: Any) -> Any:
+def with_threshold(model: Predictor, options: argparse.Namespace, labels: Any) -> Any:
     """The model under the cut-off of `--threshold`, if that is given."""
     if not options.threshold:
         return model
@@ -125,8 +125,8 @@ def make_model(name: str, options: argparse.Namespace, y: pd.Series, regression:
     return with_threshold(model, options, y)
 
 # %% ../../nbs/reference/cli/commands.ipynb #f2e192ea
-COMMON = 0.8  # a class with this share of the cases makes the others rare
-FEW_ROWS = 50  # too few for a compact tree's cross-validation
+MAJORITY = 0.8  # a class with this share of the cases makes the others rare
+FEWEST_FOR_COMPACT = 50  # too few for a compact tree's cross-validation
 
 
 def may_choose_compact(options: argparse.Namespace, regression: bool) -> bool:
@@ -139,7 +139,11 @@ def reason_for_compact(y: pd.Series, weight: pd.Series | None, options: argparse
     if only_compact := {name for name, _ in options.set} - dt.C50Classifier().get_params().keys():
         return f"C5.0 has no {listed(sorted(only_compact), 'or')}"
     cases = y.value_counts() if weight is None else pd.to_numeric(weight, errors="coerce").groupby(y).sum()
-    if len(cases) > 1 and cases.max() >= COMMON * cases.sum() > 0 and (len(y) >= FEW_ROWS or weight is not None):
+    if (
+        len(cases) > 1
+        and cases.max() >= MAJORITY * cases.sum() > 0
+        and (len(y) >= FEWEST_FOR_COMPACT or weight is not None)
+    ):
         return f"{percent(cases.max() / cases.sum())} of the cases are {cases.idxmax()}, so the rest are rare"
     return ""
 
@@ -163,7 +167,9 @@ def fitted_model(
     return model
 
 # %% ../../nbs/reference/cli/commands.ipynb #1216def7
-def judge(model: Predictor, X: pd.DataFrame, y: pd.Series, options: argparse.Namespace, **given: Any) -> Report | None:
+def report_on(
+    model: Predictor, X: pd.DataFrame, y: pd.Series, options: argparse.Namespace, **given: Any
+) -> Report | None:
     """The report, or None if the rows are too few for one that was not asked for."""
     if not options.folds and not options.test:
         return None
@@ -203,7 +209,7 @@ def fit(options: argparse.Namespace) -> None:
         say(f"\n{volume}")
     test = read_test_rows(options, model, X.get(options.group)) if options.test else {}
     rows["weights_are_counts"] = model._rows.counts
-    evaluation = judge(model, X, y, options, time=time, **rows, **test)
+    evaluation = report_on(model, X, y, options, time=time, **rows, **test)
     if evaluation is not None:
         say(f"\n{documents.scores_text(evaluation)}")
         if options.out and keep_scores(model, evaluation):

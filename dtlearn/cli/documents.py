@@ -57,7 +57,7 @@ def model_title(model: Predictor) -> str:
     return f"{type(model).__name__}, {model_size(model)}"
 
 
-def model_text(model: Any, most_lines: int | None = None, **options: Any) -> str:
+def model_text(model: Predictor, most_lines: int | None = None, **options: Any) -> str:
     """A tree or its top levels, the rules, or the columns that a committee relies on. `options` are for `to_text`."""
     if isinstance(model, Scorecard):
         return model.to_text()
@@ -114,7 +114,7 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def with_predictions(
-    cells: pd.DataFrame, model: Any, X: pd.DataFrame, leaf: bool = False, reasons: int = 0
+    cells: pd.DataFrame, model: Predictor, X: pd.DataFrame, leaf: bool = False, reasons: int = 0
 ) -> pd.DataFrame:
     """The new columns come last, with "new_" before their names for as long as the file has taken any of them."""
     if reasons and not hasattr(model, "get_reasons"):

@@ -143,7 +143,7 @@ def read_rows(options: argparse.Namespace, model: Predictor) -> tuple[Reader, pd
     return reader, X
 
 
-def read_column(reader: Reader, name: str | None, classes: Any = None) -> pd.Series | None:
+def read_named(reader: Reader, name: str | None, classes: Any = None) -> pd.Series | None:
     """A column of these classes, or else of numbers."""
     if name is None:
         return None
@@ -155,11 +155,11 @@ def read_column(reader: Reader, name: str | None, classes: Any = None) -> pd.Ser
 def read_outcomes(reader: Reader, name: str, classes: np.ndarray | None) -> pd.Series | None:
     """Words among numbered classes, such as "pending", are kept for the monitor to report."""
     try:
-        return read_column(reader, name, classes)
+        return read_named(reader, name, classes)
     except ValueError:
         if classes is None:
             raise
-        return read_column(reader, name, classes.astype(object))
+        return read_named(reader, name, classes.astype(object))
 
 
 def read_batch(options: argparse.Namespace, model: Predictor, required: bool) -> Given:
@@ -179,7 +179,7 @@ def read_batch(options: argparse.Namespace, model: Predictor, required: bool) ->
     if group and group not in X:
         X[group] = cells[group]
     y = (target := found(options.target, required)) and read_outcomes(reader, target, model._classes)
-    return Given(X, y, read_column(reader, found(options.weight, required)), group)
+    return Given(X, y, read_named(reader, found(options.weight, required)), group)
 
 
 def read_test_rows(options: argparse.Namespace, model: Predictor, groups: pd.Series | None) -> dict[str, Any]:
@@ -189,7 +189,7 @@ def read_test_rows(options: argparse.Namespace, model: Predictor, groups: pd.Ser
         X = read_for_schema(reader, model.schema_)
         if groups is not None and groups.name in reader.sheet.cells:
             X = X.join(read_for_schema(reader, Schema((learn_column(groups.name, groups)[0],))))
-        y = read_column(reader, options.target, model._classes)
-        return {"X_test": X, "y_test": y, "sample_weight_test": read_column(reader, options.weight)}
+        y = read_named(reader, options.target, model._classes)
+        return {"X_test": X, "y_test": y, "sample_weight_test": read_named(reader, options.weight)}
     except ValueError as error:
         raise ValueError(Message(f"In {Path(options.test).name}: ", error.args[0])) from None

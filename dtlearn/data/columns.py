@@ -21,7 +21,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import ArrayLike
 from pandas.api import types
 
 DAY = 86_400e6
@@ -88,7 +87,7 @@ def is_arrow_view(dtype: object) -> bool:
     return isinstance(dtype, pd.ArrowDtype) and dtype.pyarrow_dtype in (pa.string_view(), pa.binary_view())
 
 
-def as_array(values: ArrayLike) -> np.ndarray:
+def as_array(values: object) -> np.ndarray:
     """As `np.asarray`, but masked values are missing, and types that NumPy lacks become Python's."""
     dtype = getattr(values, "dtype", None)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
@@ -96,7 +95,7 @@ def as_array(values: ArrayLike) -> np.ndarray:
             return np.where(values.mask, np.array("nan" if values.dtype.kind == "f" else "NaT", dtype), values.data)
         return np.where(values.mask, np.array(None), values.data.astype(object))
     if is_arrow_view(dtype) or str(dtype) in ("Int128", "UInt128"):
-        return np.array(list(values), dtype=object)  # type: ignore[arg-type]
+        return np.array(list(values), dtype=object)  # type: ignore[call-overload]
     return np.array(values, dtype=object) if isinstance(values, list | tuple) else np.asarray(values)
 
 

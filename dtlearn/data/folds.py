@@ -6,14 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/reference/data/folds.ipynb #4d09d105
-from typing import Any
-
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils import check_random_state
 
 from dtlearn.data.rows import are_whole, row_keys
 from dtlearn.data.training import Training
+from dtlearn.data.types import Seed
 
 # %% ../../nbs/reference/data/folds.ipynb #a82b6fe9
 def scramble(seeds: np.ndarray, salt: np.ndarray) -> np.ndarray:
@@ -143,7 +142,7 @@ def sample_weights(data: Training, seed: int) -> np.ndarray:
 Pairs = list[tuple[np.ndarray, np.ndarray]]
 
 
-def shuffled_folds(shares: np.ndarray, k: int, seed: Any, groups: np.ndarray | None = None) -> Pairs:
+def shuffled_folds(shares: np.ndarray, k: int, seed: Seed, groups: np.ndarray | None = None) -> Pairs:
     """Each fold gets a like share of every value of `shares`. With fewer than k groups, each is a fold."""
     if groups is None:
         kind = StratifiedKFold if shares.any() and np.bincount(shares).max() >= k else KFold

@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/reference/data/rows.ipynb #018d00f7
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from scipy.special import chdtr
 from dtlearn.data.messages import Option, warn
 from dtlearn.data.schema import did_you_mean
 from dtlearn.data.target import has_fractions
+from dtlearn.data.types import Groups
 
 # %% ../../nbs/reference/data/rows.ipynb #88dd2ca2
 @dataclass(frozen=True)
@@ -110,13 +111,13 @@ def find_originals(X: pd.DataFrame | np.ndarray, y: np.ndarray) -> np.ndarray:
     return first_alike(keys ^ row_keys(y + 0.0)) if are_copies(X, y, keys) else np.arange(len(y))
 
 # %% ../../nbs/reference/data/rows.ipynb #a62299d5
-def is_name(groups: Any) -> bool:
+def is_name(groups: object) -> TypeGuard[Hashable]:
     return groups is not None and (
         isinstance(groups, tuple) or not hasattr(groups, "__len__") or isinstance(groups, str)
     )
 
 
-def take_out_groups(table: Any, groups: Any) -> tuple[Any, Any]:
+def take_out_groups(table: Any, groups: Groups) -> tuple[Any, Any]:
     """The features, and a label for each row or None. The table may be on a cluster."""
     if isinstance(groups, tuple) and groups not in getattr(table, "columns", ()):
         return table, list(groups)

@@ -11,20 +11,21 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from dtlearn.data.columns import EXACT, UNSEEN, Column, as_array, is_arrow_view, learn_column, plain, spell
+from dtlearn.data.types import ColumnChoice, RowLike, TableLike
 
 # %% ../../nbs/reference/data/schema.ipynb #f8affd64
-def is_distributed(X: Any) -> bool:
+def is_distributed(X: TableLike) -> bool:
     return hasattr(X, "map_partitions")
 
 
-def as_table(X: Any) -> tuple[pd.DataFrame | np.ndarray, bool]:
+def as_table(X: TableLike) -> tuple[pd.DataFrame | np.ndarray, bool]:
     """The table, and whether its columns have names."""
     if isinstance(X, pd.DataFrame):
         views = [j for j, dtype in enumerate(X.dtypes.tolist()) if is_arrow_view(dtype)]
@@ -56,7 +57,7 @@ def as_table(X: Any) -> tuple[pd.DataFrame | np.ndarray, bool]:
     return (array if array.dtype.kind in "fiu" else pd.DataFrame(array).infer_objects()), False
 
 
-def row_as_table(row: Any) -> Any:
+def row_as_table(row: Any) -> TableLike:
     if isinstance(row, pd.Series | Mapping):
         return pd.DataFrame([dict(row)], dtype=object)
     return [list(row)] if np.ndim(row) == 1 else row
@@ -131,7 +132,7 @@ class Schema:
             raise ValueError(f"There is no column {name!r}.{did_you_mean(name, self.names)}")
         return self.names.index(name)
 
-    def completed(self, X: Any, needed: Callable[[], list[int]]) -> Any:
+    def completed(self, X: TableLike, needed: Callable[[], list[int]]) -> Any:
         """A table or a row that has names, with an empty column for each that it lacks and that is not `needed`."""
         if isinstance(X, pd.Series) and self.named and not set(self.names).isdisjoint(X.index):
             X = pd.DataFrame([dict(X)], dtype=object)
@@ -146,10 +147,10 @@ class Schema:
         spare = pd.Index([name for name in self.names if name not in present], tupleize_cols=False)
         return pd.concat([table, pd.DataFrame(np.nan, table.index, spare)], axis=1)
 
-    def select(self, X: Any, owner: str = "the model") -> pd.DataFrame | np.ndarray:
+    def select(self, X: TableLike, owner: str = "the model") -> pd.DataFrame | np.ndarray:
         """The schema's columns of X, in the schema's order."""
         one_row = isinstance(X, pd.Series) and self.named and all(name in X.index for name in self.names)
-        table, named = as_table([dict(X)] if one_row else X)
+        table, named = as_table([dict(cast(pd.Series, X))] if one_row else X)
         if isinstance(table, pd.DataFrame) and named and self.named:
             if table.columns.tolist() == self.names:
                 return table
@@ -165,7 +166,7 @@ class Schema:
             )
         return table
 
-    def encode(self, X: Any, owner: str = "the model") -> np.ndarray:
+    def encode(self, X: TableLike, owner: str = "the model") -> np.ndarray:
         """The coded matrix. It may share memory with X, so never write to it."""
         table = self.select(X, owner)
         if self.numeric and all_numbers(table):
@@ -182,7 +183,7 @@ class Schema:
         self._blank_unseen(coded)
         return coded
 
-    def encode_row(self, row: Any) -> np.ndarray:
+    def encode_row(self, row: RowLike) -> np.ndarray:
         """One row (a Series, a dict, a list or a one-row table) as a matrix of one row."""
         coded = self.encode(row_as_table(row))
         if len(coded) != 1:
@@ -221,7 +222,7 @@ def chosen_columns(choice: Any, names: list[Hashable]) -> set[int]:
 
 
 def learn_schema(
-    X: Any, categorical_features: Any = None, named: bool = True, mapper: Mapper = map
+    X: TableLike, categorical_features: ColumnChoice = None, named: bool = True, mapper: Mapper = map
 ) -> tuple[Schema, np.ndarray]:
     """The schema of a training table, and the table coded by it."""
     table, has_names = as_table(X)

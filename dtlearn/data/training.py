@@ -20,6 +20,7 @@ from dtlearn.data.columns import as_array
 from dtlearn.data.rows import RowKind, decide_counts, find_originals, first_alike, group_keys, is_name, take_out_groups
 from dtlearn.data.schema import Mapper, Schema, as_table, learn_schema
 from dtlearn.data.target import ClassTarget, Target, likely_target
+from dtlearn.data.types import ColumnChoice, Groups, Labels, TableLike, Weights
 
 # %% ../../nbs/reference/data/training.ipynb #d089299b
 ONE_CASE = RowKind()
@@ -134,7 +135,7 @@ def class_cases(data: Training) -> np.ndarray:
     return np.bincount(data.y.astype(np.int64), data.weight, len(data.classes))
 
 # %% ../../nbs/reference/data/training.ipynb #588fa27f
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def read_weights(sample_weight: Weights, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_rows)
     try:
@@ -150,14 +151,14 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weight
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def check_weights(sample_weight: Weights, n_rows: int) -> np.ndarray:
     weight = read_weights(sample_weight, n_rows)
     if not weight.any():
         raise ValueError("sample_weight is zero for every row: at least one weight must be above zero.")
     return weight / min(1.0, weight[weight > 0].mean())
 
 
-def as_target(y: Any, n_rows: int) -> pd.Series:
+def as_target(y: Labels, n_rows: int) -> pd.Series:
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     if not isinstance(y, pd.Series):
@@ -177,7 +178,7 @@ def as_target(y: Any, n_rows: int) -> pd.Series:
 class Rows(NamedTuple):
     """Rows as the user gave them, not yet coded."""
 
-    X: Any
+    X: pd.DataFrame  # or an array, if the user gave one
     y: pd.Series
     weight: np.ndarray
     position: np.ndarray  # in the whole table
@@ -193,13 +194,13 @@ class Rows(NamedTuple):
         return rows if keep.all() else rows.take(np.flatnonzero(keep))
 
 
-def keep_labelled(table: Any, y: Any, weight: np.ndarray) -> Rows:
+def keep_labelled(table: Any, y: Labels, weight: np.ndarray) -> Rows:
     """Perhaps none, as in one partition of a table."""
     target = as_target(y, len(table))
     return Rows(table, target, weight, np.arange(len(table)), int(target.isna().sum())).weighted(weight)
 
 
-def labelled_rows(X: Any, y: Any, sample_weight: Any = None, *, warn_at: int = 0) -> Rows:
+def labelled_rows(X: TableLike, y: Labels, sample_weight: Weights = None, *, warn_at: int = 0) -> Rows:
     """Missing targets get a warning if `warn_at` gives its stack level."""
     table = as_table(X)[0]
     if len(table) == 0:
@@ -217,8 +218,9 @@ CLASSES = ClassTarget()
 
 
 def prepare(
-    X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None,
-    target: Target | None = CLASSES, categorical_features: Any = None, mapper: Mapper = map,
+    X: TableLike, y: Labels, sample_weight: Weights = None, *, groups: Groups = None,
+    weights_are_counts: bool | None = None, target: Target | None = CLASSES, categorical_features: ColumnChoice = None,
+    mapper: Mapper = map,
 ) -> Training:  # fmt: skip
     """With `target=None`, the kind of target is guessed from y."""
     table, named = as_table(X)
@@ -263,7 +265,7 @@ def check_width(data: Training) -> None:
         )
 
 # %% ../../nbs/reference/data/training.ipynb #254c432f
-def prepare_like(schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any = None) -> Training:
+def prepare_like(schema: Schema, target: Target, X: TableLike, y: Labels, sample_weight: Weights = None) -> Training:
     """A class that training never saw is coded -1."""
     rows = labelled_rows(schema.select(X), y, sample_weight)
     coded = replace(schema, named=False).encode(rows.X)  # `select` has put the columns in order
@@ -274,7 +276,13 @@ def prepare_like(schema: Schema, target: Target, X: Any, y: Any, sample_weight: 
 
 
 def prepare_again(
-    schema: Schema, target: Target, kind: RowKind, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    schema: Schema,
+    target: Target,
+    kind: RowKind,
+    X: TableLike,
+    y: Labels,
+    sample_weight: Weights = None,
+    groups: Groups = None,
 ) -> Training:
     """Rows in a fitted model's codes, with their weights and groups read as that model's were."""
     table = as_table(X)[0]
@@ -286,5 +294,5 @@ def prepare_again(
     return replace(data, weight=in_cases(data.weight, kind.counts), row_kind=kind, group=group)
 
 
-def prepare_held_out(data: Training, X: Any, y: Any) -> Training:
+def prepare_held_out(data: Training, X: TableLike, y: Labels) -> Training:
     return prepare_like(data.schema, data.target, X, y)

@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/reference/data/types.ipynb #8f84e67d
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,5 +27,6 @@ Groups: TypeAlias = Labels | Hashable  # or a column's name, or None
 ColumnChoice: TypeAlias = Iterable[Hashable] | Hashable  # names, positions or a mask; or one name, or None
 Costs: TypeAlias = Mapping[tuple[Hashable, Hashable], float] | pd.DataFrame | None
 ClassWeights: TypeAlias = Mapping[Hashable, float] | str | None
-Signs: TypeAlias = Mapping[Hashable, int] | Sequence[int] | np.ndarray | None  # monotone constraints
+Signs: TypeAlias = Mapping[Hashable, int | Mapping[Hashable, int]] | Sequence[int] | None  # monotone constraints
 Seed: TypeAlias = int | np.random.RandomState | None
+Saved: TypeAlias = dict[str, Any]  # an object of a saved model's JSON

@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/4_decisions/01_costs.ipynb #856dcf67
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -16,11 +16,12 @@ import pandas as pd
 
 from dtlearn.data.columns import format_number
 from dtlearn.data.training import Training, class_cases
+from dtlearn.data.types import ClassWeights, Costs
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.tree import Tree
 
 # %% ../../nbs/4_decisions/01_costs.ipynb #a46608cc
-def position_of(label: Any, classes: np.ndarray, parameter: str) -> int:
+def position_of(label: Hashable, classes: np.ndarray, parameter: str) -> int:
     if label not in classes.tolist():
         message = f"{parameter} names the label {label!r}, but the classes are {classes.tolist()}."
         if classes.dtype.kind == "i" and classes.tolist() == list(range(len(classes))):
@@ -38,7 +39,7 @@ def check_amount(amount: Any, parameter: str, key: Any) -> float:
     return float(amount)
 
 # %% ../../nbs/4_decisions/01_costs.ipynb #deb7fc7d
-def cost_matrix(costs: Any, classes: np.ndarray) -> np.ndarray | None:
+def cost_matrix(costs: Costs, classes: np.ndarray) -> np.ndarray | None:
     """[actual, predicted], from a dict keyed that way or a DataFrame with the actual classes as its index."""
     if costs is None:
         return None
@@ -70,12 +71,12 @@ def describe_costs(costs: np.ndarray, classes: np.ndarray) -> list[str]:
     return lines
 
 # %% ../../nbs/4_decisions/01_costs.ipynb #ba59ea36
-def confusion(tree: Tree) -> np.ndarray:
+def training_confusion(tree: Tree) -> np.ndarray:
     """[actual, predicted]: the training cases, by the decision of their leaf."""
     return tree.stats[tree.is_leaf].T @ np.eye(tree.criterion.n_classes)[tree.label[tree.is_leaf]]
 
 # %% ../../nbs/4_decisions/01_costs.ipynb #ef8a1f09
-def class_weights(class_weight: Any, classes: np.ndarray, cases: np.ndarray) -> np.ndarray | None:
+def class_weights(class_weight: ClassWeights, classes: np.ndarray, cases: np.ndarray) -> np.ndarray | None:
     if class_weight is None:
         return None
     if isinstance(class_weight, str) and class_weight == "balanced":
@@ -91,7 +92,7 @@ def class_weights(class_weight: Any, classes: np.ndarray, cases: np.ndarray) -> 
 
 # %% ../../nbs/4_decisions/01_costs.ipynb #f7dea73d
 def make_criterion(
-    kind: Callable[..., Criterion], data: Training, class_weight: Any = None, costs: Any = None
+    kind: Callable[..., Criterion], data: Training, class_weight: ClassWeights = None, costs: Costs = None
 ) -> Criterion:
     """The criterion for a table, from a user's class weights and costs."""
     classes = np.asarray(data.classes)

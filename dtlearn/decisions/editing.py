@@ -16,6 +16,7 @@ from pandas.api.types import is_list_like
 from dtlearn.data.columns import Column
 from dtlearn.data.schema import did_you_mean
 from dtlearn.data.training import Training
+from dtlearn.data.types import Groups
 from dtlearn.engine.learner import Learner
 from dtlearn.engine.ranks import Ranked
 from dtlearn.model.criterion import Criterion
@@ -41,7 +42,7 @@ def threshold_split(feature: int, column: Column, threshold: Any) -> Split:
     return Split(feature, float(code))
 
 # %% ../../nbs/4_decisions/03_editing.ipynb #6132f22f
-def grouped_split(feature: int, column: Column, groups: Any, present: np.ndarray) -> Split:
+def grouped_split(feature: int, column: Column, groups: Groups, present: np.ndarray) -> Split:
     """`present` are the codes at the node. Any other that no group names gets the route -1."""
     if not column.categories:
         raise ValueError(f"Column {column.name!r} holds {column.kind}s: give a threshold, not groups.")

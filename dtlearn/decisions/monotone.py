@@ -7,10 +7,10 @@ __all__ = []
 
 # %% ../../nbs/4_decisions/05_monotone.ipynb #181d77b4
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from itertools import permutations
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from dtlearn.data.columns import Column
 from dtlearn.data.messages import listed
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training
+from dtlearn.data.types import Signs
 from dtlearn.decisions.costs import position_of
 from dtlearn.model.conditions import Condition, split_condition
 from dtlearn.model.tree import Split, Tree
@@ -75,20 +76,17 @@ def made_monotone(tree: Tree, values: np.ndarray, signs: dict[int, int]) -> np.n
     return np.column_stack([1 - last, last])[:, -values.shape[1] :] if pairs else values
 
 # %% ../../nbs/4_decisions/05_monotone.ipynb #42428e37
-Constraints = Mapping[Hashable, Any] | Sequence[int] | None
-
-
-def names_a_class(stated: Constraints) -> bool:
+def names_a_class(stated: Signs) -> bool:
     return isinstance(stated, Mapping) and any(isinstance(value, Mapping) for value in stated.values())
 
 
-def stated_signs(stated: Constraints, schema: Schema, classes: np.ndarray | None) -> dict[int, int]:
+def stated_signs(stated: Signs, schema: Schema, classes: np.ndarray | None) -> dict[int, int]:
     """For each constrained column, its sign for the number or for the last class."""
     flip = 1
     if isinstance(stated, Mapping) and names_a_class(stated):
         if classes is None or len(stated) > 1:
             raise ValueError("monotonic_cst may name one class of a classifier, as in {'bad': {'debt': 1}}.")
-        [(label, stated)] = stated.items()
+        [(label, stated)] = cast(Mapping[Hashable, Signs], stated).items()
         flip = 1 if position_of(label, classes, "monotonic_cst") == len(classes) - 1 else -1
     if stated is not None and not isinstance(stated, Mapping):
         if np.shape(stated) != (len(schema.names),):
@@ -102,7 +100,7 @@ def stated_signs(stated: Constraints, schema: Schema, classes: np.ndarray | None
     return {j: sign for j, sign in signs.items() if sign}
 
 
-def read_signs(stated: Constraints, data: Training) -> dict[int, int]:
+def read_signs(stated: Signs, data: Training) -> dict[int, int]:
     signs = stated_signs(stated, data.schema, data.classes)
     for j in signs:
         if data.schema.n_unordered[j]:
@@ -117,7 +115,7 @@ def is_flag(column: Column) -> bool:
     return column.kind == "category" and all(isinstance(value, bool) for value in column.categories)
 
 
-def with_ordered_flags(data: Training, stated: Constraints) -> Training:
+def with_ordered_flags(data: Training, stated: Signs) -> Training:
     """False comes before True in a column that has a constraint."""
     signs = stated_signs(stated, data.schema, data.classes)
     columns = [
@@ -127,7 +125,7 @@ def with_ordered_flags(data: Training, stated: Constraints) -> Training:
     return replace(data, schema=replace(data.schema, columns=tuple(columns)))
 
 # %% ../../nbs/4_decisions/05_monotone.ipynb #3463f035
-def describe_signs(stated: Constraints, schema: Schema, classes: np.ndarray | None, event: int | None) -> list[str]:
+def describe_signs(stated: Signs, schema: Schema, classes: np.ndarray | None, event: int | None) -> list[str]:
     signs = stated_signs(stated, schema, classes)
     output = "the prediction" if classes is None else f"the probability of {classes[-1 if event is None else event]}"
     rising = -1 if event == 0 else 1
@@ -138,7 +136,7 @@ def describe_signs(stated: Constraints, schema: Schema, classes: np.ndarray | No
     return lines
 
 
-def warn_of_unnamed_class(stated: Constraints, schema: Schema, classes: np.ndarray, event: int) -> None:
+def warn_of_unnamed_class(stated: Signs, schema: Schema, classes: np.ndarray, event: int) -> None:
     if event == 0 and not names_a_class(stated) and (signs := stated_signs(stated, schema, classes)):
         first, last = classes.tolist()[0], classes.tolist()[-1]
         named = {first: {schema.names[j]: -sign for j, sign in signs.items()}}

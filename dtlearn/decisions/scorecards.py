@@ -15,8 +15,8 @@ import numpy as np
 from dtlearn.data.rows import row_keys
 from dtlearn.data.training import Training
 from dtlearn.engine.line_search import (
-    ALWAYS,
     BASE,
+    EVERY_ROW,
     LineTests,
     Parabola,
     Terms,
@@ -90,13 +90,13 @@ class LineSearch:
             pool = candidate_lines(tests, lines, slopes, self.hints)
             met = tests.passed(pool)
             A, b = curvatures(met, slopes), met @ (slopes.h * (sums - values[0]) - slopes.g)
-            tolls = self.toll * np.array([first != ALWAYS for first, _ in pool])
+            tolls = self.toll * np.array([first != EVERY_ROW for first, _ in pool])
             chosen = choose_lines(A, b, len(lines), Terms(tolls, tests.costs(pool), tests.signs(pool)), most, charge)
             if chosen == list(range(len(lines))):
                 break
             start = np.pad(values, (0, len(pool) - len(lines)))[chosen]
             lines, values = [pool[k] for k in chosen], fit_values(met[chosen], rows, self.loss, ridge, start)
-        conditions = (tuple(tests.condition(t) for t in line if t != ALWAYS) for line in lines)
+        conditions = (tuple(tests.condition(t) for t in line if t != EVERY_ROW) for line in lines)
         return list(map(Step, conditions, values))
 
     def sign(self, step: Step) -> int:

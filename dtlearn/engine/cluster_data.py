@@ -37,6 +37,7 @@ from dtlearn.data.rows import (
 from dtlearn.data.schema import Schema, chosen_columns, is_distributed, learn_schema
 from dtlearn.data.target import Target
 from dtlearn.data.training import Rows, Training, keep_labelled, read_weights
+from dtlearn.data.types import Groups
 from dtlearn.model.bins import bin_edges, cut_ranks
 from dtlearn.splits.missing_values import commonest
 
@@ -311,7 +312,7 @@ def paired_partitions(X: dd.DataFrame, **columns: dd.Series | None) -> list[list
 
 # %% ../../nbs/8_engine/20_cluster_data.ipynb #419def26
 def prepare_partitions(
-    X: dd.DataFrame, y: dd.Series, sample_weight: dd.Series | None = None, *, groups: Any = None,
+    X: dd.DataFrame, y: dd.Series, sample_weight: dd.Series | None = None, *, groups: Groups = None,
     weights_are_counts: bool | None = None, target: Target, categorical_features: object = None,
 ) -> Partitions:  # fmt: skip
     X, labels = take_out_groups(X, groups)

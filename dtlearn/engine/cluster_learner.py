@@ -21,7 +21,7 @@ from dtlearn.data.training import Training, class_cases
 from dtlearn.engine.cluster_data import Coded, Coding, Partitions, map_reduce, persist
 from dtlearn.engine.frontier import BlockSearch, Frontier, Result, root_frontier
 from dtlearn.engine.grower import grow_from
-from dtlearn.engine.learner import Fold, Folds, Learned, Learner, fold_recipe, prune_as_set, row_hashes
+from dtlearn.engine.learner import Folds, GrownFold, Learned, Learner, fold_recipe, prune_as_set, row_hashes
 from dtlearn.engine.pruning import node_losses
 from dtlearn.engine.ranks import Block, RankedRows, binned_block
 from dtlearn.engine.sorted_rows import IMPURITIES, SortedRows, key_of, make_entry, place_of
@@ -260,7 +260,7 @@ def folds_on_cluster(learner: Learner, table: ClusterTable, criterion: Criterion
     measure = partial(fold_losses, data.coding, dict(zip(folds.tolist(), trees, strict=True)))
     ends = np.cumsum([tree.node_count for tree in trees], dtype=int)
     losses: np.ndarray = map_reduce(measure, np.add, parts)
-    return list(map(Fold, trees, np.split(losses, ends, axis=1)))
+    return list(map(GrownFold, trees, np.split(losses, ends, axis=1)))
 
 # %% ../../nbs/8_engine/21_cluster_learner.ipynb #dd2350cd
 def learn_on_cluster(

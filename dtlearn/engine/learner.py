@@ -103,13 +103,13 @@ class Learned:
         )
 
 # %% ../../nbs/8_engine/16_learner.ipynb #56ee83e8
-class Fold(NamedTuple):
+class GrownFold(NamedTuple):
     tree: Tree
     losses: np.ndarray  # of its nodes, on the rows held out
     rows: Training | None = None  # some of those rows, if they are in memory
 
 
-Folds = list[Fold]
+Folds = list[GrownFold]
 
 
 def prune_as_set(
@@ -173,7 +173,7 @@ def grow_folds(
     recipe = replace(fold_recipe(settings.recipe, table), most_cuts=most_cuts)
     trees = grow_by_either(table, recipe, criterion, weight - held, seeds, pool)
     pairs = zip(trees, map(table.data.weighted, held), strict=True)
-    return [Fold(tree, node_losses(tree, rows), rows.sample(10_000)) for tree, rows in pairs]
+    return [GrownFold(tree, node_losses(tree, rows), rows.sample(10_000)) for tree, rows in pairs]
 
 # %% ../../nbs/8_engine/16_learner.ipynb #87f39a44
 @dataclass(frozen=True)

@@ -65,9 +65,9 @@ def column_tests(bins: Bins, j: int, cases: np.ndarray, effect: np.ndarray, size
             yield BinTest(j, mask, alone, 1 + (sizes[mask[: len(sizes)]].sum() - 1) / CATEGORIES_PER_LINE)
 
 # %% ../../nbs/8_engine/27_line_search.ipynb #97627ad5
-ALWAYS = 1
+EVERY_ROW = 1
 Pair = tuple[int, int]  # in order
-BASE: Pair = ALWAYS, ALWAYS
+BASE: Pair = EVERY_ROW, EVERY_ROW
 
 
 class LineTests:
@@ -108,7 +108,7 @@ class LineTests:
 
     def costs(self, lines: Sequence[Pair]) -> np.ndarray:
         first, second = np.array(lines).T
-        return self.cost[second] + (self.cost[first] - 1 + SECOND_CONDITION) * (first != ALWAYS)
+        return self.cost[second] + (self.cost[first] - 1 + SECOND_CONDITION) * (first != EVERY_ROW)
 
     def signs(self, lines: Sequence[Pair]) -> np.ndarray:
         """The sign that the constraints demand of each line's value, or 0."""
@@ -116,7 +116,7 @@ class LineTests:
 
     def allows(self, line: Pair) -> bool:
         a, b = line
-        if a == ALWAYS:
+        if a == EVERY_ROW:
             return bool(self.alone[b])
         return bool(self.column[a] != self.column[b] and self.sign[a] * self.sign[b] >= 0)
 
@@ -157,12 +157,12 @@ def best_singles(tests: LineTests, lines: list[Pair], slopes: Parabola, most: in
     column = tests.column[::2]
     beaten = [(np.roll(gain, step) > gain) & (np.roll(column, step) == column) for step in (1, -1)]
     gain[beaten[0] | beaten[1]] = 0
-    return [(ALWAYS, 2 * t) for t in np.argsort(-gain, kind="stable")[:most].tolist() if gain[t] > 0]
+    return [(EVERY_ROW, 2 * t) for t in np.argsort(-gain, kind="stable")[:most].tolist() if gain[t] > 0]
 
 # %% ../../nbs/8_engine/27_line_search.ipynb #6c041d0a
 def best_pairs(tests: LineTests, asked: list[int], slopes: Parabola, most: int = 80) -> list[Pair]:
     """`asked` holds even tests."""
-    passed = tests.passed([BASE, *((ALWAYS, t) for t in asked)])
+    passed = tests.passed([BASE, *((EVERY_ROW, t) for t in asked)])
     first = np.concatenate([asked, np.add(asked, 1)])
 
     def within_first(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -184,14 +184,14 @@ def best_pairs(tests: LineTests, asked: list[int], slopes: Parabola, most: int =
 # %% ../../nbs/8_engine/27_line_search.ipynb #69d159c5
 def variants(tests: LineTests, line: Pair) -> Iterator[Pair]:
     for moved, kept in line, line[::-1]:
-        near = [t for t in (moved - 6, moved - 2, moved + 2, moved + 6, moved ^ 1) if ALWAYS < t < len(tests.column)]
+        near = [t for t in (moved - 6, moved - 2, moved + 2, moved + 6, moved ^ 1) if EVERY_ROW < t < len(tests.column)]
         yield from ((t, kept) for t in near if tests.column[t] == tests.column[moved])
-        yield ALWAYS, moved - moved % 2
+        yield EVERY_ROW, moved - moved % 2
 
 
 def candidate_lines(tests: LineTests, lines: list[Pair], slopes: Parabola, hints: Sequence[int]) -> list[Pair]:
     """The lines, and then others that are worth a try. `hints` are columns that may matter only in pairs."""
-    asked = {t - t % 2 for line in lines for t in line if t != ALWAYS}
+    asked = {t - t % 2 for line in lines for t in line if t != EVERY_ROW}
     for j in hints:  # the most even of its tests
         own = range(len(tests.column))[tests.by_column[j]][::2]
         shares = tests.mask[own] @ np.bincount(tests.codes[:, j], minlength=tests.bins.width) / len(tests.codes)

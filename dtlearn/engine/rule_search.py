@@ -210,7 +210,7 @@ class NumberedValues:
         return np.bincount(self.numbers[rows].ravel(), weights, len(self.values))
 
 # %% ../../nbs/8_engine/18_rule_search.ipynb #61c244de
-class Values(NumberedValues):
+class RuleValues(NumberedValues):
     def options(self, hits: np.ndarray, misses: np.ndarray, least: float) -> Options:
         """Given each value's counts, the conditions that keep `least` hits but not all the rows.
 

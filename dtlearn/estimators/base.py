@@ -22,6 +22,7 @@ from sklearn.utils import Tags, check_random_state
 
 from dtlearn.data.columns import spell
 from dtlearn.data.schema import Schema
+from dtlearn.data.types import Seed, TableLike
 from dtlearn.engine.compiling import compiling_everything
 from dtlearn.estimators.handover import note_unread
 from dtlearn.estimators.saving import PUBLIC, read_state, save_model, write_state
@@ -35,7 +36,7 @@ class Allowed(NamedTuple):
     test: Callable[[Any], bool]
     words: str
 
-    def check(self, name: str, value: Any) -> None:
+    def check(self, name: str, value: object) -> None:
         if not self.test(value):
             raise ValueError(f"{name} must be {self.words}, not {value!r}.")
 
@@ -64,10 +65,9 @@ JOBS = NONE | Allowed(lambda value: isinstance(value, Integral) and value != 0, 
 SEED = NONE | whole(0) | Allowed(lambda value: isinstance(value, np.random.RandomState), "a RandomState")
 
 
-def draw_seeds(random_state: Any, n: int) -> np.ndarray:
-    if not isinstance(random_state, Integral):
-        random_state = check_random_state(random_state).randint(2**31)
-    return np.random.SeedSequence(int(random_state)).generate_state(n).astype(np.uint64)
+def draw_seeds(random_state: Seed, n: int) -> np.ndarray:
+    seed = random_state if isinstance(random_state, Integral) else check_random_state(random_state).randint(2**31)
+    return np.random.SeedSequence(int(seed)).generate_state(n).astype(np.uint64)
 
 # %% ../../nbs/reference/estimators/base.ipynb #a715d80d
 REQUESTS = "predict", "predict_proba", "predict_interval", "apply", "decision_path", "get_contributions", "transform"
@@ -169,7 +169,7 @@ class Estimator(BaseEstimator):
         if "schema_" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
 
-    def _encode(self, X: Any) -> np.ndarray:
+    def _encode(self, X: TableLike) -> np.ndarray:
         self._require_fit()
         return self.schema_.encode(X, type(self).__name__)
 

@@ -17,6 +17,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.metaestimators import available_if
 
 from dtlearn.data.training import Training, class_cases
+from dtlearn.data.types import ColumnChoice, Labels, Seed, TableLike
 from dtlearn.decisions.importance import importances
 from dtlearn.engine.learner import Learned
 from dtlearn.ensembles.committee import Committee, mean_loss
@@ -48,10 +49,10 @@ class CommitteeEstimator(Predictor):
     estimator: Any = None
     _: KW_ONLY
     n_estimators: int = 100
-    categorical_features: Any = None
+    categorical_features: ColumnChoice = None
     n_jobs: int | None = None
     progress: bool = True
-    random_state: Any = 0
+    random_state: Seed = 0
 
     _learns_by_heart: ClassVar[bool] = True
     _default_member: ClassVar[TreeEstimator]
@@ -148,19 +149,19 @@ class CommitteeEstimator(Predictor):
     get_contributions = get_contributions
     get_reasons = get_reasons
 
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_predict(self, X: TableLike) -> Iterator[np.ndarray]:
         """`predict` of the first member, of the first two, and so on."""
         coded = self._encode(X)
         decide = self.committee_.criterion.decide
         return (self._decoded(decide(values)).copy() for values in self.committee_.stages(coded))
 
     @available_if(is_classifier)
-    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_predict_proba(self, X: TableLike) -> Iterator[np.ndarray]:
         """`predict_proba` of the first member, of the first two, and so on."""
         coded = self._encode(X)
         return self.committee_.stages(coded)
 
-    def get_curve(self, X: Any, y: Any) -> pd.Series:
+    def get_curve(self, X: TableLike, y: Labels) -> pd.Series:
         """The loss on these rows after each member: the error rate, the cost a case, or the mean squared error."""
         data, criterion = self._prepare_like(self._completed(X), y), self.committee_.criterion
         return curve(
@@ -172,7 +173,7 @@ class CommitteeEstimator(Predictor):
         curves = {"out of bag": vars(self).get("oob_curve_"), "held out": vars(self).get("validation_curve_")}
         return {name: losses for name, losses in curves.items() if losses is not None}
 
-    def plot_curve(self, X: Any = None, y: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_curve(self, X: TableLike | None = None, y: Labels | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """The loss as members are added: on test rows if given, and any curve that fitting has left behind."""
         self._require_fit()
         curves = ({} if X is None else {"test": self.get_curve(X, y)}) | self._own_curves()

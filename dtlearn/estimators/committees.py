@@ -18,6 +18,7 @@ from sklearn.metrics import r2_score
 
 from dtlearn.data.folds import sample_weights
 from dtlearn.data.training import Training
+from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, TableLike, Weights
 from dtlearn.engine.committees import bagged_trees
 from dtlearn.engine.grower import thread_pool
 from dtlearn.ensembles.bagging import out_of_bag, out_of_bag_link, out_of_bag_votes, shuffle_losses
@@ -58,7 +59,13 @@ class Bagging(CommitteeEstimator):
     }
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+        self,
+        X: TableLike,
+        y: Labels,
+        sample_weight: Weights = None,
+        *,
+        groups: Groups = None,
+        weights_are_counts: bool | None = None,
     ) -> Self:
         """Grow each member on its own bootstrap sample. It draws rows, whole `groups`, or the cases of counts."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
@@ -117,14 +124,14 @@ oob_importance : bool
     Set `oob_importance_`: what shuffling each column adds to a member's out-of-bag loss.
 """
 
-CLASS_PARAMETERS = """class_weight : None, "balanced" or {label: weight}
+VOTING_PARAMETERS = """class_weight : None, "balanced" or {label: weight}
     Steers the members and tilts the probabilities.
 costs : None, {(actual, predicted): cost}, or a DataFrame with the actual classes as its index
     The committee decides for the least expected cost. An error that is not listed costs 1.
 """
 
 # %% ../../nbs/reference/estimators/committees.ipynb #b2455bc1
-@documented(BAGGING_PARAMETERS, CLASS_PARAMETERS, COMMON_PARAMETERS)
+@documented(BAGGING_PARAMETERS, VOTING_PARAMETERS, COMMON_PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class BaggedTreesClassifier(Classifier, Bagging):
     """Trees grown on bootstrap samples, voting together; with `max_features`, a random forest.
@@ -140,8 +147,8 @@ class BaggedTreesClassifier(Classifier, Bagging):
         fewer than 50 rows or 20 trees, for a frequency table, or with `class_weight`.
     """
 
-    class_weight: Any = None
-    costs: Any = None
+    class_weight: ClassWeights = None
+    costs: Costs = None
     voting: str = "soft"
     calibrate: bool = True
 
@@ -163,7 +170,7 @@ class BaggedTreesRegressor(RegressorMixin, Bagging):
     _default_member = CARTRegressor(pruning=None, missing="branch", min_samples_leaf=1)
 
 # %% ../../nbs/reference/estimators/committees.ipynb #2c24d343
-@documented(CLASS_PARAMETERS, COMMON_PARAMETERS)
+@documented(VOTING_PARAMETERS, COMMON_PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class BoostedTreesClassifier(Classifier, CommitteeEstimator):
     """Trees grown in turn, each with more weight on the rows that the last got wrong.
@@ -186,8 +193,8 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
     """
 
     n_estimators: int = 10
-    class_weight: Any = None
-    costs: Any = None
+    class_weight: ClassWeights = None
+    costs: Costs = None
     algorithm: str = "c5.0"
     resample: bool = False
     calibrate: bool = True
@@ -201,7 +208,13 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
     _saved: ClassVar[dict[str, Part]] = CommitteeEstimator._saved | {"_rounds": value_part(pd.DataFrame)}
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+        self,
+        X: TableLike,
+        y: Labels,
+        sample_weight: Weights = None,
+        *,
+        groups: Groups = None,
+        weights_are_counts: bool | None = None,
     ) -> Self:
         """Run the rounds, until `n_estimators` or until a tree makes no errors or too many."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))

@@ -17,6 +17,7 @@ from sklearn.base import RegressorMixin, clone
 
 from dtlearn.data.folds import make_folds
 from dtlearn.data.training import Training, class_cases
+from dtlearn.data.types import ColumnChoice, Costs, Groups, Labels, Seed, Signs, TableLike, Weights
 from dtlearn.decisions.compact_trees import ErrorsFirst, Loss, beam_search, choose_size, losses_on, standard_errors
 from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import made_monotone, read_signs
@@ -136,10 +137,10 @@ class CompactTree(SingleTree):
     max_leaf_nodes: int = 12
     loss: str = "log_loss"
     min_samples_leaf: int | float | None = None
-    monotonic_cst: Any = None
+    monotonic_cst: Signs = None
     n_folds: int | None = None
-    categorical_features: Any = None
-    random_state: Any = 0
+    categorical_features: ColumnChoice = None
+    random_state: Seed = 0
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         "max_leaf_nodes": whole(1),
@@ -156,7 +157,13 @@ class CompactTree(SingleTree):
     _flat_sql = True
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+        self,
+        X: TableLike,
+        y: Labels,
+        sample_weight: Weights = None,
+        *,
+        groups: Groups = None,
+        weights_are_counts: bool | None = None,
     ) -> Self:
         """Search for the best tree of each size, and let cross-validation choose the size and the shrinking."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
@@ -205,7 +212,7 @@ class CompactTree(SingleTree):
         raise NotImplementedError
 
     def get_rules(
-        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, level: float = 0.9,
+        self, X: TableLike | None = None, y: Labels | None = None, sample_weight: Weights = None, *, level: float = 0.9,
         event_rate: bool | None = None,
     ) -> pd.DataFrame:  # fmt: skip
         """A rule for each leaf, as for any tree, followed by the leaf's `estimate` and its interval, `low` to `high`.
@@ -281,7 +288,7 @@ class CompactTreeClassifier(Classifier, CompactTree):
         Steers decisions, but not probabilities. Under "log_loss" it leaves the tree as it is.
     """
 
-    costs: Any = None
+    costs: Costs = None
 
     _allowed: ClassVar[dict[str, Allowed]] = CompactTree._allowed | {"loss": one_of("log_loss", "error")}
 
@@ -359,7 +366,7 @@ class CompactTreeRegressor(RegressorMixin, CompactTree):
         (_, low, high), show = self._intervals(0.9), NumberPortrait(self.tree_, None).amount
         return {k: f"mean {show(low[k])} to {show(high[k])}" for k in np.flatnonzero(self.tree_.is_leaf).tolist()}
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
+    def predict_interval(self, X: TableLike, level: float = 0.9) -> np.ndarray:
         """[row, (low, high)]: the range that holds a new row's own target with a probability of about `level`.
 
         It is sized by the errors of cross-validation. An edited tree has only its training errors to go by.

@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../nbs/reference/estimators/contributions.ipynb #e7500a20
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from dtlearn.estimators.predictor import Predictor
 from dtlearn.explain.contributions import class_position, contribution_table, push_resolution, reason_table
 
 # %% ../../nbs/reference/estimators/contributions.ipynb #3740e4df
-def get_contributions(self: Predictor, X: Any, *, label: Hashable = None) -> pd.DataFrame:
+def get_contributions(self: Predictor, X: TableLike, *, label: Hashable = None) -> pd.DataFrame:
     """Each row's output as a `baseline` plus a part for each column: exact, path-dependent Shapley values.
 
     A row adds up to what `attrs["output"]` names. For one tree or a bagged regressor that is `predict_proba` or

@@ -17,6 +17,7 @@ from sklearn.utils import Tags
 
 from dtlearn.data.schema import as_table
 from dtlearn.data.training import Training, prepare
+from dtlearn.data.types import ColumnChoice, Groups, Labels, TableLike, Weights
 from dtlearn.estimators.base import FRACTION, NONE, Allowed, Estimator, whole
 from dtlearn.io.parts import require
 from dtlearn.io.saving import Part, value_part
@@ -36,7 +37,7 @@ def intervals(cuts: np.ndarray) -> pd.IntervalIndex:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Discretizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
-    categorical_features: Any = None
+    categorical_features: ColumnChoice = None
 
     _saved: ClassVar[dict[str, Part]] = {"cut_points_": value_part(dict)}
 
@@ -46,7 +47,13 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return tags
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+        self,
+        X: TableLike,
+        y: Labels,
+        sample_weight: Weights = None,
+        *,
+        groups: Groups = None,
+        weights_are_counts: bool | None = None,
     ) -> Self:
         """Find the cut points of each numeric column, from the classes in `y`."""
         self._check_parameters()
@@ -73,7 +80,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         for cuts in self.cut_points_.values():
             require(cuts.dtype == float and cuts.ndim == 1 and (cuts[:-1] < cuts[1:]).all(), "cuts are out of order")
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> Any:
         """The columns seen in `fit`, with each number replaced by its interval (low, high]. Missing values stay so.
 
         A table with column names gives a DataFrame of ordered categories. An array gives an array of bin numbers.

@@ -29,10 +29,10 @@ LABELS_CHARGE = 15.0
 TEACHER_CHARGE = 0.1
 TOLL = 1.0  # for a second condition
 OPTIMISM = 13.0  # by how much each line that was chosen on the labels flatters their loss
-LUCK = 5.0  # by how much early stopping flatters the teacher's
+OPTIMISM = 5.0  # by how much early stopping flatters the teacher's
 MOST_FROM_LABELS = 25  # lines
 LEAST_CASES = 5  # under a line with two conditions
-MOST_COLUMNS = 100
+MOST_SEARCHED = 100
 SEARCHED_ROWS = 20_000
 FITTED_ROWS = 200_000
 IMAGINED_ROWS = 10_000
@@ -74,7 +74,7 @@ class Lesson:
         data = self.data
         tested = np.concatenate([tree.tests["feature"] for tree in self.teacher.trees])
         uses = np.bincount(tested, minlength=data.X.shape[1])
-        favourites = np.argsort(-uses, kind="stable")[: min(MOST_COLUMNS, np.count_nonzero(uses))]
+        favourites = np.argsort(-uses, kind="stable")[: min(MOST_SEARCHED, np.count_nonzero(uses))]
         if not len(favourites) or np.ptp(data.y) == 0:
             return [Step((), float(self.loss.baseline(data.y, data.weight)[0]))]
         usable = np.isin(np.arange(len(uses)), favourites)
@@ -95,7 +95,7 @@ class Lesson:
         held = self.data.take(self.trial.rows)
         behind = self.loss.losses(held.y, sums_of(steps, held.X)[:, None]) - self.loss.losses(held.y, self.trial.scores)
         as_gain = self.data.cases * (2 if held.n_classes else 1) / noise  # the other losses are doubled already
-        return bool(as_gain * np.average(behind, weights=self.trial.weight) + OPTIMISM * (len(steps) - 1) < LUCK)
+        return bool(as_gain * np.average(behind, weights=self.trial.weight) + OPTIMISM * (len(steps) - 1) < OPTIMISM)
 
     def from_teacher(self, search: LineSearch, noise: float, ridge: float) -> list[Step]:
         real = self.data.sample(FITTED_ROWS)
@@ -120,7 +120,7 @@ class Lesson:
         return replace(sums, y=self.loss.link(sums.y[:, None])[:, -1])
 
 # %% ../../nbs/reference/estimators/distillation.ipynb #f674117d
-def counted(tree: Tree, data: Training) -> Tree:
+def with_statistics(tree: Tree, data: Training) -> Tree:
     """With the statistics of these rows. An inner node's value is the mean of its leaves'."""
     row, node, _ = visits(tree, data.X)
     tree = replace(tree, stats=tree.criterion.tally(data.y[row], data.weight[row], node, tree.node_count))
@@ -141,7 +141,7 @@ def card_trees(steps: list[Step], scale: Scale, lesson: Lesson, original: Traini
     rows = lesson.data
     pooled = [build_tree(root, SquaredError()) for root in rounded_trees(steps, rows.schema, scale.step)]
     mean = np.average(sums_of(steps, rows.X), weights=rows.weight)
-    base = scale.value(scale.points(mean - sum(counted(tree, rows).value[0, 0] for tree in pooled)))
-    trees = [counted(unpooled_tree(tree, lesson.pools), original) for tree in pooled]
+    base = scale.value(scale.points(mean - sum(with_statistics(tree, rows).value[0, 0] for tree in pooled)))
+    trees = [with_statistics(unpooled_tree(tree, lesson.pools), original) for tree in pooled]
     trees.sort(key=lambda tree: (len(set(tree.tests["feature"])), -variance(tree)))
-    return counted(build_tree(leaf(float(base)), SquaredError()), original), *trees
+    return with_statistics(build_tree(leaf(float(base)), SquaredError()), original), *trees

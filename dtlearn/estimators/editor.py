@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from dtlearn.decisions.editing import as_note, band_splits, grow_below
-from dtlearn.estimators.workbench import Address, Edit, Groups, Workbench, address_of
+from dtlearn.estimators.workbench import Address, CategoryGroups, Edit, Workbench, address_of
 from dtlearn.model.tree import Tree
 from dtlearn.views.viewer import live_svg, viewer_html
 
@@ -46,7 +46,7 @@ class TreeEditor(Workbench):
         column: Hashable | None = None,
         *,
         threshold: object = None,
-        groups: Groups | None = None,
+        groups: CategoryGroups | None = None,
     ) -> Self:
         """Split a node, in the place of any subtree that it has: by default on the best column at its best cut.
 

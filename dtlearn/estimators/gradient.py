@@ -21,7 +21,7 @@ from sklearn.base import RegressorMixin
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.target import QuantileTarget, RateTarget, Target
 from dtlearn.data.training import Training
-from dtlearn.data.types import Seed
+from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, Seed, Signs, TableLike, Weights
 from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import read_signs
 from dtlearn.decisions.probabilities import miss_quantiles
@@ -85,7 +85,7 @@ class GradientBoosting(CommitteeEstimator):
     learning_rate: float | None = None
     max_leaf_nodes: int | None = None
     early_stopping: bool = True
-    monotonic_cst: Any = None
+    monotonic_cst: Signs = None
 
     _allowed: ClassVar[dict[str, Allowed]] = CommitteeEstimator._allowed | {
         "n_estimators": NONE | whole(1),
@@ -103,7 +103,13 @@ class GradientBoosting(CommitteeEstimator):
         raise NotImplementedError
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+        self,
+        X: TableLike,
+        y: Labels,
+        sample_weight: Weights = None,
+        *,
+        groups: Groups = None,
+        weights_are_counts: bool | None = None,
     ) -> Self:
         """Choose the number and size of the trees on held-out rows, and then grow them on all the rows."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)
@@ -169,7 +175,7 @@ class GradientBoosting(CommitteeEstimator):
         member, trees = self._member(), (replace(t, own_values=t.value[:, [-1]]) for t in self.committee_.trees)
         return [copy.copy(member)._adopt(self.schema_, None, Learned(tree, tree)) for tree in trees]
 
-    def get_curve(self, X: Any, y: Any) -> pd.Series:
+    def get_curve(self, X: TableLike, y: Labels) -> pd.Series:
         """The model's own `loss` on these rows after each tree. Rows of a class that it never saw are left out."""
         data = self._prepare_like(self._completed(X), y)
         data, loss = data.take(data.y >= 0) if data.n_classes else data, self._as_fitted._loss(data)
@@ -229,8 +235,8 @@ class GradientBoostedTreesClassifier(Classifier, GradientBoosting):
     """
 
     loss: str = "log_loss"
-    class_weight: Any = None
-    costs: Any = None
+    class_weight: ClassWeights = None
+    costs: Costs = None
 
     _allowed: ClassVar[dict[str, Allowed]] = GradientBoosting._allowed | {"loss": one_of("log_loss")}
 

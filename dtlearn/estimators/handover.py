@@ -16,6 +16,7 @@ import pandas as pd
 from dtlearn.data.columns import Column, in_order, learn_column
 from dtlearn.data.schema import Schema
 from dtlearn.data.screening import MANY
+from dtlearn.data.types import TableLike
 from dtlearn.ensembles.committee import Committee
 from dtlearn.model.categories import Recoding, named_by_rules, named_by_tree, recoded_rules, recoded_tree
 from dtlearn.model.conditions import twins
@@ -61,7 +62,7 @@ def named_categories(deciders: list[Decider], j: int, size: int) -> np.ndarray:
     return named
 
 
-def shortened(column: Column, codes: np.ndarray) -> Column:
+def with_fewer_categories(column: Column, codes: np.ndarray) -> Column:
     return replace(column, categories=tuple(column.categories[code] for code in codes))
 
 
@@ -73,7 +74,7 @@ def codes_to_keep(model: Any) -> Recoding:
         named = named_categories(deciders_of(model), j, sizes[j])
         if named.any() and not named.all():
             column = model.schema_.columns[j]
-            shorter = shortened(column, np.flatnonzero(named))
+            shorter = with_fewer_categories(column, np.flatnonzero(named))
             kept[j] = np.flatnonzero([shorter.code(value) >= 0 for value in column.categories])  # "07" passes for 7
     return kept
 
@@ -134,14 +135,16 @@ def to_hand_over(model: Any) -> Any:
     if members := members_of(model):
         model.estimators_ = {name: without_losing_labels(member) for name, member in members.items()}
     schema, kept = model.schema_, codes_to_keep(model)
-    columns = tuple(shortened(column, kept[j]) if j in kept else column for j, column in enumerate(schema.columns))
+    columns = tuple(
+        with_fewer_categories(column, kept[j]) if j in kept else column for j, column in enumerate(schema.columns)
+    )
     return with_schema(model, replace(schema, columns=columns, abridged=schema.abridged.union(kept)), kept)
 
 # %% ../../nbs/reference/estimators/handover.ipynb #dbe0e73a
-Model = TypeVar("Model", bound=Any)
+Handed = TypeVar("Handed", bound=Any)
 
 
-def with_categories_of(model: Model, X: Any) -> Model:
+def with_categories_of(model: Handed, X: TableLike) -> Handed:
     """A model that predicts the same, and whose schema lists the categories of X wherever its own is abridged."""
     schema = model.schema_
     if not schema.abridged:

@@ -21,6 +21,7 @@ from dtlearn.data.schema import as_table
 from dtlearn.data.screening import find_identifiers
 from dtlearn.data.target import MAX_CLASSES, ClassTarget, NumberTarget
 from dtlearn.data.training import Training, prepare
+from dtlearn.data.types import ColumnChoice, Groups, Labels, Seed, TableLike, Weights
 from dtlearn.estimators.base import FLAG, Allowed, Estimator, draw_seeds
 from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.presets import CARTClassifier, CARTRegressor
@@ -96,8 +97,8 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     max_depth: int | None = None
     min_samples_leaf: int | float = 5
     n_folds: int = 5
-    categorical_features: Any = None
-    random_state: Any = 0
+    categorical_features: ColumnChoice = None
+    random_state: Seed = 0
     progress: bool = True
 
     _for_tree: ClassVar[tuple[str, ...]] = ("max_depth", "min_samples_leaf", "n_folds", "random_state")
@@ -113,11 +114,11 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
+        X: TableLike,
+        y: Labels | None = None,
+        sample_weight: Weights = None,
         *,
-        groups: Any = None,
+        groups: Groups = None,
         weights_are_counts: bool | None = None,
     ) -> Self:
         """Learn a tree for each column. `y` is ignored, so no target can leak into the filling."""
@@ -164,7 +165,7 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         means = model._values(coded)[:, 0]
         return [column.decode(code) for code in ((means / grain).round() * grain if grain else means).tolist()]
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> Any:
         """A filled copy: a DataFrame for a table with column names, and otherwise an array."""
         coded, table = self._encode(X), pd.DataFrame(self.schema_.select(X)).copy()
         for j, column in enumerate(self.schema_.columns):

@@ -36,6 +36,7 @@ from dtlearn.data.training import (
     prepare_again,
     prepare_like,
 )
+from dtlearn.data.types import ColumnChoice, Groups, Labels, RowLike, TableLike, Weights
 from dtlearn.decisions.costs import position_of
 from dtlearn.decisions.monotone import warn_of_unnamed_class, with_ordered_flags
 from dtlearn.ensembles.committee import Committee
@@ -174,17 +175,17 @@ class Predictor(Estimator):
             warn_of_unnamed_class(getattr(self, "monotonic_cst", None), self.schema_, self.classes_, self._event)
         return self
 
-    def _completed(self, X: Any) -> Any:
+    def _completed(self, X: TableLike) -> Any:
         self._require_fit()
         return self.schema_.completed(X, lambda: column_usage(self._predictor).read)
 
-    def _encode(self, X: Any) -> np.ndarray:
+    def _encode(self, X: TableLike) -> np.ndarray:
         X = self._completed(X)
         coded = self.schema_.encode(X, type(self).__name__)
         warn_of_empty_columns(coded, self.schema_, self._profile, partial(self._relied_on, X))
         return coded
 
-    def _relied_on(self, X: Any) -> list[int]:
+    def _relied_on(self, X: TableLike) -> list[int]:
         """The tested columns, but for those whose values in X may be categories that were not saved."""
         table, abridged = pd.DataFrame(self.schema_.select(X)), self.schema_.abridged
         return [j for j in column_usage(self._predictor).tested if j not in abridged or table.iloc[:, j].isna().all()]
@@ -201,8 +202,8 @@ class Predictor(Estimator):
         return vars(self)["categorical_features"]
 
     def _read(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, weights_are_counts: bool | None = None,
-        mapper: Mapper = map,
+        self, X: TableLike, y: Labels, sample_weight: Weights = None, groups: Groups = None,
+        weights_are_counts: bool | None = None, mapper: Mapper = map,
     ) -> Training:  # fmt: skip
         """The first step of every fit: check the parameters, and decide what the columns, target and rows are."""
         self._check_parameters()
@@ -215,17 +216,17 @@ class Predictor(Estimator):
         signs = getattr(self, "monotonic_cst", None)
         return data if signs is None else with_ordered_flags(data, signs)
 
-    def _read_again(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
+    def _read_again(self, X: TableLike, y: Labels, sample_weight: Weights = None, groups: Groups = None) -> Training:
         """Training rows in the fitted model's codes, with weights and groups as `fit` read them."""
         return prepare_again(self.schema_, self._target, self._rows, X, y, sample_weight, groups)
 
-    def _prepare_like(self, X: Any, y: Any, sample_weight: Any = None) -> Training:
+    def _prepare_like(self, X: TableLike, y: Labels, sample_weight: Weights = None) -> Training:
         """Labelled rows in the fitted model's codes."""
         self._require_fit()
         return prepare_like(self.schema_, self._target, X, y, sample_weight)
 
     def _score_rules(
-        self, rules: Callable[[Training | None], pd.DataFrame], X: Any, y: Any, sample_weight: Any
+        self, rules: Callable[[Training | None], pd.DataFrame], X: TableLike, y: Labels, sample_weight: Weights
     ) -> pd.DataFrame:
         """`get_rules`, given what scores the rules on some rows or on the training cases."""
         if X is None and (y is not None or sample_weight is not None):
@@ -259,13 +260,15 @@ class Predictor(Estimator):
     def _decoded(self, labels: np.ndarray) -> np.ndarray:
         return labels if self._classes is None else self._classes.take(labels)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Each row's number, or its likeliest class: with `costs`, the cheapest. See also `with_threshold`."""
         if self._takes_dask and is_distributed(X):
             return self._by_partition("predict", X)
         return self._decoded(self._labels(self._encode(X)))
 
-    def explain(self, row: Any, *, fixed: Any = (), only_up: Any = (), only_down: Any = ()) -> Explanation:
+    def explain(
+        self, row: RowLike, *, fixed: ColumnChoice = (), only_up: ColumnChoice = (), only_down: ColumnChoice = ()
+    ) -> Explanation:
         """Why one row (a Series, a dict, a list or a one-row table) gets its prediction.
 
         The result prints as text, and has `prediction`, `probabilities` and a DataFrame of `reasons`. For a
@@ -300,7 +303,12 @@ class Predictor(Estimator):
         return model_sql(self._predictor, self.schema_, self._classes, table, dialect, prefix)
 
     def plot_regions(
-        self, X: Any, y: Any = None, *, columns: Sequence[Hashable] | None = None, ax: "Axes | None" = None
+        self,
+        X: TableLike,
+        y: Labels | None = None,
+        *,
+        columns: Sequence[Hashable] | None = None,
+        ax: "Axes | None" = None,
     ) -> "Axes":
         """Shade the plane of two columns by the prediction, under the rows of X if `y` is given.
 
@@ -378,7 +386,7 @@ class Classifier(ClassifierMixin, Predictor):
     def _target_kind(self) -> Target:
         return ClassTarget(self._classes)
 
-    def with_threshold(self, label: Any, p: float) -> Self:
+    def with_threshold(self, label: Hashable, p: float) -> Self:
         """A copy that predicts `label` wherever its probability is at least `p`. Nothing is fitted again.
 
         Other rows get the best of the remaining classes: the likeliest or, with `costs`, the cheapest. The
@@ -424,7 +432,7 @@ class Classifier(ClassifierMixin, Predictor):
         model = super().__sklearn_clone__()
         return model.with_threshold(*self._threshold) if self._threshold else model
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """[row, class] probabilities, in the order of `classes_`. Costs do not distort them.
 
         A tree gives its leaf's smoothed class shares, a committee its calibrated shares of the votes, and a rule
@@ -434,7 +442,7 @@ class Classifier(ClassifierMixin, Predictor):
             return self._by_partition("predict_proba", X)
         return self._values(self._encode(X))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: Labels, sample_weight: Weights = None) -> float:
         """The accuracy on the rows that have a label."""
         predicted = class_positions(pd.Series(np.asarray(self.predict(X))), self.classes_)
         rows = labelled_rows(predicted[:, None], y, sample_weight)

@@ -7,6 +7,7 @@ __all__ = ['RulesetClassifier', 'PRISMClassifier']
 
 # %% ../../nbs/reference/estimators/rules.ipynb #8ef23c54
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -18,6 +19,7 @@ import pandas as pd
 from dtlearn.data.schema import Schema
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.training import Training
+from dtlearn.data.types import ClassWeights, ColumnChoice, Costs, Groups, Labels, TableLike, Weights
 from dtlearn.decisions.costs import make_criterion, position_of
 from dtlearn.engine.grower import thread_pool
 from dtlearn.estimators.base import AMOUNT, FLAG, NONE, Allowed, whole
@@ -26,7 +28,7 @@ from dtlearn.estimators.presets import C50Classifier
 from dtlearn.io.saving import RULESET, Part
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.ruleset import Ruleset
-from dtlearn.rules.prism import Values, cover_class, describe_step, learn_prism
+from dtlearn.rules.prism import RuleValues, cover_class, describe_step, learn_prism
 from dtlearn.rules.rulesets import learn_ruleset
 from dtlearn.splits.gain_ratio import GainRatio
 from dtlearn.splits.many_values import pool_categories
@@ -36,14 +38,20 @@ from dtlearn.views.tables import Table
 # %% ../../nbs/reference/estimators/rules.ipynb #8e23e807
 @dataclass(kw_only=True, eq=False, repr=False)
 class RuleClassifier(Classifier):
-    class_weight: Any = None
-    costs: Any = None
-    categorical_features: Any = None
+    class_weight: ClassWeights = None
+    costs: Costs = None
+    categorical_features: ColumnChoice = None
 
     _saved: ClassVar[dict[str, Part]] = {"ruleset_": RULESET}
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+        self,
+        X: TableLike,
+        y: Labels,
+        sample_weight: Weights = None,
+        *,
+        groups: Groups = None,
+        weights_are_counts: bool | None = None,
     ) -> Self:
         """Learn the rules and the default class."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
@@ -86,7 +94,7 @@ class RuleClassifier(Classifier):
             usage[[condition.feature for condition in rule.conditions]] += rule.cases
         return usage
 
-    def match_rules(self, X: Any) -> pd.DataFrame:
+    def match_rules(self, X: TableLike) -> pd.DataFrame:
         """[row, rule]: whether each row meets all the conditions of each rule of `get_rules`."""
         coded = self._encode(X)
         met = np.zeros((len(coded), len(self.ruleset_.rules)), dtype=bool)
@@ -96,7 +104,12 @@ class RuleClassifier(Classifier):
         return pd.DataFrame(met, index=index, columns=pd.RangeIndex(1, met.shape[1] + 1, name="rule"))
 
     def get_rules(
-        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, event_rate: bool | None = None
+        self,
+        X: TableLike | None = None,
+        y: Labels | None = None,
+        sample_weight: Weights = None,
+        *,
+        event_rate: bool | None = None,
     ) -> pd.DataFrame:
         """The rules, scored on the training cases or, given `X` and `y`, on that table's labelled rows.
 
@@ -200,8 +213,8 @@ class PRISMClassifier(RuleClassifier):
         return learn_prism(self._screened(data), criterion, self._least)
 
     def trace(
-        self, X: Any, y: Any, sample_weight: Any = None, *, label: Any = None, max_candidates: int = 20,
-        max_steps: int | None = None, weights_are_counts: bool | None = None,
+        self, X: TableLike, y: Labels, sample_weight: Weights = None, *, label: Hashable = None,
+        max_candidates: int = 20, max_steps: int | None = None, weights_are_counts: bool | None = None,
     ) -> pd.DataFrame:  # fmt: skip
         """The steps that `fit` takes on this table, for one class `label` or for all. The model is not changed.
 
@@ -212,7 +225,7 @@ class PRISMClassifier(RuleClassifier):
         whole(1).check("max_candidates", max_candidates)
         (NONE | whole(1)).check("max_steps", max_steps)
         data = self._screened(self._read(X, y, sample_weight, weights_are_counts=weights_are_counts))
-        table, classes = Values(data), np.asarray(data.classes)
+        table, classes = RuleValues(data), np.asarray(data.classes)
         steps = [
             describe_step(table, step, max_candidates).assign(label=classes[k])
             for k in (range(len(classes)) if label is None else [position_of(label, classes, "label")])

@@ -18,6 +18,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from dtlearn.data.rows import RowKind
 from dtlearn.data.schema import Schema
+from dtlearn.data.types import Saved
 from dtlearn.estimators.handover import note_unread, to_hand_over
 from dtlearn.io.migrations import take_stored, upgraded
 from dtlearn.io.parts import PartReader, read_classes, read_schema, read_value, require, write_schema, write_value
@@ -47,7 +48,7 @@ def write_parameter(value: Any) -> Any:
     return {"function": function_name(value)} if callable(value) else write_value(value)
 
 
-def write_settings(model: Any) -> dict[str, Any]:
+def write_settings(model: Any) -> Saved:
     if PUBLIC.get(type(model).__name__) is not type(model):
         raise TypeError(f"Only dtlearn's own classes can be saved, and {type(model).__name__} is not one. Use pickle.")
     model._check_parameters()
@@ -55,7 +56,7 @@ def write_settings(model: Any) -> dict[str, Any]:
     return {"model": type(model).__name__, "parameters": parameters}
 
 
-def write_fitted(model: Any) -> dict[str, Any]:
+def write_fitted(model: Any) -> Saved:
     found = vars(model)
     return {
         name.strip("_"): part.write(found[name])
@@ -64,7 +65,7 @@ def write_fitted(model: Any) -> dict[str, Any]:
     }
 
 
-def write_model(model: Any, with_schema: bool = True) -> dict[str, Any]:
+def write_model(model: Any, with_schema: bool = True) -> Saved:
     saved, earlier = write_settings(model), write_settings(model._as_fitted)
     saved |= {} if earlier == saved else {"fitted_with": earlier["parameters"]}
     saved |= {"schema": write_schema(model.schema_)} if with_schema else {}
@@ -72,7 +73,7 @@ def write_model(model: Any, with_schema: bool = True) -> dict[str, Any]:
     return saved | {"fitted": write_fitted(model)}
 
 # %% ../../nbs/reference/estimators/saving.ipynb #d0099872
-def read_settings(saved: dict[str, Any]) -> Any:
+def read_settings(saved: Saved) -> Any:
     require(saved["model"] in PUBLIC, f"this release of dtlearn has no model {saved['model']!r}")
     model, parameters = PUBLIC[saved["model"]](), saved["parameters"]
     known = model.get_params(deep=False)
@@ -85,7 +86,7 @@ def read_settings(saved: dict[str, Any]) -> Any:
     return model
 
 
-def read_fitted(model: Any, fitted: dict[str, Any], trusted: bool) -> None:
+def read_fitted(model: Any, fitted: Saved, trusted: bool) -> None:
     """For a model that has its parameters, its schema and its classes."""
     del model._reading  # a file that lacks it does not say how its percentages were read
     reader = PartReader(model.schema_, len(getattr(model, "classes_", ())), model._as_fitted._criterion_kind, trusted)
@@ -102,7 +103,7 @@ def read_fitted(model: Any, fitted: dict[str, Any], trusted: bool) -> None:
         model._apply_threshold()
 
 
-def read_model(saved: dict[str, Any], schema: Schema | None = None, trusted: bool = False) -> Any:
+def read_model(saved: Saved, schema: Schema | None = None, trusted: bool = False) -> Any:
     model = read_settings(saved)
     classes = read_classes(saved["classes"]) if is_classifier(model) else None
     model._keep_schema(schema or read_schema(saved["schema"]), classes)
@@ -136,7 +137,7 @@ def load(path: str | Path) -> Any:
 FROM_SCHEMA = "schema_", "n_features_in_", "feature_names_in_"
 
 
-def write_state(model: Any) -> dict[str, Any]:
+def write_state(model: Any) -> Saved:
     if "schema_" not in vars(model):
         return vars(model) | {"_stored": {"version": VERSION}}
     model = to_hand_over(model)
@@ -145,7 +146,7 @@ def write_state(model: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(model).items() if name not in covered} | {"_stored": stored}
 
 
-def read_state(model: Any, state: dict[str, Any]) -> None:
+def read_state(model: Any, state: Saved) -> None:
     state = dict(state)
     stored = state.pop("_stored", None) or take_stored(state, partial(write_model, with_schema=False))
     check_version(stored["version"], "This pickle")

@@ -17,8 +17,8 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from dtlearn.data.training import Training, class_cases
-from dtlearn.data.types import ColumnChoice, Costs, Groups, Labels, RowLike, TableLike, Weights
-from dtlearn.decisions.monotone import Constraints, read_signs
+from dtlearn.data.types import ColumnChoice, Costs, Groups, Labels, RowLike, Signs, TableLike, Weights
+from dtlearn.decisions.monotone import read_signs
 from dtlearn.decisions.scorecards import odds_scale
 from dtlearn.engine.committees import total_votes
 from dtlearn.estimators.base import AMOUNT, FLAG, Allowed, draw_seeds, one_of, whole
@@ -55,7 +55,7 @@ class Scorecard(CommitteeEstimator):
     estimator: None = field(default=None, init=False)
     n_estimators: int = field(default=0, init=False)
     max_lines: int = 60
-    monotonic_cst: Constraints = None
+    monotonic_cst: Signs = None
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         **{name: rule for name, rule in CommitteeEstimator._allowed.items() if name != "n_estimators"},

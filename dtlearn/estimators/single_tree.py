@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from dtlearn.data.types import Labels, RowLike, TableLike, Weights
 from dtlearn.decisions.importance import importances
 from dtlearn.engine.prediction import all_visits, heaviest_leaves, predict_labels, predict_values
 from dtlearn.estimators.base import FLAG
@@ -63,12 +64,12 @@ class SingleTree(Predictor):
     get_contributions = get_contributions
     get_reasons = get_reasons
 
-    def apply(self, X: Any) -> np.ndarray:
+    def apply(self, X: TableLike) -> np.ndarray:
         """The number of each row's leaf. A row that is shared among leaves gets the one with most of it."""
         coded = self._encode(X)
         return heaviest_leaves(self.tree_, coded)
 
-    def decision_path(self, X: Any) -> sparse.csr_matrix:
+    def decision_path(self, X: TableLike) -> sparse.csr_matrix:
         """[row, node]: the fraction of each row that passes through each node; all 1 if no value is missing."""
         coded = self._encode(X)
         row, node, weight = all_visits(self.tree_, coded)
@@ -89,7 +90,12 @@ class SingleTree(Predictor):
         return self._ranked_importances(method)
 
     def get_rules(
-        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, event_rate: bool | None = None
+        self,
+        X: TableLike | None = None,
+        y: Labels | None = None,
+        sample_weight: Weights = None,
+        *,
+        event_rate: bool | None = None,
     ) -> pd.DataFrame:
         """A rule for each leaf, scored on the training cases or, given `X` and `y`, on that table's labelled rows.
 
@@ -148,7 +154,9 @@ class SingleTree(Predictor):
         """What some nodes say besides their counts."""
         return {}
 
-    def _to_draw(self, row: Any = None, event_rate: bool | None = None, node_numbers: bool = False) -> dict[str, Any]:
+    def _to_draw(
+        self, row: RowLike | None = None, event_rate: bool | None = None, node_numbers: bool = False
+    ) -> dict[str, Any]:
         self._require_fit()
         parts = {
             "tree": self.tree_,
@@ -165,8 +173,9 @@ class SingleTree(Predictor):
         return parts | {"path": dict(zip(nodes.tolist(), weights.tolist(), strict=True))}
 
     def to_svg(
-        self, *, row: Any = None, theme: str = "light", direction: str = "auto", max_depth: int | None = None,
-        max_leaves: int | None = None, event_rate: bool | None = None, node_numbers: bool = False,
+        self, *, row: RowLike | None = None, theme: str = "light", direction: str = "auto",
+        max_depth: int | None = None, max_leaves: int | None = None, event_rate: bool | None = None,
+        node_numbers: bool = False,
     ) -> str:  # fmt: skip
         """The tree as the text of an SVG file. A bar shows a node's classes; an edge is as thick as its share of cases.
 
@@ -185,7 +194,7 @@ class SingleTree(Predictor):
         return tree_svg(**parts, theme=theme, direction=direction, max_depth=max_depth, max_leaves=max_leaves)
 
     def to_html(
-        self, *, row: Any = None, theme: str = "auto", direction: str = "auto", max_depth: int | None = None,
+        self, *, row: RowLike | None = None, theme: str = "auto", direction: str = "auto", max_depth: int | None = None,
         max_leaves: int | None = FIRST_LEAVES, event_rate: bool | None = None, node_numbers: bool = False,
     ) -> str:  # fmt: skip
         """A self-contained page on which the tree folds and zooms. The options of `to_svg` set the first view."""
@@ -200,7 +209,7 @@ class SingleTree(Predictor):
         return tree_dot(**self._to_draw(None, event_rate, node_numbers), max_depth=max_depth)
 
     def plot(
-        self, ax: "Axes | None" = None, *, row: Any = None, theme: str = "light", direction: str = "auto",
+        self, ax: "Axes | None" = None, *, row: RowLike | None = None, theme: str = "light", direction: str = "auto",
         max_depth: int | None = None, max_leaves: int | Literal["auto"] | None = "auto",
         event_rate: bool | None = None, node_numbers: bool = False,
     ) -> "Axes":  # fmt: skip

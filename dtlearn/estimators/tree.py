@@ -20,6 +20,7 @@ from sklearn.utils import Bunch
 from dtlearn.data.folds import set_aside
 from dtlearn.data.schema import Schema, is_distributed
 from dtlearn.data.training import Training, prepare_held_out
+from dtlearn.data.types import ClassWeights, ColumnChoice, Costs, Groups, Labels, Seed, TableLike, Weights
 from dtlearn.decisions.costs import make_criterion
 from dtlearn.engine.grower import WORTH_THREADS, thread_pool
 from dtlearn.engine.learner import Learned, Learner
@@ -35,7 +36,7 @@ from dtlearn.model.conditions import branch_conditions
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.tree import Tree
 from dtlearn.pruning.cost_complexity import pruning_path
-from dtlearn.pruning.hold_out import DECISION, VERDICTS
+from dtlearn.pruning.hold_out import DECISION, PRUNING_VERDICTS
 from dtlearn.splits.choosing import Recipe, Sample
 from dtlearn.splits.many_values import pool_categories
 from dtlearn.splits.missing_values import without_slivers
@@ -69,9 +70,9 @@ class TreeEstimator(SingleTree):
     n_folds: int = 10
     validation_fraction: float = 1 / 3
     prune_ties: bool = False
-    categorical_features: Any = None
+    categorical_features: ColumnChoice = None
     n_jobs: int | None = None
-    random_state: Any = 0
+    random_state: Seed = 0
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         "missing": one_of("fractional", "surrogate", "branch", "most_common"),
@@ -97,8 +98,8 @@ class TreeEstimator(SingleTree):
     }
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None,
-        X_val: Any = None, y_val: Any = None,
+        self, X: TableLike, y: Labels, sample_weight: Weights = None, *, groups: Groups = None,
+        weights_are_counts: bool | None = None, X_val: TableLike | None = None, y_val: Labels | None = None,
     ) -> Self:  # fmt: skip
         """Grow and prune a tree.
 
@@ -137,7 +138,14 @@ class TreeEstimator(SingleTree):
         return self._adopt(data.schema, data.classes, learned)._keep_profile(data, held_out=learned.tried())
 
     def _fit_on_cluster(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, weights_are_counts: bool | None, X_val: Any, y_val: Any
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Groups,
+        weights_are_counts: bool | None,
+        X_val: TableLike,
+        y_val: Labels,
     ) -> Self:
         from dtlearn.engine.cluster_data import prepare_partitions
         from dtlearn.engine.cluster_learner import learn_on_cluster
@@ -228,7 +236,7 @@ class TreeEstimator(SingleTree):
 
     def _check_loaded(self) -> None:
         require(np.isin(self._decisions["node"], np.arange(self._grown.node_count)), "a decision has no node")
-        require(np.isin(self._decisions["verdict"], np.arange(len(VERDICTS))), "a decision has no verdict")
+        require(np.isin(self._decisions["verdict"], np.arange(len(PRUNING_VERDICTS))), "a decision has no verdict")
 
     def get_pruning_decisions(self) -> pd.DataFrame:
         """What pruning decided, in order: the node of `unpruned_tree_`, the score before and after, the verdict.
@@ -238,10 +246,12 @@ class TreeEstimator(SingleTree):
         self._require_fit()
         table, conditions = Table(self._decisions), branch_conditions(self._grown)
         table.insert(1, "branch", [conditions[n].describe(self.schema_) if n else "root" for n in table["node"]])
-        table["verdict"] = [VERDICTS[verdict] for verdict in table["verdict"]]
+        table["verdict"] = [PRUNING_VERDICTS[verdict] for verdict in table["verdict"]]
         return table.rename(columns={"before": "score_before", "after": "score_after"})
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None, **fit_options: Any) -> Bunch:
+    def cost_complexity_pruning_path(
+        self, X: TableLike, y: Labels, sample_weight: Weights = None, **fit_options: Any
+    ) -> Bunch:
         """The `ccp_alphas` at which the best subtree changes, with its `n_leaves` and its loss a case, `impurities`."""
         tree = clone(self).set_params(pruning=None, ccp_alpha=None).fit(X, y, sample_weight, **fit_options).tree_
         path = pruning_path(tree, fast_links)
@@ -266,7 +276,7 @@ class TreeEstimator(SingleTree):
         return draw_pruning_path(table, self.tree_.n_leaves, ax)
 
     def _training_rows(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self, X: TableLike, y: Labels, sample_weight: Weights = None, groups: Groups = None
     ) -> tuple[Sample, np.ndarray]:
         """The fitted tree's rows, screened and filled as in `fit`, and the weights that it was grown from."""
         data = self._read_again(X, y, sample_weight, groups)
@@ -285,7 +295,14 @@ class TreeEstimator(SingleTree):
         )
 
     def explain_node(
-        self, X: Any, y: Any, node: Any = 0, *, sample_weight: Any = None, groups: Any = None, columns: Any = None
+        self,
+        X: TableLike,
+        y: Labels,
+        node: Any = 0,
+        *,
+        sample_weight: Weights = None,
+        groups: Groups = None,
+        columns: Any = None,
     ) -> Working:
         """The worked calculation of one node: each column's score, any tie, and why the node was split or stopped.
 
@@ -309,8 +326,8 @@ class TreeClassifier(Classifier, TreeEstimator):
     subtree_raising: bool = True
     global_pruning: bool = False
     winnow: bool = False
-    class_weight: Any = None
-    costs: Any = None
+    class_weight: ClassWeights = None
+    costs: Costs = None
 
     _allowed: ClassVar[dict[str, Allowed]] = TreeEstimator._allowed | {
         "criterion": one_of("entropy", "gain_ratio", "gini") | Allowed(callable, "a function"),

@@ -21,6 +21,7 @@ from dtlearn.data.folds import set_aside
 from dtlearn.data.measures import probability_scores
 from dtlearn.data.rows import are_whole, check_counts, is_name
 from dtlearn.data.training import Training, in_cases, labelled_rows, prepare_held_out
+from dtlearn.data.types import Groups, Labels, TableLike, Weights
 from dtlearn.decisions.editing import (
     band_splits,
     grouped_split,
@@ -66,7 +67,7 @@ def check_bands(splits: list[Split], rows: Training, node: int) -> None:
 
 # %% ../../nbs/reference/estimators/workbench.ipynb #16d90d43
 Address = int | Sequence[int]
-Groups = Iterable[Iterable[Hashable]]  # of categories, one for each branch
+CategoryGroups = Iterable[Iterable[Hashable]]  # of categories, one for each branch
 Edit = dict[str, Any]  # the name of an editor's method, as "action", and its arguments
 
 
@@ -74,7 +75,7 @@ def address_of(tree: Tree, node: int) -> tuple[int, ...]:
     return tuple(map(tree.branch, tree.path(node)[1:]))
 
 
-def nearest(tree: Tree, address: Sequence[int]) -> int:
+def nearest_node(tree: Tree, address: Sequence[int]) -> int:
     """The node at an address, or the last that there is on the way to it."""
     node = 0
     for branch in address:
@@ -85,7 +86,12 @@ def nearest(tree: Tree, address: Sequence[int]) -> int:
 
 # %% ../../nbs/reference/estimators/workbench.ipynb #94673cb8
 def read_for_fitted(
-    model: TreeEstimator | CompactTree, X: Any, y: Any, sample_weight: Any, groups: Any, weights_are_counts: bool | None
+    model: TreeEstimator | CompactTree,
+    X: TableLike,
+    y: Labels,
+    sample_weight: Weights,
+    groups: Groups,
+    weights_are_counts: bool | None,
 ) -> Training:
     data = model._read_again(X, y, sample_weight, groups)
     kind = data.row_kind
@@ -105,8 +111,8 @@ def read_for_fitted(
 # %% ../../nbs/reference/estimators/workbench.ipynb #19288c9c
 class Workbench:
     def __init__(
-        self, model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None,
-        weights_are_counts: bool | None = None, X_val: Any = None, y_val: Any = None,
+        self, model: Any, X: TableLike, y: Labels, sample_weight: Weights = None, *, groups: Groups = None,
+        weights_are_counts: bool | None = None, X_val: TableLike | None = None, y_val: Labels | None = None,
         validation_fraction: float | None = None,
     ) -> None:  # fmt: skip
         if not isinstance(model, TreeEstimator | CompactTree):
@@ -151,7 +157,7 @@ class Workbench:
             return int(node)
         if not isinstance(node, list | tuple):
             raise ValueError(f"There is no node {node!r}: the numbers run from 0 to {tree.node_count - 1}.")
-        if tree.depth[at := nearest(tree, node)] < len(node):
+        if tree.depth[at := nearest_node(tree, node)] < len(node):
             raise ValueError(f"There is no node {tuple(node)}: node {at} has {len(tree.children(at))} branches.")
         return at
 
@@ -208,7 +214,7 @@ class Workbench:
         ).T
 
     def _subtree(
-        self, node: int, column: Hashable | None, threshold: object = None, groups: Groups | None = None
+        self, node: int, column: Hashable | None, threshold: object = None, groups: CategoryGroups | None = None
     ) -> Tree:
         """What the arguments of `split` would put in the place of a node."""
         if threshold is not None and groups is not None:

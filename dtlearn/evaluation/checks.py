@@ -18,7 +18,17 @@ from dtlearn.data.columns import format_amount
 from dtlearn.data.messages import percent
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.predictor import Predictor
-from dtlearn.evaluation.monitoring import ACT, LUCK, PSI_LIMITS, STABLE, WATCH, band_edges, judge, psi_terms, surprise
+from dtlearn.evaluation.monitoring import (
+    ACT,
+    PSI_LIMITS,
+    SIGNIFICANCE,
+    STABLE,
+    WATCH,
+    band_edges,
+    psi_terms,
+    surprise,
+    verdict_by_size,
+)
 from dtlearn.evaluation.snapshots import Baseline, Batch, Leaves, learns_by_heart
 from dtlearn.model.profile import Scores
 
@@ -48,7 +58,9 @@ def judge_shares(
 ) -> str:
     """The verdict on a change of that size, if any of the shares is beyond luck in so many rows."""
     chance = len(old) * chdtrc(1, surprise(old, new, before, now).max())
-    return judge(size, limits) if chance < LUCK / 4 else STABLE  # four such tests look at much the same thing
+    return (
+        verdict_by_size(size, limits) if chance < SIGNIFICANCE / 4 else STABLE
+    )  # four such tests look at much the same thing
 
 
 def worded_psi(psi: float, verdict: str) -> str:
@@ -136,19 +148,19 @@ class ScoreScale:
 SHARE_LIMITS = 0.05, 0.1
 
 
-def moments(scale: ScoreScale, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
+def score_moments(scale: ScoreScale, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
     values = scale.of(scores.values)
     mean = scores.shares @ values
     return mean, scores.shares @ (values - mean) ** 2
 
 
 def mean_shift(scale: ScoreScale, before: Baseline, old: Scores, new: Scores, rows: float) -> tuple[str, str]:
-    (was, old_variance), (mean, variance) = moments(scale, old), moments(scale, new)
+    (was, old_variance), (mean, variance) = score_moments(scale, old), score_moments(scale, new)
     moves = (mean - was) ** 2 / np.maximum((old_variance + variance) / 2, 1e-20 * was**2 + 1e-300)
     k = int(moves.argmax())
     chance = len(moves) * chdtrc(1, moves[k] / (1 / before.rows + 1 / rows))
     words = f"The mean {scale.name(k)} is {scale.amount(mean[k])}, against {scale.amount(was[k])} in {before.name}."
-    return judge(moves[k], PSI_LIMITS) if chance < LUCK / 4 and rows >= 10 else STABLE, words
+    return verdict_by_size(moves[k], PSI_LIMITS) if chance < SIGNIFICANCE / 4 and rows >= 10 else STABLE, words
 
 
 def check_scores(scale: ScoreScale, before: Baseline, now: Batch) -> Check:

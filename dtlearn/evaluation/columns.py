@@ -15,9 +15,19 @@ from scipy.special import chdtrc, ndtr
 
 from dtlearn.data.messages import percent
 from dtlearn.evaluation.checks import UNKNOWN, Finding, ScoreScale, worst
-from dtlearn.evaluation.monitoring import ACT, LUCK, PSI_LIMITS, STABLE, WATCH, judge, psi_terms, repaired, surprise
+from dtlearn.evaluation.monitoring import (
+    ACT,
+    PSI_LIMITS,
+    SIGNIFICANCE,
+    STABLE,
+    WATCH,
+    psi_terms,
+    repaired,
+    surprise,
+    verdict_by_size,
+)
 from dtlearn.evaluation.snapshots import Baseline, Batch, is_long_list
-from dtlearn.model.bands import OTHER, Bands, band_words, range_words, standardised
+from dtlearn.model.bands import OTHER, Bands, band_words, range_words, standard_ranks
 from dtlearn.model.profile import LEAST_BATCH
 from dtlearn.model.usage import column_usage
 
@@ -31,14 +41,14 @@ class Impact(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class RepairTrial:
     batch: Batch
     rows: np.ndarray  # drawn by weight, so that all count alike
     spread: float  # the mean distance of a prediction from the mean prediction
     scale: ScoreScale
 
     @classmethod
-    def of(cls, batch: Batch, before: Baseline, scale: ScoreScale) -> "Trial":
+    def of(cls, batch: Batch, before: Baseline, scale: ScoreScale) -> "RepairTrial":
         rows = batch.cases.shares.cumsum().searchsorted((np.arange(MOST_TRIED) + 0.5) / MOST_TRIED)
         both = [(batch.values, batch.cases.shares), *filter(None, [before.scores])]
         spread = max(shares @ scale.distance(values, (shares @ values)[None]) for values, shares in both)
@@ -53,7 +63,9 @@ class Trial:
         return Impact(self.scale.distance(old, new).sum() / MOST_TRIED, self.scale.flips(old, new) / MOST_TRIED)
 
     def verdict(self, impact: Impact) -> str:
-        return worst(judge(impact.moved / self.spread, MOVE_LIMITS), judge(impact.decisions, DECISION_LIMITS))
+        return worst(
+            verdict_by_size(impact.moved / self.spread, MOVE_LIMITS), verdict_by_size(impact.decisions, DECISION_LIMITS)
+        )
 
     def words(self, impact: Impact) -> str:
         if np.isnan(impact.moved):
@@ -64,7 +76,7 @@ class Trial:
         return f"{words}."
 
 # %% ../../nbs/reference/evaluation/columns.ipynb #b67e0a93
-class Change(NamedTuple):
+class ColumnChange(NamedTuple):
     """Of one column."""
 
     verdict: str
@@ -110,7 +122,7 @@ def new_categories(now: Batch, j: int) -> str:
     return such_as(now.table.iloc[:, j][now.unseen(j)], least)
 
 
-def column_change(trial: Trial, before: Baseline, j: int, luck: float) -> Change:
+def column_change(trial: RepairTrial, before: Baseline, j: int, luck: float) -> ColumnChange:
     now, schema = trial.batch, trial.batch.model.schema_
     bands = before.bands.get(j) or plain_bands(before, now, j)
     band, rows = now.locate(j, bands), now.rows(bands.likeness)
@@ -124,20 +136,20 @@ def column_change(trial: Trial, before: Baseline, j: int, luck: float) -> Change
         psi, impact = size, trial.impact(j, moved, bands.typical[goal])
     chance, most = chance_of_change(bands, new, rows)
     if chance >= luck:
-        return Change(STABLE, "", psi, impact, table)
+        return ColumnChange(STABLE, "", psi, impact, table)
     swollen = (new >= np.maximum(0.01, 5 * old)).any()
-    verdict = worst(judge(size, PSI_LIMITS), trial.verdict(impact), WATCH if swollen else STABLE)
+    verdict = worst(verdict_by_size(size, PSI_LIMITS), trial.verdict(impact), WATCH if swollen else STABLE)
     what = names[most[0]] if len(most) == 1 else range_words(bands, schema.columns[j], most[0], most[-1])
     words = f"is {what} in {percent(new[most].sum())} of the rows"
     words += new_categories(now, j) if most[0] == bands.size + OTHER else ""
     words += "." if before.missing is None else f", against {percent(old[most].sum())} in {before.name}."
-    return Change(verdict, words, psi, impact, table)
+    return ColumnChange(verdict, words, psi, impact, table)
 
 # %% ../../nbs/reference/evaluation/columns.ipynb #e1c0c324
 LEAST_LINK, LINK_LIMITS = 0.25, (0.25, 0.5)
 
 
-class Link(NamedTuple):
+class ColumnLink(NamedTuple):
     lost: float  # the share of the correlation
     chance: float
     before: float
@@ -145,7 +157,7 @@ class Link(NamedTuple):
     partner: int  # its position among the others
 
 
-def link_of(k: int, known: np.ndarray, ranks: np.ndarray, before: Baseline, now: Batch) -> Link | None:
+def link_of(k: int, known: np.ndarray, ranks: np.ndarray, before: Baseline, now: Batch) -> ColumnLink | None:
     """Of the k-th column, given the correlations that are `known` and the new rows' [column, row] ranks."""
     others = np.arange(len(known)) != k
     inner, with_own = known[others][:, others], known[k, others]
@@ -154,24 +166,26 @@ def link_of(k: int, known: np.ndarray, ranks: np.ndarray, before: Baseline, now:
     explained -= 2 * len(inner) * (1 - explained) / before.rows  # what fitting the slopes gains by chance
     if explained < LEAST_LINK**2:
         return None
-    own, guess = standardised(np.array([ranks[k], slopes @ ranks[others]]), now.cases.shares)
+    own, guess = standard_ranks(np.array([ranks[k], slopes @ ranks[others]]), now.cases.shares)
     old, new = np.sqrt(explained), now.cases.shares @ (own * guess)
     variance = max(now.cases.shares @ (own * guess - new * (own**2 + guess**2) / 2) ** 2, 1)
     error = np.sqrt(variance * (1 / before.rows + 1 / now.rows(before.likeness)))
-    return Link(1 - new / old, ndtr((new - old) / error), old, new, int((slopes * with_own).argmax()))
+    return ColumnLink(1 - new / old, ndtr((new - old) / error), old, new, int((slopes * with_own).argmax()))
 
 
-def broken_links(trial: Trial, before: Baseline, changes: dict[int, Change]) -> dict[int, Change]:
+def broken_links(trial: RepairTrial, before: Baseline, changes: dict[int, ColumnChange]) -> dict[int, ColumnChange]:
     """Among the columns whose own distribution has not changed."""
     now, links, found = trial.batch, before.links, {}
     intact = [k for k, j in enumerate(links.columns) if changes[j].verdict == STABLE] if links else []
     while links and len(intact) > 1:
         columns, known = [links.columns[k] for k in intact], links.correlations[np.ix_(intact, intact)]
         ranks = np.array([before.bands[j].ranks[now.locate(j, before.bands[j])] for j in columns])
-        ranks = standardised(ranks, now.cases.shares)
+        ranks = standard_ranks(ranks, now.cases.shares)
         tried = [(link_of(k, known, ranks, before, now), k) for k in range(len(columns))]
         lost = [
-            (link, k) for link, k in tried if link and link.chance < LUCK / len(tried) and link.lost >= LINK_LIMITS[0]
+            (link, k)
+            for link, k in tried
+            if link and link.chance < SIGNIFICANCE / len(tried) and link.lost >= LINK_LIMITS[0]
         ]
         if not lost:
             break
@@ -184,7 +198,7 @@ def broken_links(trial: Trial, before: Baseline, changes: dict[int, Change]) -> 
         partner = now.model.schema_.names[columns[link.partner]]
         words = f"no longer goes with the other columns, above all {partner!r}: their correlation is {link.now:.2f}, "
         words += f"against {link.before:.2f} in {before.name}. One of the two may come from the wrong rows."
-        verdict = judge(link.lost, LINK_LIMITS) if trial.verdict(impact) != STABLE else WATCH
+        verdict = verdict_by_size(link.lost, LINK_LIMITS) if trial.verdict(impact) != STABLE else WATCH
         found[j] = changes[j]._replace(verdict=verdict, words=words, impact=impact, table=changes[j].table[:0])
     return found
 
@@ -196,8 +210,8 @@ class ColumnCheck(NamedTuple):
 
 
 def check_columns(before: Baseline, now: Batch, scale: ScoreScale) -> ColumnCheck:
-    schema, usage, trial = now.model.schema_, column_usage(now.model._predictor), Trial.of(now, before, scale)
-    changes = {j: column_change(trial, before, j, LUCK / len(usage.read)) for j in usage.read}
+    schema, usage, trial = now.model.schema_, column_usage(now.model._predictor), RepairTrial.of(now, before, scale)
+    changes = {j: column_change(trial, before, j, SIGNIFICANCE / len(usage.read)) for j in usage.read}
     changes |= broken_links(trial, before, changes) if before.bands.keys() == changes.keys() else {}
     order = sorted(changes, key=lambda j: (changes[j].verdict == STABLE, -np.nan_to_num(changes[j].impact.moved)))
     findings, lines = [], []

@@ -26,7 +26,7 @@ from dtlearn.model.usage import column_usage
 from dtlearn.views.text import evidence
 
 # %% ../../nbs/reference/evaluation/descriptions.ipynb #c6681cbb
-def shorten(text: str, width: int = 50) -> str:
+def cut_short(text: str, width: int = 50) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
@@ -38,7 +38,7 @@ def describe_values(column: Column, codes: np.ndarray) -> str:
         show = partial(format_amount, digits=7) if column.kind == "number" else column.format
         return f"{show(known.min())} to {show(known.max())}"
     commonest = np.argsort(-np.bincount(known.astype(int)), kind="stable")[:20]
-    return shorten(f"{len(column.categories)}: " + ", ".join(map(column.format, commonest)))
+    return cut_short(f"{len(column.categories)}: " + ", ".join(map(column.format, commonest)))
 
 
 def column_table(
@@ -53,14 +53,14 @@ def used_names(model: Predictor) -> list[Hashable]:
     return [model.schema_.names[j] for j in column_usage(model._predictor).read]
 
 
-def count_values(used: Container[Hashable], column: Column, codes: np.ndarray) -> str:
+def describe_if_used(used: Container[Hashable], column: Column, codes: np.ndarray) -> str:
     if column.name in used and 0 < len(column.categories) <= MANY:
         return describe_values(column, codes)
     return f"{len(np.unique(codes[~np.isnan(codes)])):,} distinct"
 
 
 def columns_to_report(model: Predictor, columns: Iterable[tuple[Column, np.ndarray]]) -> pd.DataFrame:
-    return column_table(columns, partial(count_values, set(used_names(model))))
+    return column_table(columns, partial(describe_if_used, set(used_names(model))))
 
 # %% ../../nbs/reference/evaluation/descriptions.ipynb #083752d6
 def importance_table(model: Predictor) -> pd.DataFrame:

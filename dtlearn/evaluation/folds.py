@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
@@ -35,26 +36,26 @@ from dtlearn.evaluation.stability import TopSplit, top_splits
 from dtlearn.model.progress import with_progress
 
 # %% ../../nbs/reference/evaluation/folds.ipynb #9a312ecf
-def layers(model: Any) -> list[Any]:
+def layers(model: BaseEstimator) -> list[Any]:
     """A model and what it wraps, from the outside in."""
     if isinstance(model, Pipeline):
         return [model, *layers(model[-1])]
     return [model, *layers(model.estimator)] if is_search(model) else [model]
 
 
-def takes(model: Any, name: str) -> bool:
+def takes(model: BaseEstimator, name: str) -> bool:
     """Weights are never dropped in silence: a model that cannot take them raises an error."""
     return name == "sample_weight" or has_fit_parameter(model, name)
 
 
-def splits_by_group(model: Any) -> bool:
+def splits_by_group(model: BaseEstimator) -> bool:
     """A splitter of the user's own may use groups without saying so."""
     splitter = model.cv
     says_no = type(splitter).__module__.startswith("sklearn") and "Group" not in type(splitter).__name__
     return hasattr(splitter, "split") and not says_no
 
 
-def by_step(model: Any, given: dict[str, Any]) -> dict[str, Any]:
+def by_step(model: BaseEstimator, given: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `fit` without metadata routing, where a pipeline's step is named before two underscores."""
     if isinstance(model, Pipeline):
         return {f"{model.steps[-1][0]}__{name}": value for name, value in by_step(model[-1], given).items()}
@@ -67,7 +68,7 @@ def by_step(model: Any, given: dict[str, Any]) -> dict[str, Any]:
 OWN_WEIGHT = "evaluation_weight"
 
 
-def by_request(model: Any, given: dict[str, Any]) -> dict[str, Any]:
+def by_request(model: BaseEstimator, given: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `fit` with metadata routing. It sets requests on the model, which is a copy."""
     *wrappers, last = layers(model)
     offered = dict(given)
@@ -89,7 +90,7 @@ def by_request(model: Any, given: dict[str, Any]) -> dict[str, Any]:
     return {name: offered[name] for name in wanted}
 
 
-def fit_copy(model: Any, target: Target, fitting: Fitting, rows: Rows) -> Any:
+def fit_copy(model: BaseEstimator, target: Target, fitting: Fitting, rows: Rows) -> Any:
     model = fresh_copy(model, target, rows.y)
     *wrappers, last = layers(model)
     searches = list(filter(is_search, wrappers))
@@ -122,7 +123,7 @@ class Fold(NamedTuple):
     splits: list[list[TopSplit]]  # for each tree
 
 
-def inspect_model(model: Any) -> tuple[dict[str, float], list[list[TopSplit]]]:
+def inspect_model(model: BaseEstimator) -> tuple[dict[str, float], list[list[TopSplit]]]:
     """The size of one of our models, and its trees' top splits."""
     model = inner_model(model)
     if not isinstance(model, SingleTree | CommitteeEstimator):
@@ -131,7 +132,7 @@ def inspect_model(model: Any) -> tuple[dict[str, float], list[list[TopSplit]]]:
     return {"leaves": sum(tree.n_leaves for tree in trees)}, [top_splits(t, model.schema_) for t in trees]
 
 
-def run_fold(model: Any, target: Target, fitting: Fitting, training: Rows | None, test: Rows) -> Fold:
+def run_fold(model: BaseEstimator, target: Target, fitting: Fitting, training: Rows | None, test: Rows) -> Fold:
     """With no `training` rows, the model is scored as it is."""
     scores, facts, known = {}, {}, None
     if training is not None:
@@ -147,7 +148,7 @@ def run_fold(model: Any, target: Target, fitting: Fitting, training: Rows | None
     return Fold(held, baseline, scores, size | facts, splits)
 
 # %% ../../nbs/reference/evaluation/folds.ipynb #895c39d6
-def run_plan(plan: Plan, models: list[Any], n_jobs: int | None, progress: bool) -> list[list[Fold]]:
+def run_plan(plan: Plan, models: list[BaseEstimator], n_jobs: int | None, progress: bool) -> list[list[Fold]]:
     """[model][fold]."""
     JOBS.check("n_jobs", n_jobs)
     rows, k = plan.rows, len(plan.folds)

@@ -16,24 +16,25 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
 from dtlearn.data.target import ClassTarget, NumberTarget, Target
+from dtlearn.data.types import Costs
 from dtlearn.decisions.costs import cost_matrix, position_of
 from dtlearn.estimators.base import Estimator
 from dtlearn.estimators.predictor import Classifier, Predictor
 from dtlearn.model.rates import choose_event
 
 # %% ../../nbs/reference/evaluation/models.ipynb #ae8d0681
-def is_search(model: Any) -> bool:
+def is_search(model: BaseEstimator) -> bool:
     return hasattr(model, "refit") and hasattr(model, "estimator") and hasattr(model, "scoring")
 
 
-def inner_model(model: Any) -> Any:
+def inner_model(model: BaseEstimator) -> Any:
     """The model at the end of a pipeline or chosen by a search."""
     while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
         model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
     return model
 
 
-def own_threshold(model: Any) -> tuple[Any, float] | None:
+def own_threshold(model: BaseEstimator) -> tuple[Any, float] | None:
     """The cut-off by which one of our models decides, however it is wrapped."""
     model = inner_model(model)
     if isinstance(model, Classifier):
@@ -41,7 +42,7 @@ def own_threshold(model: Any) -> tuple[Any, float] | None:
     return own_threshold(model.estimator) if is_search(model) else None
 
 
-def own_event(models: list[Any], prefit: bool) -> Hashable:
+def own_event(models: list[BaseEstimator], prefit: bool) -> Hashable:
     """The event that the models have settled already, by a cut-off or by their fit, if they agree on it."""
     events = {threshold[0] for threshold in map(own_threshold, models) if threshold}
     if prefit and not events:
@@ -49,7 +50,7 @@ def own_event(models: list[Any], prefit: bool) -> Hashable:
     return events.pop() if len(events) == 1 else None
 
 
-def own_costs(model: Any) -> Any:
+def own_costs(model: BaseEstimator) -> Any:
     """The costs by which a model, or the one that it wraps, decides."""
     model = inner_model(model)
     if model is None or getattr(model, "costs", None) is not None:
@@ -57,7 +58,7 @@ def own_costs(model: Any) -> Any:
     return own_costs(getattr(model, "estimator", None))
 
 # %% ../../nbs/reference/evaluation/models.ipynb #716345fa
-def own_target(model: Any) -> Target:
+def own_target(model: BaseEstimator) -> Target:
     inner = inner_model(model)
     if isinstance(inner, Predictor):
         return inner._target_kind
@@ -68,7 +69,7 @@ def own_target(model: Any) -> Target:
     return ClassTarget() if is_classifier(model) else NumberTarget()
 
 
-def shared_target(models: list[Any]) -> Target:
+def shared_target(models: list[BaseEstimator]) -> Target:
     targets = [own_target(model) for model in models]
     if all(isinstance(target, NumberTarget) for target in targets):
         return targets[0] if len({target.description for target in targets}) == 1 else NumberTarget()
@@ -78,7 +79,7 @@ def shared_target(models: list[Any]) -> Target:
 
 # %% ../../nbs/reference/evaluation/models.ipynb #adb36015
 def target_to_judge(
-    kind: Target, known: pd.Series, test: pd.Series | None, costs: Any, positive: Hashable,
+    kind: Target, known: pd.Series, test: pd.Series | None, costs: Costs, positive: Hashable,
     weight: np.ndarray | None = None,
 ) -> Target:  # fmt: skip
     """`known` holds the labels that the models know, with any `weight`, and `test` further ones that they will meet."""
@@ -97,7 +98,7 @@ def target_to_judge(
     return replace(target, costs=matrix, positive=choose_event(totals, matrix))
 
 # %% ../../nbs/reference/evaluation/models.ipynb #4713abf6
-def fresh_copy(model: Any, target: Target, y: pd.Series) -> Any:
+def fresh_copy(model: BaseEstimator, target: Target, y: pd.Series) -> Any:
     """Our models, however they are wrapped, lose the costs, weights and cut-offs of classes that y lacks."""
     model = clone(model)
     absent = set() if target.classes is None else set(target.classes.tolist()) - set(y.tolist())

@@ -46,7 +46,7 @@ from dtlearn.evaluation.snapshots import (
     training_baseline,
 )
 from dtlearn.model.profile import Scores
-from dtlearn.views.charts import GREY, Svg, bars, colour
+from dtlearn.views.charts import MUTED, Svg, bars, colour
 from dtlearn.views.text import describe_cut_off
 
 # %% ../../nbs/reference/evaluation/monitor.ipynb #408ee6b0
@@ -86,7 +86,7 @@ def draw_shares(table: pd.DataFrame, before: str) -> Svg:
     shares = table[["before", "now"]].fillna(0).to_numpy().ravel()
     labels = [label for name in table.index for label in (name, "")]
     values = shares[:, None] * np.tile(np.eye(2), (len(table), 1))
-    return bars(labels, values, list(map(percent, shares)), [before, "now"], fills=[GREY, colour(0)], length=150)
+    return bars(labels, values, list(map(percent, shares)), [before, "now"], fills=[MUTED, colour(0)], length=150)
 
 
 def as_records(table: pd.DataFrame | None) -> list[dict[str, object]] | None:
@@ -195,7 +195,7 @@ class Monitoring(Printable):
             yield Section("Rules" if kind == "rule" else "Leaves", "Shares of the rows.", table, terms=terms)
 
 # %% ../../nbs/reference/evaluation/monitor.ipynb #ceb0c3b3
-FEW_ROWS = 100
+SMALL_BATCH = 100
 
 
 def subject_of(model: Predictor, y: Labels | None, now: Batch, before: Baseline) -> Subject:
@@ -218,7 +218,7 @@ def weighted_alike(now: Batch, reference: Batch) -> Batch:
 
 def row_findings(before: Baseline, now: Batch, compared: Batch, has_weights: bool) -> Iterator[Finding]:
     likeness = np.median([bands.likeness for bands in before.bands.values()] or 0)
-    if (rows := compared.rows(float(likeness))) < FEW_ROWS:
+    if (rows := compared.rows(float(likeness))) < SMALL_BATCH:
         worth = f"They are worth {rows:.0f} independent ones. " * (round(rows) != len(now.coded))
         yield Finding("rows", TOO_FEW, f"The rows are too few to judge. {worth}Only a very large change could show.")
     if compared is not now:

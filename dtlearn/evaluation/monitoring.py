@@ -29,10 +29,10 @@ def surprise(before: np.ndarray, now: np.ndarray, old_rows: float, new_rows: flo
 # %% ../../nbs/7_practice/06_monitoring.ipynb #1d7e1b20
 VERDICTS = STABLE, WATCH, ACT = "stable", "watch", "act"
 PSI_LIMITS = 0.1, 0.25
-LUCK = 0.01
+SIGNIFICANCE = 0.01
 
 
-def judge(size: float, limits: tuple[float, float]) -> str:
+def verdict_by_size(size: float, limits: tuple[float, float]) -> str:
     """The verdict on a change that luck does not explain."""
     return VERDICTS[sum(size >= limit for limit in limits)]
 

@@ -19,9 +19,17 @@ from dtlearn.data.messages import percent
 from dtlearn.data.target import Level
 from dtlearn.evaluation.checks import TOO_FEW, UNKNOWN, WORST_FIRST, Finding, ScoreScale
 from dtlearn.evaluation.columns import such_as
-from dtlearn.evaluation.monitoring import ACT, LUCK, STABLE, WATCH, chance_of_count, jackknife_error, judge
+from dtlearn.evaluation.monitoring import (
+    ACT,
+    SIGNIFICANCE,
+    STABLE,
+    WATCH,
+    chance_of_count,
+    jackknife_error,
+    verdict_by_size,
+)
 from dtlearn.evaluation.snapshots import Baseline, Batch, has_class_weights
-from dtlearn.model.bands import Cases, design_effect
+from dtlearn.model.bands import BandedCases, group_inflation
 from dtlearn.model.record import LevelRecord, Record, Tried, as_scored, size_of
 
 # %% ../../nbs/reference/evaluation/outcomes.ipynb #2b934a44
@@ -45,7 +53,7 @@ def chance_of_level(observed: float, expected: float, variance: float, positive:
     return float(chdtrc(1, (observed - expected) ** 2 / variance)) if variance > 0 else 0.0
 
 # %% ../../nbs/reference/evaluation/outcomes.ipynb #06144c6e
-class Judged(NamedTuple):
+class JudgedOutcomes(NamedTuple):
     verdict: str
     chance: float
     words: str
@@ -53,8 +61,8 @@ class Judged(NamedTuple):
 
 
 def judge_level(
-    level: Level, cases: Cases, effect: float, old: LevelRecord | None, trust: float, luck: float
-) -> Judged:
+    level: Level, cases: BandedCases, effect: float, old: LevelRecord | None, trust: float, luck: float
+) -> JudgedOutcomes:
     each = expectations(level, old, trust)
     observed, expected, own = (float(cases.shares @ values) for values in (level.observed, each, level.expected))
     positive = expected > 0 and bool(level.observed.min() >= 0)
@@ -72,17 +80,19 @@ def judge_level(
     unit = abs(expected)
     if level.kind == "amount":
         unit = min(np.sqrt(cases.shares @ (level.observed - observed) ** 2), unit if positive else np.inf)
-    verdict = judge(abs(observed - expected) / max(unit, 1e-100), LEVEL_LIMITS) if chance < luck else STABLE
+    verdict = verdict_by_size(abs(observed - expected) / max(unit, 1e-100), LEVEL_LIMITS) if chance < luck else STABLE
     seen, hoped, said = (
         percent(v) if level.kind == "share" else format_amount(v, 4) for v in (observed, expected, own)
     )
     words = f"The {level.name} is {seen}, where {hoped} was expected."
     if abs(own - expected) > 0.05 * unit:
         words += f" The model itself says {said}; the expectation allows for its record in development."
-    return Judged(verdict, chance, words, enough)
+    return JudgedOutcomes(verdict, chance, words, enough)
 
 
-def judge_levels(levels: list[Level], cases: Cases, effect: float, record: Record | None) -> Judged | None:
+def judge_levels(
+    levels: list[Level], cases: BandedCases, effect: float, record: Record | None
+) -> JudgedOutcomes | None:
     """The worst. Of two classes only the rarer is judged, since the other says the same."""
     olds = record.levels if record and len(record.levels) == len(levels) else [None] * len(levels)
     pairs = list(zip(levels, olds, strict=True))
@@ -90,20 +100,20 @@ def judge_levels(levels: list[Level], cases: Cases, effect: float, record: Recor
     if len(pairs) == 2 and levels[0].kind == "share":
         del pairs[1]
     trust = record.trust if record else 1.0
-    found = [judge_level(level, cases, effect, old, trust, LUCK / len(pairs)) for level, old in pairs]
+    found = [judge_level(level, cases, effect, old, trust, SIGNIFICANCE / len(pairs)) for level, old in pairs]
     if not found:
         return None
     first = min(found, key=lambda one: (WORST_FIRST.index(one.verdict), one.chance))
     return first._replace(enough=any(one.enough for one in found))
 
 # %% ../../nbs/reference/evaluation/outcomes.ipynb #71066b57
-SKILL_LIMITS, PARTS, MOST_ROWS = (0.05, 0.1), 40, 20_000
+SKILL_LIMITS, PARTS, MOST_JUDGED = (0.05, 0.1), 40, 20_000
 
 
 def errors_for_one_row(now: Batch, tried: Tried, names: list[str]) -> np.ndarray:
     """The standard error of each measure, times the root of the number of rows."""
     target, criterion = now.model._target, now.model._predictor.criterion
-    rows = np.random.default_rng(0).permutation(len(tried.y))[:MOST_ROWS]
+    rows = np.random.default_rng(0).permutation(len(tried.y))[:MOST_JUDGED]
     weight = tried.weight[rows]
     parts = (np.arange(len(rows)) % PARTS == np.arange(min(PARTS, len(rows)))[:, None]) * weight
     found = []
@@ -113,7 +123,7 @@ def errors_for_one_row(now: Batch, tried: Tried, names: list[str]) -> np.ndarray
             as_scored(Tried(tried.y[kept], rest[rest > 0], tried.values[kept]), target, criterion)
         )
         found.append([measures[name] for name in names])
-    return jackknife_error(np.array(found)) * np.sqrt(Cases(weight, now.cases.counts).rows)
+    return jackknife_error(np.array(found)) * np.sqrt(BandedCases(weight, now.cases.counts).rows)
 
 
 def performance_table(now: Batch, tried: Tried, scored: Scored, rows: float, record: Record | None) -> pd.DataFrame:
@@ -133,7 +143,9 @@ def performance_table(now: Batch, tried: Tried, scored: Scored, rows: float, rec
         if np.isfinite(worse + error):
             table.loc[name, "chance"] = chance = stdtr(PARTS - 1, -worse / max(error, 1e-9 * abs(guess[name]), 1e-100))
             table.loc[name, "verdict"] = (
-                judge(worse / max(unit, 1e-100), SKILL_LIMITS) if chance < LUCK / len(names) else STABLE
+                verdict_by_size(worse / max(unit, 1e-100), SKILL_LIMITS)
+                if chance < SIGNIFICANCE / len(names)
+                else STABLE
             )
     return table
 
@@ -182,8 +194,8 @@ def outcome_table(scale: ScoreScale, tried: Tried, levels: list[Level]) -> pd.Da
 
 # %% ../../nbs/reference/evaluation/outcomes.ipynb #0a5164b1
 def judge_outcomes(scale: ScoreScale, now: Batch, tried: Tried, record: Record | None, source: str) -> OutcomeCheck:
-    model, cases = now.model, Cases(tried.weight, now.cases.counts)
-    effect = design_effect(model._profile.likeness if model._profile else 0, now.group_size)
+    model, cases = now.model, BandedCases(tried.weight, now.cases.counts)
+    effect = group_inflation(model._profile.likeness if model._profile else 0, now.group_size)
     scored = as_scored(tried, model._target, model._predictor.criterion)
     levels, findings = model._target.levels(scored), []
     level = judge_levels(levels, cases, effect, record)

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from dtlearn.data.rows import is_name
 from dtlearn.data.schema import as_table
 from dtlearn.data.training import Training
+from dtlearn.data.types import TableLike
 from dtlearn.decisions.cut_offs import cut_off_table
 from dtlearn.estimators.committee_base import CommitteeEstimator
 from dtlearn.estimators.compact import CompactTree
@@ -173,7 +174,9 @@ def report_page(
     )
 
 # %% ../../nbs/reference/evaluation/page.ipynb #86011bc1
-def like_the_fit(model: Predictor, X: Any, sample_weight: ArrayLike | None, given: dict[str, Any]) -> dict[str, Any]:
+def like_the_fit(
+    model: Predictor, X: TableLike, sample_weight: ArrayLike | None, given: dict[str, Any]
+) -> dict[str, Any]:
     """Options under which the copies get the model's own columns, and read rows as it did."""
     options = dict(given)
     if isinstance(options.get("cv"), str):  # "prefit" makes no copies
@@ -194,7 +197,7 @@ def like_the_fit(model: Predictor, X: Any, sample_weight: ArrayLike | None, give
 # %% ../../nbs/reference/evaluation/page.ipynb #78c64046
 def write_report(
     model: Predictor,
-    X: Any,
+    X: TableLike,
     y: ArrayLike,
     path: str | os.PathLike[str],
     *,

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from dtlearn.data.folds import Pairs, dealt_cases, shuffled_folds, time_folds
@@ -20,6 +21,7 @@ from dtlearn.data.rows import decide_counts, find_originals, is_name
 from dtlearn.data.schema import as_table, did_you_mean
 from dtlearn.data.target import Target
 from dtlearn.data.training import Rows, labelled_rows
+from dtlearn.data.types import Costs, Groups, Labels, Seed, TableLike, Weights
 from dtlearn.estimators.base import SEED, draw_seeds, whole
 from dtlearn.evaluation.models import own_event, shared_target, target_to_judge
 
@@ -28,19 +30,19 @@ from dtlearn.evaluation.models import own_event, shared_target, target_to_judge
 class Request:
     """The table and the options, as `evaluate` takes them."""
 
-    X: Any
-    y: Any
-    sample_weight: Any = None
-    X_test: Any = None
-    y_test: Any = None
-    sample_weight_test: Any = None
+    X: TableLike
+    y: Labels
+    sample_weight: Weights = None
+    X_test: TableLike | None = None
+    y_test: Labels | None = None
+    sample_weight_test: Weights = None
     cv: Any = 5
-    groups: Any = None
-    time: Any = None
+    groups: Groups = None
+    time: Groups = None
     weights_are_counts: bool | None = None
-    costs: Any = None
-    positive: Any = None
-    random_state: Any = 0
+    costs: Costs = None
+    positive: Hashable = None
+    random_state: Seed = 0
 
     @property
     def prefit(self) -> bool:
@@ -88,7 +90,7 @@ class Plan:
     units: np.ndarray | None = None  # if rows are held out at random, a label that a row shares only with its copies
 
 # %% ../../nbs/reference/evaluation/plans.ipynb #7528a6fb
-def read_labels(X: Any, given: Any, parameter: str) -> pd.Series | None:
+def read_labels(X: TableLike, given: Any, parameter: str) -> pd.Series | None:
     """A value for each row, given as such or as the name of a column."""
     if given is None:
         return None
@@ -109,7 +111,7 @@ def read_labels(X: Any, given: Any, parameter: str) -> pd.Series | None:
     return pd.Series(given, name=getattr(given, "name", None) or None)
 
 
-def rows_to_score(X: Any, y: Any, sample_weight: Any, left_out: Sequence[Hashable]) -> Rows:
+def rows_to_score(X: TableLike, y: Labels, sample_weight: Weights, left_out: Sequence[Hashable]) -> Rows:
     """The labelled rows, in a form that any scikit-learn model takes."""
     table, named = as_table(X)
     if left_out:
@@ -133,12 +135,12 @@ def read_times(time: pd.Series) -> np.ndarray:
     return pd.factorize(time, sort=True)[0]
 
 # %% ../../nbs/reference/evaluation/plans.ipynb #32645edb
-def cross_validated(plan: Plan, folds: Pairs, how: str) -> Plan:
+def with_folds(plan: Plan, folds: Pairs, how: str) -> Plan:
     words = f"cross-validated on {len(plan.rows.y):,} rows in {len(folds)} folds"
     return replace(plan, folds=folds, words=words, how=how)
 
 
-def by_group(plan: Plan, k: int, groups: np.ndarray, name: Hashable, seed: Any) -> Plan:
+def by_group(plan: Plan, k: int, groups: np.ndarray, name: Hashable, seed: Seed) -> Plan:
     """`groups` has a code for each of the plan's rows."""
     n_groups = len(np.unique(groups))
     if n_groups < 2:
@@ -147,10 +149,10 @@ def by_group(plan: Plan, k: int, groups: np.ndarray, name: Hashable, seed: Any) 
     folds = shuffled_folds(shares, k, seed, groups)
     named = "" if name is None else f", by {name}"
     how = f"The rows fall into {n_groups:,} groups{named}, and each was scored by a model that saw none of its rows."
-    return cross_validated(plan, folds, how)
+    return with_folds(plan, folds, how)
 
 
-def at_random(plan: Plan, k: int, seed: Any) -> Plan:
+def at_random(plan: Plan, k: int, seed: Seed) -> Plan:
     codes = plan.target.code(plan.rows.y)
     if k > len(codes):
         raise ValueError(f"cv={k} needs at least {k} rows with a target, but there are {len(codes)}.")
@@ -158,10 +160,10 @@ def at_random(plan: Plan, k: int, seed: Any) -> Plan:
     copied = len(np.unique(units)) < len(units)
     folds = shuffled_folds(plan.target.shares_to_keep(codes), k, seed, units if copied else None)
     how = "Rows were held out at random" + ", and copies of a row were kept together" * copied + "."
-    return replace(cross_validated(plan, folds, how), units=units)
+    return replace(with_folds(plan, folds, how), units=units)
 
 
-def by_case(plan: Plan, k: int, seed: Any) -> Plan:
+def with_case_folds(plan: Plan, k: int, seed: Seed) -> Plan:
     """Folds of the cases that the rows stand for."""
     rows = plan.rows
     cases = rows.weight.sum()
@@ -221,7 +223,7 @@ def as_told(plan: Plan, request: Request, groups: pd.Series | None) -> Plan:
     folds = [(training, test) for training, test in pairs if len(test)]
     if not folds or not all(len(training) for training, _ in folds):
         raise ValueError("cv must give every fold some training rows and some test rows.")
-    return cross_validated(plan, folds, how)
+    return with_folds(plan, folds, how)
 
 # %% ../../nbs/reference/evaluation/plans.ipynb #e699e550
 def on_test_rows(plan: Plan, test: Rows, request: Request) -> Plan:
@@ -246,7 +248,7 @@ def as_fitted(plan: Plan) -> Plan:
     return replace(plan, folds=[(None, np.arange(n))], words=f"as fitted, tested on {n:,} rows", how=how)
 
 # %% ../../nbs/reference/evaluation/plans.ipynb #99750498
-def read_request(models: list[Any], request: Request) -> tuple[Target, Rows, Rows | None]:
+def read_request(models: list[BaseEstimator], request: Request) -> tuple[Target, Rows, Rows | None]:
     """The target, the rows of X, and any test rows."""
     kind = shared_target(models)
     left_out = [name for name in (request.groups, request.time) if is_name(name)]
@@ -267,7 +269,7 @@ def read_request(models: list[Any], request: Request) -> tuple[Target, Rows, Row
     return target_to_judge(kind, known, new, request.costs, positive, weight), rows, test
 
 # %% ../../nbs/reference/evaluation/plans.ipynb #f01909cd
-def make_plan(models: list[Any], request: Request) -> Plan:
+def make_plan(models: list[BaseEstimator], request: Request) -> Plan:
     groups = read_labels(request.X, request.groups, "groups")
     time = read_labels(request.X, request.time, "time")
     target, rows, test = read_request(models, request)
@@ -290,4 +292,4 @@ def make_plan(models: list[Any], request: Request) -> Plan:
         return by_time(plan, request.cv, time, codes)
     if codes is not None:
         return by_group(plan, request.cv, codes, getattr(groups, "name", None), request.random_state)
-    return (by_case if counts else at_random)(plan, request.cv, request.random_state)
+    return (with_case_folds if counts else at_random)(plan, request.cv, request.random_state)

@@ -26,7 +26,7 @@ from dtlearn.data.target import Ranking, Tables, Target, class_positions
 from dtlearn.decisions.costs import describe_costs
 from dtlearn.decisions.cut_offs import cut_off_table
 from dtlearn.model.criterion import Classes
-from dtlearn.views.charts import GREY, Chart, colour
+from dtlearn.views.charts import MUTED, Chart, colour
 from dtlearn.views.markup import render_part
 from dtlearn.views.tables import Table
 
@@ -81,7 +81,7 @@ class Section(NamedTuple):
         assert self.chart
         x, y, x_name, y_name = self.chart
         ends = [np.nanmin(np.r_[x, y]), np.nanmax(np.r_[x, y])]
-        chart = Chart(ends, ends, x_name, y_name, width=240, height=200).line(ends, ends, GREY, dashed=True)
+        chart = Chart(ends, ends, x_name, y_name, width=240, height=200).line(ends, ends, MUTED, dashed=True)
         return chart.line(x, y, colour(0)).dots(x, y, colour(0), size=6)._repr_svg_()
 
 # %% ../../nbs/reference/evaluation/reports.ipynb #f7f2a14f
@@ -126,15 +126,15 @@ def flat_header(table: pd.DataFrame) -> pd.DataFrame:
     return readable(table).rename_axis(index=None, columns=corner or None)
 
 # %% ../../nbs/reference/evaluation/reports.ipynb #df50d485
-ROOM = 90  # characters for the counts of one line
+LINE_WIDTH = 90  # characters for the counts of one line
 
 
 def confusion_section(title: str, note: str, confusion: pd.DataFrame) -> Section:
     counts = readable(confusion).map(len).max().to_numpy() + 2
     names = [str(name) for name in confusion.index]
-    if np.maximum(counts, [len(name.encode()) + 2 for name in names]).sum() <= ROOM * 2 / 3:
+    if np.maximum(counts, [len(name.encode()) + 2 for name in names]).sum() <= LINE_WIDTH * 2 / 3:
         return Section(title, note, confusion)
-    if counts.sum() <= ROOM and len(names) <= len(ascii_uppercase):
+    if counts.sum() <= LINE_WIDTH and len(names) <= len(ascii_uppercase):
         letters = pd.Index(list(ascii_uppercase[: len(names)]), name="predicted")
         lines = pd.Index([f"{letter}: {name}" for letter, name in zip(letters, names, strict=True)], name="actual")
         return Section(title, note, pd.DataFrame(confusion.to_numpy(), lines, letters))

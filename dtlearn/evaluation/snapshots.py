@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,11 @@ from dtlearn.data.rows import are_whole, decide_counts, group_keys, take_out_gro
 from dtlearn.data.schema import Schema, as_table
 from dtlearn.data.screening import MANY
 from dtlearn.data.training import check_weights, keep_labelled, read_weights
+from dtlearn.data.types import Groups, Labels, TableLike, Weights
 from dtlearn.engine.prediction import visit_batches
 from dtlearn.ensembles.committee import Committee, ballot
 from dtlearn.estimators.predictor import Predictor
-from dtlearn.model.bands import MISSING, OTHER, Bands, Cases, design_effect, learn_bands
+from dtlearn.model.bands import MISSING, OTHER, BandedCases, Bands, group_inflation, learn_bands
 from dtlearn.model.profile import SAMPLE, Links, Scores, count_leaves, link_columns
 from dtlearn.model.record import ROWS_A_LEAF, Record, Tried, take_record
 from dtlearn.model.ruleset import Ruleset
@@ -31,7 +32,7 @@ from dtlearn.model.usage import column_usage, trees_of
 from dtlearn.rules.from_trees import drop_implied, paths, phrases
 
 # %% ../../nbs/reference/evaluation/snapshots.ipynb #34aa6f31
-MOST_LEAVES = 20
+MOST_LEAVES_LISTED = 20
 
 
 class Leaves(NamedTuple):
@@ -41,7 +42,7 @@ class Leaves(NamedTuple):
 
 
 def tree_leaves(tree: Tree, schema: Schema, show_missing: bool) -> Leaves:
-    top = keep_best(tree, tree.cases, max(MOST_LEAVES, len(tree.children(0))))
+    top = keep_best(tree, tree.cases, max(MOST_LEAVES_LISTED, len(tree.children(0))))
     numbers = np.zeros(top.node_count, dtype=int)  # of its nodes, in the whole tree
     for node in np.flatnonzero(~top.is_leaf).tolist():
         numbers[top.children(node)] = tree.children(int(numbers[node]))
@@ -58,7 +59,7 @@ def tree_leaves(tree: Tree, schema: Schema, show_missing: bool) -> Leaves:
 
 def rule_leaves(ruleset: Ruleset, schema: Schema) -> Leaves:
     cases = np.array([rule.cases for rule in ruleset.rules])
-    largest = np.sort(np.argsort(-cases, kind="stable")[:MOST_LEAVES])
+    largest = np.sort(np.argsort(-cases, kind="stable")[:MOST_LEAVES_LISTED])
     rules = [ruleset.rules[k] for k in largest]
 
     def shares(coded: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -79,10 +80,10 @@ def leaves_of(model: Predictor) -> Leaves:
 class Given(NamedTuple):
     """Rows as the user gave them."""
 
-    X: Any
-    y: Any = None
-    sample_weight: Any = None
-    groups: Any = None
+    X: TableLike
+    y: Labels | None = None
+    sample_weight: Weights = None
+    groups: Groups = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,7 @@ class Batch:
     model: Predictor
     table: pd.DataFrame  # the model's columns, as given
     coded: np.ndarray
-    cases: Cases
+    cases: BandedCases
     group_size: float
     labels: pd.Series  # the outcomes that are known, as given
     labelled: np.ndarray  # their rows
@@ -106,7 +107,7 @@ class Batch:
 
     def rows(self, likeness: float) -> float:
         """How many independent rows it is worth, for something that is so alike within groups."""
-        return self.cases.rows / design_effect(likeness, self.group_size)
+        return self.cases.rows / group_inflation(likeness, self.group_size)
 
     def unseen(self, j: int) -> np.ndarray:
         """The rows whose category the schema does not list."""
@@ -117,10 +118,10 @@ class Batch:
         return np.where(self.unseen(j), bands.size + OTHER, bands.locate(self.coded[:, j]))
 
     def unweighted(self) -> "Batch":
-        return replace(self, cases=Cases(np.ones(len(self.coded)), False, self.cases.group))
+        return replace(self, cases=BandedCases(np.ones(len(self.coded)), False, self.cases.group))
 
 # %% ../../nbs/reference/evaluation/snapshots.ipynb #b74b8729
-def read_groups(model: Predictor, given: Given, n_rows: int) -> np.ndarray | None:
+def batch_groups(model: Predictor, given: Given, n_rows: int) -> np.ndarray | None:
     table, groups = as_table(given.X)[0], given.groups
     if groups is None and model._rows.group_column in getattr(table, "columns", ()):
         groups = model._rows.group_column
@@ -149,7 +150,7 @@ def take_batch(model: Predictor, name: str, given: Given, weights_are_counts: bo
         warnings.filterwarnings("ignore", "Values not seen")  # they are about to be counted
         coded = schema.encode(X)
     check_weights(given.sample_weight, len(coded))
-    cases = Cases(read_weights(given.sample_weight, len(coded)), False, read_groups(model, given, len(coded)))
+    cases = BandedCases(read_weights(given.sample_weight, len(coded)), False, batch_groups(model, given, len(coded)))
     y = np.full(len(coded), np.nan) if given.y is None else given.y
     known = keep_labelled(np.empty((len(coded), 0)), y, cases.weight)
     batch = Batch(model, table, coded, cases, 1.0, known.y, known.position)
@@ -256,5 +257,5 @@ def reference_record(batch: Batch) -> Record | None:
     model = batch.model
     if (unknown := model._target.is_unknown(batch.tried.y)).any():
         raise ValueError(f"y_reference has a label that the model does not know: {batch.labels[unknown].iloc[0]!r}.")
-    effect = design_effect(model._profile.likeness if model._profile else 0, batch.group_size)
+    effect = group_inflation(model._profile.likeness if model._profile else 0, batch.group_size)
     return take_record(batch.tried, model._target, model._predictor.criterion, batch.cases.counts, effect)

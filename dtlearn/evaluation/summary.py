@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/reference/evaluation/summary.ipynb #32fdff40
 import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +16,7 @@ from dtlearn.data.columns import format_amount
 from dtlearn.data.measures import corrected_error
 from dtlearn.data.messages import listed
 from dtlearn.data.training import Training
+from dtlearn.data.types import TableLike
 from dtlearn.decisions.costs import describe_costs
 from dtlearn.decisions.monotone import describe_signs
 from dtlearn.decisions.probabilities import wilson_interval
@@ -57,7 +57,7 @@ def how_it_decides(model: Predictor, weight: ArrayLike | None) -> Iterator[str]:
 
 # %% ../../nbs/reference/evaluation/summary.ipynb #93007e90
 def rows_as_read(
-    model: Predictor, X: Any, y: ArrayLike, weight: ArrayLike | None, groups: ArrayLike | None
+    model: Predictor, X: TableLike, y: ArrayLike, weight: ArrayLike | None, groups: ArrayLike | None
 ) -> Training:
     with warnings.catch_warnings(action="ignore"):  # the fit and the evaluation have given them
         return model._read_again(model._completed(X), y, weight, groups)

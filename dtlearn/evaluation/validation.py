@@ -7,7 +7,7 @@ __all__ = ['evaluate', 'compare']
 
 # %% ../../nbs/reference/evaluation/validation.ipynb #9ca641a3
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from dtlearn.data.measures import Scored, corrected_error
+from dtlearn.data.types import Costs, Groups, Labels, Seed, TableLike, Weights
 from dtlearn.evaluation.folds import Fold, run_plan
 from dtlearn.evaluation.models import own_costs, own_threshold
 from dtlearn.evaluation.plans import Plan, Request, by_group, make_plan
@@ -75,7 +76,7 @@ def make_report(name: str, plan: Plan, folds: list[Fold], top: float | None) -> 
     return report
 
 
-def model_name(model: Any) -> str:
+def model_name(model: BaseEstimator) -> str:
     name, threshold = " ".join(repr(model).split()), own_threshold(model)
     return name + (" with a cut-off of {1:g} for {0}".format(*threshold) if threshold else "")
 
@@ -86,8 +87,8 @@ class Judged(NamedTuple):
     column: str = ""  # the one whose values were held out unasked
 
 
-def judge(
-    models: dict[str, Any], plan: Plan, top: float | None, n_jobs: int | None, progress: bool
+def judge_models(
+    models: dict[str, BaseEstimator], plan: Plan, top: float | None, n_jobs: int | None, progress: bool
 ) -> tuple[Judged, Judged | None]:
     """By the plan, and on new values of a column if some model does much worse on those."""
 
@@ -114,10 +115,11 @@ def judge(
 
 # %% ../../nbs/reference/evaluation/validation.ipynb #e164d352
 def evaluate(
-    model: Any, X: Any, y: Any, *, X_test: Any = None, y_test: Any = None, cv: Any = 5, groups: Any = None,
-    time: Any = None, sample_weight: Any = None, sample_weight_test: Any = None,
-    weights_are_counts: bool | None = None, costs: Any = None, positive: Any = None, top: float | None = None,
-    n_jobs: int | None = None, progress: bool = True, random_state: Any = 0,
+    model: BaseEstimator, X: TableLike, y: Labels, *, X_test: TableLike | None = None, y_test: Labels | None = None,
+    cv: Any = 5, groups: Groups = None, time: Groups = None, sample_weight: Weights = None,
+    sample_weight_test: Weights = None, weights_are_counts: bool | None = None, costs: Costs = None,
+    positive: Hashable = None, top: float | None = None, n_jobs: int | None = None, progress: bool = True,
+    random_state: Seed = 0,
 ) -> Report:  # fmt: skip
     """Judge a model on rows that it has not seen. Fresh copies are fitted, so `model` itself is left alone.
 
@@ -170,13 +172,13 @@ def evaluate(
         costs=own_costs(model) if costs is None else costs, positive=positive, random_state=random_state,
     )  # fmt: skip
     name = model_name(model)
-    return judge({name: model}, make_plan([model], request), top, n_jobs, progress)[0].reports[name]
+    return judge_models({name: model}, make_plan([model], request), top, n_jobs, progress)[0].reports[name]
 
 # %% ../../nbs/reference/evaluation/validation.ipynb #7922dc8d
 FACTS = ["hits", "leaves", "rules", "seconds"]
 
 
-def name_models(models: Any) -> dict[str, Any]:
+def name_models(models: Any) -> dict[str, BaseEstimator]:
     """By class, or with their settings if a class comes twice."""
     if isinstance(models, BaseEstimator) or not isinstance(models, Mapping | Sequence) or not models:
         raise ValueError("models must be a list of models, or a dict of them by name.")
@@ -188,7 +190,7 @@ def name_models(models: Any) -> dict[str, Any]:
     return {f"{number}. {model_name(model)}": model for number, model in enumerate(models, 1)}
 
 
-def shared_costs(models: list[Any]) -> Any:
+def shared_costs(models: list[BaseEstimator]) -> Any:
     """The costs of those models that have any. One yardstick has to serve for all."""
     stated = [costs for costs in map(own_costs, models) if costs is not None]
     plain = [costs.to_dict() if isinstance(costs, pd.DataFrame) else costs for costs in stated]
@@ -225,10 +227,11 @@ def make_comparison(judged: Judged, measure: str, top: float | None) -> Comparis
 
 # %% ../../nbs/reference/evaluation/validation.ipynb #afde7df7
 def compare(
-    models: Any, X: Any, y: Any, *, measure: str | None = None, X_test: Any = None, y_test: Any = None, cv: Any = 5,
-    groups: Any = None, time: Any = None, sample_weight: Any = None, sample_weight_test: Any = None,
-    weights_are_counts: bool | None = None, costs: Any = None, positive: Any = None, top: float | None = None,
-    n_jobs: int | None = None, progress: bool = True, random_state: Any = 0,
+    models: Any, X: TableLike, y: Labels, *, measure: str | None = None, X_test: TableLike | None = None,
+    y_test: Labels | None = None, cv: Any = 5, groups: Groups = None, time: Groups = None,
+    sample_weight: Weights = None, sample_weight_test: Weights = None, weights_are_counts: bool | None = None,
+    costs: Costs = None, positive: Hashable = None, top: float | None = None, n_jobs: int | None = None,
+    progress: bool = True, random_state: Seed = 0,
 ) -> Comparison:  # fmt: skip
     """Evaluate a list of models, or a dict of them by name, on the same folds.
 
@@ -251,7 +254,7 @@ def compare(
     offered = [name for name, known in plan.target.measures.items() if known.sign]
     if (measure := plan.target.usual_measure if measure is None else measure) not in offered:
         raise ValueError(f"measure must be one of {offered}, not {measure!r}.")
-    first, second = judge(named, plan, top, n_jobs, progress)
+    first, second = judge_models(named, plan, top, n_jobs, progress)
     comparison = make_comparison(first, measure, top)
     if second is not None:
         comparison.unseen = make_comparison(second, measure, top)

@@ -23,7 +23,7 @@ from dtlearn.model.tree import THRESHOLD, Tree
 from dtlearn.trees.prediction import predict
 
 ColumnNames = Hashable | Iterable[Hashable]  # one, or several
-Change = dict[int, float]  # {column: new code}
+NewValues = dict[int, float]  # {column: new code}
 
 # %% ../../nbs/reference/explain/counterfactual.ipynb #bc6eb12a
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def just_above(column: Column, threshold: float, value: float) -> float:
     return max(float(above), math.nextafter(threshold, math.inf))
 
 
-def stops(tree: Tree, column: Column, feature: int, value: float, whole: bool) -> np.ndarray:
+def values_to_try(tree: Tree, column: Column, feature: int, value: float, whole: bool) -> np.ndarray:
     """The values of a column that are worth trying: the nearest to `value` of each range that the tree tells apart."""
     if column.kind in ("category", "ordered"):
         return np.append(np.arange(float(len(column.categories))), math.nan)
@@ -117,10 +117,10 @@ def boxes(tree: Tree) -> Iterator[tuple[int, dict[int, Condition]]]:
 
 def proposals(
     tree: Tree, schema: Schema, row: np.ndarray, label: int, limits: Limits
-) -> Iterator[tuple[float, Change]]:
+) -> Iterator[tuple[float, NewValues]]:
     """Changes that may alter the decision, each with the length of its move: infinite if the limits forbid it."""
     features = np.unique(tree.tests["feature"]).tolist()
-    options = {j: stops(tree, schema.columns[j], j, row[0, j], j in limits.whole) for j in features}
+    options = {j: values_to_try(tree, schema.columns[j], j, row[0, j], j in limits.whole) for j in features}
     moves = {j: distances(schema.columns[j], row[0, j], options[j]) for j in features}
     for j in features:
         moves[j][~limits.allow(j, row[0, j], options[j])] = np.inf
@@ -139,7 +139,7 @@ def decisions(tree: Tree, X: np.ndarray) -> np.ndarray:
     return tree.criterion.decide(predict(tree, X))
 
 
-def smallest_change(tree: Tree, schema: Schema, row: np.ndarray, limits: Limits, batch: int = 256) -> Change:
+def smallest_change(tree: Tree, schema: Schema, row: np.ndarray, limits: Limits, batch: int = 256) -> NewValues:
     """For a classification tree without linear splits. Empty if no change within the limits is found."""
     label = decisions(tree, row)[0]
     allowed = (item for item in proposals(tree, schema, row, label, limits) if item[0] < math.inf)

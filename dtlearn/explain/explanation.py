@@ -18,6 +18,7 @@ import pandas as pd
 from dtlearn.data.columns import format_amount, plain, spell
 from dtlearn.data.messages import percent
 from dtlearn.data.schema import Schema
+from dtlearn.data.types import RowLike
 from dtlearn.decisions.costs import describe_costs
 from dtlearn.ensembles.committee import Committee
 from dtlearn.explain.contributions import largest_steps, row_contributions, step_lines, step_notes, terms_of
@@ -323,7 +324,7 @@ def explain_row(
     schema: Schema,
     classes: np.ndarray | None,
     event: int | None,
-    row: Any,
+    row: RowLike,
     limits: Limits,
 ) -> Explanation:
     kind = narrator_kind(model.criterion)

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from dtlearn.data.schema import Schema
 from dtlearn.data.target import ClassTarget, NumberTarget
 from dtlearn.data.training import Training, prepare
+from dtlearn.data.types import ColumnChoice, TableLike
 from dtlearn.model.conditions import Condition, split_condition
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.tree import SHARED, Split, Tree
@@ -169,13 +170,13 @@ def textbook_search(data: Training, name: str | None = None, categorical_split: 
 
 # %% ../../nbs/reference/explain/split_table.ipynb #d81a590d
 def split_table(
-    X: Any,
+    X: TableLike,
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
     *,
     criterion: str | None = None,
     categorical_split: str = "multiway",
-    categorical_features: Any = None,
+    categorical_features: ColumnChoice = None,
 ) -> pd.DataFrame:
     """Each column's best split and its measures, as a textbook works them out.
 

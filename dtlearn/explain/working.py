@@ -30,7 +30,7 @@ from dtlearn.trees.prediction import weights_at
 from dtlearn.views.portraits import portrait_of
 
 # %% ../../nbs/reference/explain/working.ipynb #50291aa2
-class Line(NamedTuple):
+class WorkedLine(NamedTuple):
     words: str = ""
     formula: str = ""
     style: str = "item"  # or "heading", "sentence"
@@ -55,7 +55,7 @@ def as_markdown(words: str) -> str:
 class Working:
     """A node's calculation: `candidates` has each column's scores, and `verdict` says what became of the node."""
 
-    lines: list[Line]
+    lines: list[WorkedLine]
     candidates: pd.DataFrame
     verdict: str
 
@@ -73,7 +73,7 @@ class Working:
 LONGEST = 12  # branches or classes that are written out
 
 
-def number(value: float) -> str:
+def written_number(value: float) -> str:
     if abs(value) < 1e-12:
         return "0"
     return (f"{value:.3f}" if 1e-3 <= abs(value) < 1e9 else f"{value:.2e}").replace("-", "−")
@@ -83,12 +83,12 @@ def joined(terms: Sequence[str], sign: str = " + ") -> str:
     return sign.join([*terms[:LONGEST], "…"] if len(terms) > LONGEST else terms)
 
 
-def fractions(parts: np.ndarray) -> list[str]:
+def written_fractions(parts: np.ndarray) -> list[str]:
     return [f"{format_cases(part)}/{format_cases(parts.sum())}" for part in parts[parts > 0]]
 
 
 def entropy_sum(counts: np.ndarray) -> str:
-    return f"−({joined([f'{share} log₂ {share}' for share in fractions(counts)])})"
+    return f"−({joined([f'{share} log₂ {share}' for share in written_fractions(counts)])})"
 
 
 @singledispatch
@@ -97,63 +97,70 @@ def written_group(criterion: Criterion, stats: np.ndarray, classes: Any) -> tupl
     cases = float(criterion.cases(stats))
     impurity = float(criterion.impurity(stats))
     return (
-        f"{format_cases(cases)} with mean {number(stats[MEAN])}",
-        f"{number(cases * impurity)} / {format_amount(cases)} = ",
+        f"{format_cases(cases)} with mean {written_number(stats[MEAN])}",
+        f"{written_number(cases * impurity)} / {format_amount(cases)} = ",
     )
 
 
 @written_group.register
 def written_counts(criterion: Classes, stats: np.ndarray, classes: Any) -> tuple[str, str]:
     held = joined([f"{format_cases(stats[k])} {classes[k]}" for k in np.flatnonzero(stats)], ", ")
-    squares = joined([f"({share})²" for share in fractions(stats)], " − ")
+    squares = joined([f"({share})²" for share in written_fractions(stats)], " − ")
     sums = f"{entropy_sum(stats)} = " if criterion.in_bits else f"1 − {squares} = "
     return held, sums if criterion.mixed(stats) else ""
 
 
-def impurity_line(label: str, stats: np.ndarray, criterion: Criterion, classes: np.ndarray | None) -> Line:
+def impurity_line(label: str, stats: np.ndarray, criterion: Criterion, classes: np.ndarray | None) -> WorkedLine:
     """A group's cases in words, and its impurity."""
     if criterion.cases(stats) == 0:
-        return Line(f"{label} (no cases)")
+        return WorkedLine(f"{label} (no cases)")
     held, sums = written_group(criterion, stats, classes)
     impurity = float(criterion.impurity(stats))
-    return Line(f"{label} ({held})", f"{criterion.symbol} = {sums}{number(impurity)}")
+    return WorkedLine(f"{label} ({held})", f"{criterion.symbol} = {sums}{written_number(impurity)}")
 
 
-def division_lines(division: Division, data: Training) -> list[Line]:
+def division_lines(division: Division, data: Training) -> list[WorkedLine]:
     """From the branches' counts to the gain."""
     lines = []
     cases = division.cases
     ways = len(division.stats)
     criterion = division.criterion
     if division.unknown:
-        share = fractions(np.array([cases.sum(), division.unknown]))[0]
-        lines.append(Line("known share", f"ρ = {share} = {number(division.known)}"))
+        share = written_fractions(np.array([cases.sum(), division.unknown]))[0]
+        lines.append(WorkedLine("known share", f"ρ = {share} = {written_number(division.known)}"))
         lines.append(impurity_line("known", division.whole, criterion, data.classes))
     for branch in range(min(ways, LONGEST)):
         label = division.condition(branch).describe(data.schema)
         lines.append(impurity_line(label, division.stats[branch], criterion, data.classes))
     if ways > LONGEST:
-        lines.append(Line(f"and {ways - LONGEST} more branches"))
+        lines.append(WorkedLine(f"and {ways - LONGEST} more branches"))
     if isinstance(criterion, OwnCriterion):
-        merit = number(float(criterion.gain(division.stats[cases > 0])))
-        return [*lines, Line(f"{function_name(criterion.function)} of these counts", merit)]
+        merit = written_number(float(criterion.gain(division.stats[cases > 0])))
+        return [*lines, WorkedLine(f"{function_name(criterion.function)} of these counts", merit)]
     each = criterion.impurity(division.stats[cases > 0])
-    after = joined([f"{share} × {number(value)}" for share, value in zip(fractions(cases), each, strict=True)])
+    after = joined(
+        [f"{share} × {written_number(value)}" for share, value in zip(written_fractions(cases), each, strict=True)]
+    )
     if not criterion.in_bits:
         label = "Gini index" if criterion.name == "gini" else "mean over the branches"
-        lines.append(Line(label, f"{after} = {number(division.after)}"))
-    fall = f"{number(division.before)} − " + (f"({after})" if criterion.in_bits else number(division.after))
+        lines.append(WorkedLine(label, f"{after} = {written_number(division.after)}"))
+    fall = f"{written_number(division.before)} − " + (
+        f"({after})" if criterion.in_bits else written_number(division.after)
+    )
     fall = f"{share} × ({fall})" if division.unknown else fall
-    return [*lines, Line("", f"{'Gain' if criterion.in_bits else 'Reduction'} = {fall} = {number(division.gain)}")]
+    return [
+        *lines,
+        WorkedLine("", f"{'Gain' if criterion.in_bits else 'Reduction'} = {fall} = {written_number(division.gain)}"),
+    ]
 
 
-def column_lines(search: ShownSearch, j: int) -> list[Line]:
+def column_lines(search: ShownSearch, j: int) -> list[WorkedLine]:
     """One column's best split, down to the score on which it competes."""
-    lines = [Line(str(search.rows.schema.names[j]), style="heading")]
+    lines = [WorkedLine(str(search.rows.schema.names[j]), style="heading")]
     if not search.sample.usable[j]:
-        return [*lines, Line("left out of the search, for its many values or by winnowing")]
+        return [*lines, WorkedLine("left out of the search, for its many values or by winnowing")]
     if j not in search.divisions:
-        return [*lines, Line("no split: it has one value here, or no two branches would be large enough")]
+        return [*lines, WorkedLine("no split: it has one value here, or no two branches would be large enough")]
     division = search.divisions[j]
     bits = search.candidates[j].bits
     rivals = search.candidates[j].rivals
@@ -161,22 +168,37 @@ def column_lines(search: ShownSearch, j: int) -> list[Line]:
     if rivals > 1:
         rough = search.recipe.penalty == "c5.0" and 2**bits < rivals * (1 - 1e-9)
         charged = f", charged as range / distance = {2**bits:.5g} because its neighbours are far apart" if rough else ""
-        lines.append(Line(f"the best of {rivals} thresholds{charged}"))
+        lines.append(WorkedLine(f"the best of {rivals} thresholds{charged}"))
     lines += division_lines(division, search.rows)
     gain = division.gain - bits / search.weight
     if bits:
-        charge = f"{number(division.gain)} − log₂({2**bits:.5g}) / {format_amount(search.weight)}" if bits < 99 else ""
-        charge = charge or f"{number(division.gain)} − {number(bits)} / {format_amount(search.weight)}"
+        charge = (
+            f"{written_number(division.gain)} − log₂({2**bits:.5g}) / {format_amount(search.weight)}"
+            if bits < 99
+            else ""
+        )
+        charge = charge or f"{written_number(division.gain)} − {written_number(bits)} / {format_amount(search.weight)}"
         lines.append(
-            Line(f"less the cost of naming the {'threshold' if by_cut else 'grouping'}", f"{charge} = {number(gain)}")
+            WorkedLine(
+                f"less the cost of naming the {'threshold' if by_cut else 'grouping'}",
+                f"{charge} = {written_number(gain)}",
+            )
         )
     if search.criterion.by_ratio:
         info = division.intrinsic_value
-        lines.append(Line("", f"IV = {entropy_sum(np.append(division.cases, division.unknown))} = {number(info)}"))
-        lines.append(Line("gain ratio", f"{number(gain)} / {number(info)} = {number(gain / info)}"))
+        lines.append(
+            WorkedLine("", f"IV = {entropy_sum(np.append(division.cases, division.unknown))} = {written_number(info)}")
+        )
+        lines.append(
+            WorkedLine("gain ratio", f"{written_number(gain)} / {written_number(info)} = {written_number(gain / info)}")
+        )
     if search.merit[j] == -np.inf:
-        short = f"its gain is below the bar of {number(float(search.floor))}" if gain > 1e-10 else "it has no gain left"
-        lines.append(Line(f"cannot win: {short}"))
+        short = (
+            f"its gain is below the bar of {written_number(float(search.floor))}"
+            if gain > 1e-10
+            else "it has no gain left"
+        )
+        lines.append(WorkedLine(f"cannot win: {short}"))
     return lines
 
 # %% ../../nbs/reference/explain/working.ipynb #ccaa05b3
@@ -189,11 +211,11 @@ def ranking_sentences(search: ShownSearch) -> list[str]:
     )
     if search.criterion.by_ratio:
         bar = "C5.0's bar" if recipe.penalty == "c5.0" else "the average"
-        sentences.append(f"A test competes only if its gain reaches {bar}: {number(float(search.floor))}.")
+        sentences.append(f"A test competes only if its gain reaches {bar}: {written_number(float(search.floor))}.")
         if recipe.penalty != "c5.0" and not counts_in_average(search.sample).all():
             sentences.append("Columns with a category for every 3.3 rows or fewer are left out of that average.")
     order = [j for j in np.argsort(-search.merit.round(10), kind="stable") if search.merit[j] > -np.inf]
-    sentences.append(f"By {measure}: {joined([f'{names[j]} {number(search.merit[j])}' for j in order], ', ')}.")
+    sentences.append(f"By {measure}: {joined([f'{names[j]} {written_number(search.merit[j])}' for j in order], ', ')}.")
     if len(tied := np.flatnonzero(search.tied)) > 1:
         rule = "the one with the fewest branches, and then to " * (recipe.penalty == "c5.0") + "the first column"
         sentences.append(f"A tie between {joined([str(names[j]) for j in tied], ', ')} goes to {rule}.")
@@ -229,8 +251,8 @@ def decision_sentence(model: Any, decision: pd.Series) -> str:
     score = scores.get(model.pruning, "hold-out accuracy" if plain else "hold-out loss")
     score = "the tree's training errors" if verdict == "pruned globally" else score
     change = {"split": "Splitting it", "refused": "Splitting it", "raised": "Raising its largest branch"}
-    before = number(decision["score_before"])
-    after = number(decision["score_after"])
+    before = written_number(decision["score_before"])
+    after = written_number(decision["score_after"])
     return f"{change.get(verdict, 'Making it a leaf')} takes {score} from {before} to {after}: {verdict}."
 
 
@@ -285,29 +307,33 @@ def work_node(model: Any, table: Sample, weight: np.ndarray, node: int, columns:
     conditions = branch_conditions(model.tree_)
     path = "; ".join(conditions[step].describe(data.schema) for step in tree.path(node)[1:])
     lines, weight = (
-        [Line(f"Node {node}: {path or 'all rows'}", style="heading")],
+        [WorkedLine(f"Node {node}: {path or 'all rows'}", style="heading")],
         weight * weights_at(tree, data.X, node),
     )
     if not weight.any():
         prediction = portrait_of(tree, data.classes).prediction(node)
         verdict = f"No case reaches it, so it predicts {prediction} like its parent."
-        return Working([*lines, Line(verdict, style="sentence")], pd.DataFrame(), verdict)
+        return Working([*lines, WorkedLine(verdict, style="sentence")], pd.DataFrame(), verdict)
     search = ShownSearch(data.weighted(weight), table, tree.criterion, model._learner(data).recipe)
     if (search.criterion.scale != 1).any():
         scales = joined(
-            [f"{number(s)} for {label}" for label, s in zip(model.classes_, search.criterion.scale, strict=True)], ", "
+            [
+                f"{written_number(s)} for {label}"
+                for label, s in zip(model.classes_, search.criterion.scale, strict=True)
+            ],
+            ", ",
         )
-        lines.append(Line(f"under the costs or class weights a case counts {scales}"))
+        lines.append(WorkedLine(f"under the costs or class weights a case counts {scales}"))
     unscaled = replace(tree.criterion, class_weight=None, costs=None)
     whole = unscaled.total(search.scaled.y, search.scaled.weight)
     lines.append(impurity_line("before a split", whole, unscaled, data.classes))
     for j in columns if np.ptp(search.rows.y) else ():
         lines += column_lines(search, j)
     if not tree.is_leaf[node] and not took_the_winner(search, own := own_division(search, tree, node)):
-        lines += [Line("The tree's own test", style="heading"), *division_lines(own, search.rows)]
+        lines += [WorkedLine("The tree's own test", style="heading"), *division_lines(own, search.rows)]
     verdict = " ".join(verdict_sentences(model, search, node))
-    lines += [Line("Verdict", style="heading"), Line(verdict, style="sentence")]
-    lines += [Line(f"node {n}: {conditions[n].describe(data.schema)}") for n in tree.children(node)[:LONGEST]]
+    lines += [WorkedLine("Verdict", style="heading"), WorkedLine(verdict, style="sentence")]
+    lines += [WorkedLine(f"node {n}: {conditions[n].describe(data.schema)}") for n in tree.children(node)[:LONGEST]]
     return Working(lines, search.to_frame(), verdict)
 
 # %% ../../nbs/reference/explain/working.ipynb #f5b0b7f2

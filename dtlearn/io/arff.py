@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from dtlearn.data.messages import warn
-from dtlearn.io.sheets import Sheet, check_shape, pack_rows
+from dtlearn.io.sheets import Sheet, check_size, pack_rows
 
 # %% ../../nbs/reference/io/arff.ipynb #c86f9b3a
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -22,7 +22,7 @@ BEFORE_COMMENT = re.compile(rf"(?:(?<![^\s,{{])(?:{QUOTED})|[^%])*")
 VALUE = re.compile(rf"{QUOTED}|[^,\s][^,\t]*")
 WORD = re.compile(rf"{QUOTED}|[^,\s]+")
 ROW_WEIGHT = re.compile(r"[,\s}]\s*(\{\s*([^\s{}'\"]+)\s*\})$")
-WEIGHT = "(weight)"
+WEIGHT_COLUMN = "(weight)"
 
 
 def unquote(token: str) -> str:
@@ -127,7 +127,7 @@ def read_arff(text: str) -> Sheet:
     lines = ((number, line) for number, line in stripped if line)
     if not (attributes := read_attributes(lines)):
         raise ValueError("The file holds no table.")
-    check_shape(text.count("\n") - len(attributes), len(attributes))
+    check_size(text.count("\n") - len(attributes), len(attributes))
     zeros = [attribute.zero for attribute in attributes.values()]
     cells = pack_rows(((number, split_row(number, line, zeros)) for number, line in lines), len(zeros) + 1, True)
     weights = cells.pop(len(zeros))
@@ -137,5 +137,9 @@ def read_arff(text: str) -> Sheet:
         if attribute.date_format:
             cells[name], sheet.kinds[name] = iso_dates(cells[name], attribute.date_format)
     if (weights != "").any():
-        cells[WEIGHT], sheet.kinds[WEIGHT], sheet.weight = weights.replace("", "1"), "number", WEIGHT
+        cells[WEIGHT_COLUMN], sheet.kinds[WEIGHT_COLUMN], sheet.weight = (
+            weights.replace("", "1"),
+            "number",
+            WEIGHT_COLUMN,
+        )
     return sheet

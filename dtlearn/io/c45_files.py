@@ -12,7 +12,7 @@ from dtlearn.data.messages import warn
 from dtlearn.io.sheets import Sheet, pack_rows
 
 # %% ../../nbs/reference/io/c45_files.ipynb #298111e2
-KINDS = {"continuous": "number", "date": "date", "timestamp": "date", "time": "duration"}
+DECLARED_KINDS = {"continuous": "number", "date": "date", "timestamp": "date", "time": "duration"}
 NAMED = re.compile(r"((?:\\.|[^\\:])+):(.+)")
 
 
@@ -62,7 +62,7 @@ def read_cases(text: str, types: dict[str, str]) -> Sheet:
         pack_rows(rows, len(types), delimited=True).set_axis(list(types), axis=1),
         ["C4.5's format"],
         decimal=".",
-        kinds={name: KINDS.get(declared, "text") for name, declared in types.items()},
+        kinds={name: DECLARED_KINDS.get(declared, "text") for name, declared in types.items()},
         ignored=[name for name, declared in types.items() if declared in ("ignore", "label")],
         weight="case weight" if types.get("case weight") == "continuous" else None,
     )

@@ -20,7 +20,7 @@ from dtlearn.data.columns import EXACT, format_number
 from dtlearn.data.messages import Message, Option, warn
 from dtlearn.data.schema import did_you_mean
 from dtlearn.io import notation
-from dtlearn.io.notation import MISSING, Percentage, as_text, parse_number, spelling, split_unit
+from dtlearn.io.notation import MISSING_MARKS, Percentage, as_text, parse_number, spelling, split_unit
 from dtlearn.io.sheets import Sheet
 
 KINDS = ("number", "date", "duration", "category", "text")
@@ -121,7 +121,7 @@ class Reader:
 
     @cached_property
     def missing(self) -> set[str]:
-        return {*MISSING, *map(as_text, self.na_values)}
+        return {*MISSING_MARKS, *map(as_text, self.na_values)}
 
     def known(self, cells: Cells) -> Texts:
         return {j: text for j, text in enumerate(cells.texts) if text not in self.missing}

@@ -15,10 +15,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from dtlearn.data.columns import readable_zone
+from dtlearn.data.types import Saved
 from dtlearn.io.parts import read_numbers, require, write_value
 from dtlearn.io.saving import VERSION
-
-Saved = dict[str, Any]
 
 # %% ../../nbs/reference/io/migrations.ipynb #d724f16e
 def models_in(saved: Saved) -> Iterator[Saved]:
@@ -145,7 +144,7 @@ def as_saved(value: Any) -> Any:
     return sorted(value) if isinstance(value, frozenset) else value
 
 
-def take_stored(state: dict[str, Any], write_member: Callable[[Any], Saved]) -> Saved:
+def take_stored(state: Saved, write_member: Callable[[Any], Saved]) -> Saved:
     """Take the schema and the fitted results out of an old pickle's state, and return them in their format."""
     if "schema_" not in state:
         return {"version": VERSION}

@@ -18,8 +18,8 @@ from pyarrow import compute
 
 from dtlearn.data.columns import format_number
 
-MISSING = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"}
-MISSING |= {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+MISSING_MARKS = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"}
+MISSING_MARKS |= {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 
 
 class Percentage(float):
@@ -80,7 +80,7 @@ def shift_point(number: float, places: int) -> float:
     return float(Decimal(str(number)).scaleb(places)) if places else number
 
 
-def plain_numbers(cells: pd.Series, mark: str | None, missing: Collection[str] = MISSING) -> np.ndarray | None:
+def plain_numbers(cells: pd.Series, mark: str | None, missing: Collection[str] = MISSING_MARKS) -> np.ndarray | None:
     """A whole column at once, if it holds only numbers as a program writes them; whole ones if there is no mark."""
     if not isinstance(cells.dtype, pd.StringDtype):
         return None
@@ -92,16 +92,16 @@ def plain_numbers(cells: pd.Series, mark: str | None, missing: Collection[str] =
     return np.array(compute.replace_substring(known, ",", ".").cast("float64"))
 
 # %% ../../nbs/reference/io/notation.ipynb #c676d602
-DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+DAY_PATTERN = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 MONTH = r"(?P<month>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 YEAR = r"(?P<year>\d{4}|\d\d)"
 TIME = r"(?:,?[ T]+(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?))?"
 SHAPES = (
     r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
-    rf"(?=\d\d\.\d\d\.|.*\d{{4}}){DAY}\.(?P<month>\d\d?)\.{YEAR}",
+    rf"(?=\d\d\.\d\d\.|.*\d{{4}}){DAY_PATTERN}\.(?P<month>\d\d?)\.{YEAR}",
     rf"(?=.*/|.*\d{{4}}|\d\d-\d\d-)(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/]{YEAR}",
-    rf"{DAY}[-. ]+{MONTH}[-, ]+{YEAR}",
-    rf"{MONTH} {DAY},? {YEAR}",
+    rf"{DAY_PATTERN}[-. ]+{MONTH}[-, ]+{YEAR}",
+    rf"{MONTH} {DAY_PATTERN},? {YEAR}",
 )
 DATES = [re.compile(shape + TIME, re.IGNORECASE) for shape in SHAPES]
 CLOCK = r"(?:0?\d|1[0-2]):[0-5]\d(?::\d\d)? ?[AaPp]\.?[Mm]\.?"

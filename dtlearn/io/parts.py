@@ -20,6 +20,7 @@ import pandas as pd
 from dtlearn.data.columns import Column, plain, readable_zone, zone_name
 from dtlearn.data.schema import MAX_CATEGORIES, MAX_COLUMNS, Schema
 from dtlearn.data.target import MAX_CLASSES
+from dtlearn.data.types import Saved
 from dtlearn.ensembles.committee import Committee
 from dtlearn.model.conditions import Condition
 from dtlearn.model.criterion import Criterion
@@ -139,7 +140,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
 }
 
 # %% ../../nbs/reference/io/parts.ipynb #cfac72c9
-def write_schema(schema: Schema) -> dict[str, Any]:
+def write_schema(schema: Schema) -> Saved:
     columns = [
         {"name": write_value(c.name), "kind": c.kind, "categories": write_list(c.categories), "timezone": c.timezone}
         for c in schema.columns
@@ -147,7 +148,7 @@ def write_schema(schema: Schema) -> dict[str, Any]:
     return {"named": schema.named, "columns": columns, "abridged": sorted(schema.abridged)}
 
 
-def read_column(saved: dict[str, Any]) -> Column:
+def read_column(saved: Saved) -> Column:
     require(len(saved["categories"]) <= MAX_CATEGORIES, f"a column has more than {MAX_CATEGORIES:,} categories")
     name, categories = read_value(saved["name"]), tuple(read_value(saved["categories"]))
     column = Column(name, saved["kind"], categories, saved["timezone"])
@@ -169,7 +170,7 @@ def read_classes(saved: Any) -> np.ndarray:
     return classes
 
 
-def read_schema(saved: dict[str, Any]) -> Schema:
+def read_schema(saved: Saved) -> Schema:
     require(0 < len(saved["columns"]) <= MAX_COLUMNS, f"it must have from 1 to {MAX_COLUMNS:,} columns")
     abridged = frozenset(read_numbers(saved["abridged"], int, "abridged").tolist())
     schema = Schema(tuple(map(read_column, saved["columns"])), bool(saved["named"]), abridged=abridged)
@@ -216,11 +217,11 @@ def read_records(saved: Any, dtype: np.dtype) -> np.ndarray:
     return records
 
 
-def write_criterion(criterion: Criterion) -> dict[str, Any]:
+def write_criterion(criterion: Criterion) -> Saved:
     return {"class_weight": criterion.class_weight, "costs": criterion.costs, "smoothing": criterion.smoothing}
 
 
-def write_tree(tree: Tree) -> dict[str, Any]:
+def write_tree(tree: Tree) -> Saved:
     return {
         "nodes": tree.nodes,
         "tests": tree.tests,
@@ -269,13 +270,13 @@ def check_branches(tree: Tree) -> None:
     require(np.isfinite(tests["agreement"]) & np.isfinite(tests["adjusted"]), "an agreement is not finite")
 
 # %% ../../nbs/reference/io/parts.ipynb #25e30671
-def write_condition(condition: Condition) -> dict[str, Any]:
+def write_condition(condition: Condition) -> Saved:
     codes = None if condition.codes is None else sorted(condition.codes)
     fields = {name: write_value(getattr(condition, name)) for name in ("feature", "low", "high", "missing", "known")}
     return fields | {"codes": write_value(codes), "terms": list(map(write_list, condition.terms))}
 
 
-def write_ruleset(ruleset: Ruleset) -> dict[str, Any]:
+def write_ruleset(ruleset: Ruleset) -> Saved:
     rules = [
         {"conditions": list(map(write_condition, r.conditions)), "label": int(r.label), "counts": write_list(r.counts)}
         for r in ruleset.rules
@@ -284,7 +285,7 @@ def write_ruleset(ruleset: Ruleset) -> dict[str, Any]:
     return {"rules": rules, **counts, "outcome": write_criterion(ruleset.criterion)}
 
 
-def write_committee(committee: Committee) -> dict[str, Any]:
+def write_committee(committee: Committee) -> Saved:
     return {
         "trees": list(map(write_tree, committee.trees)),
         "weights": committee.weights.tolist(),
@@ -321,7 +322,7 @@ class PartReader:
         self.check_columns(terms["feature"])
         require(np.isfinite(terms["coefficient"]).all() and not np.isnan(thresholds).any(), "a sum is not finite")
 
-    def criterion(self, saved: dict[str, Any]) -> Any:
+    def criterion(self, saved: Saved) -> Any:
         k, found = self.n_classes, {}
         for name, shape in ("class_weight", (k,)), ("costs", (k, k)):
             if saved[name] is not None:
@@ -332,7 +333,7 @@ class PartReader:
             raise ValueError("smoothing must be finite and not negative")
         return self.kind(k, found.get("class_weight"), found.get("costs"), smoothing)
 
-    def tree(self, saved: dict[str, Any], n_scores: int = 0) -> Tree:
+    def tree(self, saved: Saved, n_scores: int = 0) -> Tree:
         nodes, tests, terms = (
             read_records(saved[k], t) for k, t in [("nodes", NODE), ("tests", TEST), ("terms", TERM)]
         )
@@ -356,7 +357,7 @@ class PartReader:
         require(np.isfinite(tree.value).all() and tree.value.shape == shape, "a tree's counts give no prediction")
         return tree
 
-    def condition(self, saved: dict[str, Any]) -> Condition:
+    def condition(self, saved: Saved) -> Condition:
         low, high = (None if saved[name] is None else float(read_value(saved[name])) for name in ("low", "high"))
         codes = None if saved["codes"] is None else frozenset(read_numbers(saved["codes"], int, "codes").tolist())
         terms = tuple((int(j), float(weight)) for j, weight in saved["terms"])
@@ -374,7 +375,7 @@ class PartReader:
         levels, codes = 0 if condition.terms else self.levels[condition.feature], condition.codes
         require(codes is None or (levels and all(0 <= code < levels for code in codes)), "a category is out of range")
 
-    def ruleset(self, saved: dict[str, Any]) -> Ruleset:
+    def ruleset(self, saved: Saved) -> Ruleset:
         shape, rules = (self.n_classes,), []
         for rule in saved["rules"]:
             require(rule["label"] in range(self.n_classes), "a rule's class is out of range")
@@ -385,7 +386,7 @@ class PartReader:
         require(np.isfinite([*ruleset.votes, ruleset.fallback]), "the rules' counts give no prediction")
         return ruleset
 
-    def link(self, saved: dict[str, Any]) -> Link:
+    def link(self, saved: Saved) -> Link:
         if saved.get("name") != "calibration":
             return Link(**saved)
         power, offset = (float(read_amounts(saved[key], key, ())) for key in ("power", "offset"))
@@ -396,7 +397,7 @@ class PartReader:
         require(bool(in_range), "a calibration is out of range")
         return Calibration(power=power, factors=tuple(factors.tolist()), offset=offset)
 
-    def committee(self, saved: dict[str, Any]) -> Committee:
+    def committee(self, saved: Saved) -> Committee:
         voting, link = saved["voting"], self.link(saved.get("link", {}))
         require(voting in ("soft", "sum", *(("hard", "confidence") if self.n_classes else ())), "unknown voting")
         if voting == "sum":

@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from dtlearn.data.types import Saved
 from dtlearn.io.parts import HUGE, PartReader, read_amounts, read_numbers, require
 from dtlearn.io.saving import Part
 from dtlearn.model.bands import Bands
 from dtlearn.model.profile import Links, Profile, Scores
 from dtlearn.model.record import LevelRecord, Record
-
-Saved = dict[str, Any]
 
 # %% ../../nbs/reference/io/profiles.ipynb #ea3e50ec
 def write_bands(j: int, bands: Bands) -> Saved:

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtlearn.data.types import Saved
 from dtlearn.io import parts
 from dtlearn.io.parts import PartReader, for_json, read_value, require, write_value
 
@@ -83,7 +84,7 @@ def write_atomically(path: str | Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 # %% ../../nbs/reference/io/saving.ipynb #a08a3c24
-def file_content(model: dict[str, Any]) -> bytes:
+def file_content(model: Saved) -> bytes:
     """A line for each key."""
     saved = {"format": "dtlearn", "version": VERSION} | model
     dump = partial(json.dumps, default=for_json, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
@@ -101,7 +102,7 @@ def check_version(version: int, what: str) -> None:
         )
 
 
-def read_file(path: Path) -> dict[str, Any]:
+def read_file(path: Path) -> Saved:
     check_size(path.stat().st_size)
     content = path.read_bytes()
     check_size(len(content), content)

@@ -57,7 +57,7 @@ def add(terms: Sequence[Expression], group: int = 20) -> Expression:
 
 # %% ../../nbs/reference/io/sql.ipynb #43d0d1aa
 @dataclass(frozen=True)
-class Fork:
+class TwoWayFork:
     sides: tuple[int, int]  # nodes of the tree, or other forks
     tests: list[tuple[str, str]]  # for the split and each surrogate: that it names this side, and that it names that
     takes: tuple[str, str]  # that a row takes each side, if no row is shared
@@ -94,7 +94,7 @@ class Forks:
 
     def __init__(self, tree: Tree, speller: Speller) -> None:
         self.tree, self.speller = tree, speller
-        self.forks: dict[int, Fork] = {}
+        self.forks: dict[int, TwoWayFork] = {}
         self.leaves = dict.fromkeys(np.flatnonzero(tree.is_leaf).tolist(), 1)
         self.stand_in = {leaf: leaf for leaf in self.leaves}
         for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
@@ -122,7 +122,7 @@ class Forks:
             rest = conditions[0][1] or Condition(splits[0][0].feature, terms=splits[0][0].terms, known=False)
             takes = tests[0][0], self._spell(replace(rest, missing=True))
         number = self.tree.node_count + len(self.forks)
-        self.forks[number] = Fork(sides, tests, takes, shares, 8 + max(len(split.terms) for split, _ in splits))
+        self.forks[number] = TwoWayFork(sides, tests, takes, shares, 8 + max(len(split.terms) for split, _ in splits))
         self.leaves[number] = self.leaves[sides[0]] + self.leaves[sides[1]]
         return number
 
@@ -146,7 +146,7 @@ def constant(value: float, dialect: Dialect) -> Expression:
     return Expression(dialect.real(value), constant=float(value))
 
 
-def join_sides(fork: Fork, parts: list[Expression], sizes: list[int], dialect: Dialect) -> Expression:
+def join_sides(fork: TwoWayFork, parts: list[Expression], sizes: list[int], dialect: Dialect) -> Expression:
     left, right = parts[0].constant, parts[1].constant
     if left is not None and left == right:
         return parts[0]

@@ -18,12 +18,12 @@ from dtlearn.data.screening import MANY
 LEAST_ROWS = 5
 
 
-def design_effect(likeness: float, group_size: float) -> float:
+def group_inflation(likeness: float, group_size: float) -> float:
     return 1 + likeness * (group_size - 1)
 
 
 @dataclass(frozen=True, eq=False)
-class Cases:
+class BandedCases:
     weight: np.ndarray
     counts: bool = False
     group: np.ndarray | None = None  # each row's, numbered from 0
@@ -108,12 +108,12 @@ class Bands:
         band[missing] = self.size + MISSING
         return band
 
-    def counted(self, band: np.ndarray, cases: Cases) -> "Bands":
+    def counted(self, band: np.ndarray, cases: BandedCases) -> "Bands":
         """With the shares of some rows."""
         likeness = round(cases.likeness(band), 4)
         shares = np.bincount(band, cases.shares, self.size).round(10)
         return replace(
-            self, shares=shares, rows=cases.rows / design_effect(likeness, cases.group_size), likeness=likeness
+            self, shares=shares, rows=cases.rows / group_inflation(likeness, cases.group_size), likeness=likeness
         )
 
     @property
@@ -178,7 +178,7 @@ def round_cuts(quantiles: np.ndarray, least_step: float) -> np.ndarray:
     return np.array([float(f"{cut:.15g}") for cut in ((np.floor(quantiles / step) + 0.5) * step).tolist()])
 
 
-def number_bands(codes: np.ndarray, least: int) -> Bands:
+def bands_of_numbers(codes: np.ndarray, least: int) -> Bands:
     """For the codes of single cases."""
     values = np.sort(codes[np.abs(codes) < 1e300])
     n = len(values)
@@ -193,7 +193,7 @@ def number_bands(codes: np.ndarray, least: int) -> Bands:
     return Bands(np.unique(cuts[np.isfinite(cuts) & ~(quantiles[:, None] == peaks).any(axis=1)]), peaks)
 
 # %% ../../nbs/reference/model/bands.ipynb #18d8e8a7
-def category_bands(codes: np.ndarray, cases: Cases, kin: np.ndarray) -> Bands:
+def bands_of_categories(codes: np.ndarray, cases: BandedCases, kin: np.ndarray) -> Bands:
     """`kin` numbers the sets of categories that stay together. It is -1 for those that must not be listed."""
     single = codes[cases.each_case]
     sets = kin[single[~np.isnan(single)].astype(np.int64)]
@@ -215,14 +215,14 @@ def category_bands(codes: np.ndarray, cases: Cases, kin: np.ndarray) -> Bands:
     return replace(bands, shares=shares.round(10))
 
 
-def learn_bands(column: Column, codes: np.ndarray, cases: Cases, kin: np.ndarray | None = None) -> Bands:
+def learn_bands(column: Column, codes: np.ndarray, cases: BandedCases, kin: np.ndarray | None = None) -> Bands:
     if column.kind == "category":
-        return category_bands(codes, cases, np.arange(len(column.categories)) if kin is None else kin)
-    bands = number_bands(codes[cases.each_case], cases.least)
+        return bands_of_categories(codes, cases, np.arange(len(column.categories)) if kin is None else kin)
+    bands = bands_of_numbers(codes[cases.each_case], cases.least)
     return bands.counted(bands.locate(codes), cases)
 
 # %% ../../nbs/reference/model/bands.ipynb #10d6140a
-def standardised(ranks: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def standard_ranks(ranks: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """[column, row], each with mean 0 and variance 1, or all 0."""
     centred = ranks - (ranks @ shares)[:, None]
     spread = np.sqrt(centred**2 @ shares)
@@ -230,5 +230,5 @@ def standardised(ranks: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 def correlations(ranks: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    scaled = standardised(ranks, shares)
+    scaled = standard_ranks(ranks, shares)
     return ((scaled * shares) @ scaled.T).round(3)

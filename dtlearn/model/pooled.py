@@ -7,12 +7,12 @@ __all__ = []
 
 # %% ../../nbs/reference/model/pooled.ipynb #5f5ae1e9
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training
+from dtlearn.data.types import TableLike
 from dtlearn.model.conditions import Condition
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import CATEGORY, Tree, offsets
@@ -36,7 +36,7 @@ class PooledSchema(Schema):
     def n_routes(self) -> np.ndarray:
         return self.original.n_unordered
 
-    def encode(self, X: Any, owner: str = "the model") -> np.ndarray:
+    def encode(self, X: TableLike, owner: str = "the model") -> np.ndarray:
         return translated(replace(self.original, named=self.named).encode(X, owner), self.pools)
 
     def examples(self, rows: Training) -> Training:

@@ -15,7 +15,7 @@ import numpy as np
 
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import AnyTraining, Training
-from dtlearn.model.bands import MISSING, OTHER, Bands, Cases, correlations, design_effect, learn_bands
+from dtlearn.model.bands import MISSING, OTHER, BandedCases, Bands, correlations, group_inflation, learn_bands
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.pooled import PooledSchema
 from dtlearn.model.record import ROWS_A_LEAF, Record, Tried, cautious_record, take_record
@@ -62,9 +62,9 @@ class Profile:
 SAMPLE, MOST_LINKED = 8192, 24
 
 
-def cases_of(rows: Training) -> Cases:
+def cases_of(rows: Training) -> BandedCases:
     group = np.unique(rows.originals, return_inverse=True)[1]
-    return Cases(rows.weight, rows.row_kind.counts, group if group.max() + 1 < len(group) else None)
+    return BandedCases(rows.weight, rows.row_kind.counts, group if group.max() + 1 < len(group) else None)
 
 
 def as_for_new_rows(bands: Bands, missing: float, rows_a_category: float) -> Bands:
@@ -75,14 +75,14 @@ def as_for_new_rows(bands: Bands, missing: float, rows_a_category: float) -> Ban
     return replace(bands, shares=shares, rows=min(bands.rows, 100 * rows_a_category))
 
 
-def link_columns(X: np.ndarray, cases: Cases, bands: dict[int, Bands], candidates: Iterable[int]) -> Links:
+def link_columns(X: np.ndarray, cases: BandedCases, bands: dict[int, Bands], candidates: Iterable[int]) -> Links:
     """Of the first few columns that vary enough."""
     columns = [j for j in candidates if bands[j].shares.max() < 0.9][:MOST_LINKED]
     ranks = np.array([bands[j].ranks[bands[j].locate(X[:, j])] for j in columns]).reshape(len(columns), len(X))
     return Links(columns, correlations(ranks, cases.shares))
 
 # %% ../../nbs/reference/model/profile.ipynb #c8b921f9
-def summarise_scores(values: np.ndarray, cases: Cases, criterion: Criterion, keep: int = 0) -> Scores:
+def summarise_scores(values: np.ndarray, cases: BandedCases, criterion: Criterion, keep: int = 0) -> Scores:
     """Up to `keep` different scores are not averaged."""
     key = values[:, -1] if values.shape[1] <= 2 else criterion.decide(values) + values.max(axis=1)
     _, first, group = np.unique(key, return_index=True, return_inverse=True)
@@ -142,10 +142,10 @@ def with_performance(
     """The profile with the scores and the record. `rows` are training rows."""
     kind = rows.row_kind
     scored = held_out if held_out and by_heart else Tried(rows.y, rows.weight, predict(rows.X))
-    scores = summarise_scores(scored.values, Cases(scored.weight, kind.counts), criterion, 0 if by_heart else 256)
+    scores = summarise_scores(scored.values, BandedCases(scored.weight, kind.counts), criterion, 0 if by_heart else 256)
     tried = held_out or scored
     tried = tried._replace(weight=tried.weight * kind.scale)
-    effect = design_effect(profile.likeness, profile.group_size)
+    effect = group_inflation(profile.likeness, profile.group_size)
     if held_out:
         return replace(profile, scores=scores, record=take_record(tried, rows.target, criterion, kind.counts, effect))
     trust = max(1 - ROWS_A_LEAF * count_leaves(model) * effect / profile.rows, 0.0)

@@ -14,7 +14,7 @@ import numpy as np
 
 from dtlearn.data.measures import Scored
 from dtlearn.data.target import Level, Target
-from dtlearn.model.bands import Cases
+from dtlearn.model.bands import BandedCases
 from dtlearn.model.criterion import Criterion
 
 # %% ../../nbs/reference/model/record.ipynb #d163260e
@@ -42,11 +42,11 @@ class LevelRecord(NamedTuple):
     variance: float  # of the observed level
 
 
-def size_of(level: Level, cases: Cases) -> float:
+def size_of(level: Level, cases: BandedCases) -> float:
     return float(cases.weight.sum()) if level.kind == "events" else cases.rows
 
 
-def record_level(level: Level, cases: Cases, design_effect: float) -> LevelRecord:
+def record_level(level: Level, cases: BandedCases, design_effect: float) -> LevelRecord:
     observed, expected = float(cases.shares @ level.observed), float(cases.shares @ level.expected)
     size = size_of(level, cases)
     spread = size * float(cases.noise @ (level.observed - level.expected - (observed - expected)) ** 2)
@@ -69,7 +69,7 @@ class Record:
 
 def take_record(tried: Tried, target: Target, criterion: Criterion, counts: bool, design_effect: float) -> Record:
     """For rows that the model has not seen."""
-    scored, cases = as_scored(tried, target, criterion), Cases(tried.weight, counts)
+    scored, cases = as_scored(tried, target, criterion), BandedCases(tried.weight, counts)
     found = target.measure(scored)
     measures = {name: float(found[name]) for name in target.watched_measures if np.isfinite(found.get(name, np.nan))}
     levels = tuple(record_level(level, cases, design_effect) for level in target.levels(scored))

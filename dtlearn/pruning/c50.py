@@ -14,7 +14,7 @@ import numpy as np
 from dtlearn.data.folds import second_half
 from dtlearn.data.training import Training
 from dtlearn.model.tree import SHARED, Fork, Node, Split, Tree, build_tree
-from dtlearn.pruning.cost_complexity import Links, weakest_links
+from dtlearn.pruning.cost_complexity import LinkFinder, weakest_links
 from dtlearn.pruning.error_based import make_bound, prune_by_estimate
 from dtlearn.pruning.hold_out import DECISION, TRIMMED
 from dtlearn.splits.choosing import Recipe, Sample, grow_tree
@@ -24,7 +24,7 @@ from dtlearn.trees.prediction import predict
 from dtlearn.trees.routing import NO_ANSWER
 
 # %% ../../nbs/3_pruning/06_c50.ipynb #f16af1fd
-def prune_globally(tree: Tree, links: Links = weakest_links) -> tuple[Tree, np.ndarray]:
+def prune_globally(tree: Tree, links: LinkFinder = weakest_links) -> tuple[Tree, np.ndarray]:
     """Scores are the whole tree's training errors."""
     weight = tree.cases[0] if tree.criterion.class_weight is None else tree.stats[0] @ tree.criterion.class_weight
     errors = tree.risks[tree.is_leaf].sum()

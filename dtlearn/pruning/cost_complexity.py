@@ -42,7 +42,7 @@ def weakest_links(tree: Tree, budget: float = np.inf, size: np.ndarray | None = 
     return np.array(steps).reshape(-1, 5)
 
 
-Links = Callable[..., np.ndarray]  # this function, or the engine's faster one
+LinkFinder = Callable[..., np.ndarray]  # this function, or the engine's faster one
 
 # %% ../../nbs/3_pruning/05_cost_complexity.ipynb #929c3166
 @dataclass
@@ -66,7 +66,7 @@ class Path:
         return self.tree.collapse(decisions["node"][cut]), decisions
 
 # %% ../../nbs/3_pruning/05_cost_complexity.ipynb #3c77dd0b
-def pruning_path(tree: Tree, links: Links = weakest_links) -> Path:
+def pruning_path(tree: Tree, links: LinkFinder = weakest_links) -> Path:
     steps, cut_at = links(tree), np.where(tree.is_leaf, 0.0, np.inf)
     cut_at[steps[:, 0].astype(int)] = steps[:, 1]
     for level in tree.levels[1:]:  # a node is gone once its parent is cut

@@ -21,7 +21,7 @@ def losses_as_leaf(tree: Tree, rows: Training, reached: Visits) -> np.ndarray:
 
 # %% ../../nbs/3_pruning/02_hold_out.ipynb #40dbbbd8
 KEPT, PRUNED, RAISED, SPLIT, REFUSED, TRIMMED = range(6)
-VERDICTS = ("kept", "pruned", "raised", "split", "refused", "pruned globally")
+PRUNING_VERDICTS = ("kept", "pruned", "raised", "split", "refused", "pruned globally")
 DECISION = np.dtype([("node", np.int64), ("before", np.float64), ("after", np.float64), ("verdict", np.int64)])
 
 

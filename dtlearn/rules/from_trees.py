@@ -51,12 +51,12 @@ def drop_implied(conditions: Sequence[Condition]) -> list[Condition]:
     return [c for c in conditions if not (c.terms and implied(c))]
 
 # %% ../../nbs/5_rules/01_from_trees.ipynb #7aaf1a68
-Columns = dict[str, np.ndarray]
+RuleColumns = dict[str, np.ndarray]
 
 
 def score_classes(
     counts: np.ndarray, labels: np.ndarray, totals: np.ndarray, confidence: np.ndarray | None = None
-) -> Columns:
+) -> RuleColumns:
     """The measures of rules that predict `labels` and cover these [rule, class] counts of a table's `totals`."""
     cases = counts.sum(axis=1)
     correct = counts[np.arange(len(labels)), labels]
@@ -67,7 +67,7 @@ def score_classes(
     return {"cases": cases, "errors": cases - correct, "support": support, "confidence": confidence, "lift": lift}
 
 # %% ../../nbs/5_rules/01_from_trees.ipynb #5bf28d5d
-def score_means(cases: np.ndarray, squared_errors: np.ndarray) -> Columns:
+def score_means(cases: np.ndarray, squared_errors: np.ndarray) -> RuleColumns:
     rmse = np.sqrt(squared_errors.clip(0) / np.where(cases > 0, cases, np.nan))
     return {"cases": cases, "support": cases / cases.sum(), "rmse": rmse}
 
@@ -85,7 +85,7 @@ def leaf_scores(
     rows: Training | None,
     classes: Any,
     rates: Rates | None,
-) -> Columns:
+) -> RuleColumns:
     off_mean = tree.stats[:, MEAN] - tree.value[:, 0]  # 0, unless the tree carries its own values
     squared_errors = tree.stats[:, SSE] + tree.cases * off_mean**2
     counts = np.column_stack([tree.cases, squared_errors]) if rows is None else leaf_counts(tree, rows)
@@ -95,7 +95,7 @@ def leaf_scores(
 @leaf_scores.register
 def leaf_scores_of_classes(
     criterion: Classes, tree: Tree, leaves: np.ndarray, rows: Training | None, classes: Any, rates: Rates | None
-) -> Columns:
+) -> RuleColumns:
     counts = tree.stats if rows is None else leaf_counts(tree, rows)
     labels = tree.label[leaves]
     totals = counts[leaves].sum(axis=0)

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.training import Training, class_cases
-from dtlearn.engine.rule_search import Options, Values
+from dtlearn.engine.rule_search import Options, RuleValues
 from dtlearn.model.conditions import Condition, merge_conditions
 from dtlearn.model.criterion import Classes, Criterion
 from dtlearn.model.ruleset import Rule, Ruleset
@@ -31,7 +31,7 @@ class Step(NamedTuple):
     kept: bool = False
 
 
-def grow_rule(table: Values, step: Step, rows: np.ndarray, least: float) -> tuple[list[Step], Rule, np.ndarray]:
+def grow_rule(table: RuleValues, step: Step, rows: np.ndarray, least: float) -> tuple[list[Step], Rule, np.ndarray]:
     """The steps from this first one, the rule where they end, and those of the rows that it covers."""
     steps = [step]
     while True:
@@ -44,7 +44,7 @@ def grow_rule(table: Values, step: Step, rows: np.ndarray, least: float) -> tupl
         steps.append(step._replace(given=given, options=options))
 
 # %% ../../nbs/5_rules/03_prism.ipynb #9e72fdff
-def cover_class(table: Values, label: int, least: float) -> Iterator[Step]:
+def cover_class(table: RuleValues, label: int, least: float) -> Iterator[Step]:
     """PRISM for one class. Each rule must keep at least `least` of the remaining cases."""
     data, number = table.data, 1
     remaining, others = np.flatnonzero(data.y == label), np.flatnonzero(data.y != label)
@@ -64,7 +64,7 @@ MANY_RULES = 500
 
 
 def learn_prism(data: Training, criterion: Criterion, least: float) -> Ruleset:
-    table = Values(data)
+    table = RuleValues(data)
     steps = (step for label in range(criterion.n_classes) for step in cover_class(table, label, least))
     rules = []
     for tried, step in enumerate((step for step in steps if step.rule), 1):
@@ -79,7 +79,7 @@ def learn_prism(data: Training, criterion: Criterion, least: float) -> Ruleset:
     return assemble(rules, data, criterion)
 
 # %% ../../nbs/5_rules/03_prism.ipynb #f16280fc
-def describe_step(table: Values, step: Step, most: int) -> pd.DataFrame:
+def describe_step(table: RuleValues, step: Step, most: int) -> pd.DataFrame:
     """A step's `most` best candidates."""
     shown, schema = step.options.take(step.options.ranking()[:most]), table.data.schema
     verdict = "go on"

@@ -97,7 +97,7 @@ def short_paths(
                 yield label, conditions
 
 # %% ../../nbs/5_rules/02_rulesets.ipynb #4d6b0292
-class Candidate(NamedTuple):
+class CandidateRule(NamedTuple):
     rule: Rule
     bits: float
     rows: np.ndarray  # the training rows that it covers
@@ -113,16 +113,16 @@ def stand_alone(rules: Sequence[Rule], totals: np.ndarray, criterion: Criterion)
     return criterion.decide(ballots(rules, totals, criterion)) == [rule.label for rule in rules]
 
 # %% ../../nbs/5_rules/02_rulesets.ipynb #cdd3dddd
-def find_candidates(tree: Tree, data: Training, penalty: float) -> list[Candidate]:
+def find_candidates(tree: Tree, data: Training, penalty: float) -> list[CandidateRule]:
     """The distinct shortened paths, the most confident first."""
-    found: dict[tuple[int, frozenset[Condition]], Candidate] = {}
+    found: dict[tuple[int, frozenset[Condition]], CandidateRule] = {}
     coverage = Coverage(data.X)
     n_values = [len(np.unique(column[~np.isnan(column)])) for column in data.X.T]
     for label, conditions in short_paths(tree, data, coverage, lambda rule: penalty * rule_bits(rule, n_values)):
         rows = coverage.rows(conditions)
         rule = counted_rule(conditions, label, data, rows)
         bits = rule_bits(conditions, n_values) + math.log2(len(conditions))
-        found.setdefault((label, frozenset(rule.conditions)), Candidate(rule, bits, rows))
+        found.setdefault((label, frozenset(rule.conditions)), CandidateRule(rule, bits, rows))
     candidates = sorted(found.values(), key=lambda candidate: -round(candidate.rule.confidence, 12))
     standing = stand_alone([candidate.rule for candidate in candidates], class_cases(data), tree.criterion)
     return [candidate for candidate, stands in zip(candidates, standing, strict=True) if stands]
@@ -137,7 +137,7 @@ def error_bits(tree: Tree) -> float:
     return math.log2(others * (1 - rate) / rate)
 
 # %% ../../nbs/5_rules/02_rulesets.ipynb #4f256cda
-def greedy_cover(candidates: Sequence[Candidate], data: Training, criterion: Criterion) -> np.ndarray:
+def greedy_cover(candidates: Sequence[CandidateRule], data: Training, criterion: Criterion) -> np.ndarray:
     """A mask of the candidates to start from."""
     labels, chosen = np.array([c.rule.label for c in candidates]), np.zeros(len(candidates), dtype=bool)
     for label in np.unique(labels):
@@ -152,7 +152,7 @@ def greedy_cover(candidates: Sequence[Candidate], data: Training, criterion: Cri
 
 # %% ../../nbs/5_rules/02_rulesets.ipynb #2880f443
 def hold_election(
-    candidates: Sequence[Candidate], chosen: np.ndarray, data: Training, criterion: Criterion, default: int | None
+    candidates: Sequence[CandidateRule], chosen: np.ndarray, data: Training, criterion: Criterion, default: int | None
 ) -> Election:
     """Uncovered rows count as errors, unless they are of a given `default` class."""
     totals, y = class_cases(data), data.y.astype(np.int64)
@@ -163,7 +163,9 @@ def hold_election(
     return Election([c.rows for c in candidates], merits, chosen, data.weight[:, None] * regret[y], uncovered)
 
 # %% ../../nbs/5_rules/02_rulesets.ipynb #fa926dd5
-def select(candidates: list[Candidate], tree: Tree, data: Training, penalty: float, default: int | None) -> list[Rule]:
+def select(
+    candidates: list[CandidateRule], tree: Tree, data: Training, penalty: float, default: int | None
+) -> list[Rule]:
     """The subset where the climb ends."""
     start = greedy_cover(candidates, data, tree.criterion)
     election, per_error = hold_election(candidates, start, data, tree.criterion, default), error_bits(tree)

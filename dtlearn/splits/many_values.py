@@ -33,7 +33,7 @@ def best_strength(sums: np.ndarray) -> np.ndarray:
     return 1 / beyond_chance.clip(1 / 100, 1)
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #d700f55f
-def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def nearest_centre(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return vq(points.reshape(-1, centres.shape[1]), centres, check_finite=False)[0].reshape(points.shape[:-1])
 
 
@@ -48,15 +48,15 @@ def more_and_more_centres(means: np.ndarray, cases: np.ndarray) -> Iterator[np.n
     centres = np.zeros((1, means.shape[1]))
     for _ in range(MANY):
         for _ in range(5):
-            sums = sum_by(nearest(means, centres), weighted)
+            sums = sum_by(nearest_centre(means, centres), weighted)
             centres = shrunk_means(sums[sums[:, 0] > 0], np.zeros(1))
-        centres = centres[np.unique(nearest(means, centres))]  # so that no pool is empty
+        centres = centres[np.unique(nearest_centre(means, centres))]  # so that no pool is empty
         yield centres
         distance = vq(means, centres, check_finite=False)[1]
         centres = np.vstack([centres, means[(cases * distance**2).argmax()]])
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #13a1abd5
-FOLDS, UNSEEN = 5, -1
+FOLDS, NO_POOL = 5, -1
 
 
 class Pooling(NamedTuple):
@@ -66,7 +66,7 @@ class Pooling(NamedTuple):
 
 def held_out_gain(sums: np.ndarray, by_fold: np.ndarray, centres: np.ndarray) -> float:
     """The squared error that the pools explain in the rows that had no say in them, if they lean the expected way."""
-    seen = by_fold != UNSEEN
+    seen = by_fold != NO_POOL
     pooled = sum_by(by_fold[seen], sums[seen], len(centres))
     as_expected = (pooled[:, 1:] * centres).sum(axis=0) > 0
     return float((pooled[:, 1:] * shrunk_means(pooled, np.ones(1)))[:, as_expected].sum())
@@ -80,8 +80,8 @@ def best_pooling(sums: np.ndarray) -> Pooling:
     means, means_by_fold = shrunk_means(total, strength), shrunk_means(others, strength)
     poolings, scores = [], []
     for centres in more_and_more_centres(means, total[:, 0]):
-        by_fold = np.where(others[..., 0] > 1e-9, nearest(means_by_fold, centres), UNSEEN)
-        poolings.append(Pooling(nearest(means, centres), by_fold))
+        by_fold = np.where(others[..., 0] > 1e-9, nearest_centre(means_by_fold, centres), NO_POOL)
+        poolings.append(Pooling(nearest_centre(means, centres), by_fold))
         charge = 2 * centres.size + 8 * np.sqrt(centres.shape[1]) * (len(centres) > 1)
         scores.append(held_out_gain(sums, by_fold, centres) - charge)
         if len(scores) > np.argmax(scores) + 3:
@@ -168,7 +168,7 @@ def pool_column(data: AnyTraining, outcomes: Outcomes, j: int, trusted: int) -> 
     if cases[rest].any():
         pooling = best_pooling(sums[:, rest])
         final[rest] = len(alone) + pooling.final
-        by_fold[:, rest] = np.where(pooling.by_fold == UNSEEN, UNSEEN, len(alone) + pooling.by_fold)
+        by_fold[:, rest] = np.where(pooling.by_fold == NO_POOL, NO_POOL, len(alone) + pooling.by_fold)
     return Pooling(final, by_fold)
 
 
@@ -180,7 +180,7 @@ def pools_of_rows(poolings: dict[int, Pooling], rows: Training) -> np.ndarray:
         known = ~np.isnan(rows.X[:, j])
         category = rows.X[known, j].astype(np.int64)
         column[known] = pooling.final[category] if rows.divisible else pooling.by_fold[fold[known], category]
-    return np.where(pools == UNSEEN, np.nan, pools)
+    return np.where(pools == NO_POOL, np.nan, pools)
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #eb27057f
 Data = TypeVar("Data", bound=AnyTraining)

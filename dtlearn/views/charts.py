@@ -32,7 +32,7 @@ class Svg(str):
         return image_html(self, "A drawing")
 
 
-INK, GREY, GRID = "#222", "#999", "#e6e6e6"
+INK, MUTED, GRID = "#222", "#999", "#e6e6e6"
 
 
 def colour(k: int) -> str:
@@ -207,4 +207,4 @@ def ranking(
     out = scores.index.isin(grey)
     notes = [form.format(score) for score in scores]
     values = np.column_stack([scores * ~out, scores * out])
-    return bars(scores.index.tolist(), values, notes, fills=[colour(1), GREY], length=length)
+    return bars(scores.index.tolist(), values, notes, fills=[colour(1), MUTED], length=length)

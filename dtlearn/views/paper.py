@@ -12,12 +12,12 @@ from dataclasses import replace
 from dtlearn.views.layout import Card, Drawing, levels_of, place
 
 SCALE = 0.77  # of the size on a screen, which makes the type 7 points
-ROOM = 680 / SCALE, 840 / SCALE  # pixels: A4 less its margins and a caption
+PRINTABLE = 680 / SCALE, 840 / SCALE  # pixels: A4 less its margins and a caption
 
 
 def excess(root: Card, down: bool) -> float:
     """Above 1 if the drawing is too large."""
-    return max(length / room for length, room in zip(place(root, down, 0)[1:], ROOM, strict=True))
+    return max(length / room for length, room in zip(place(root, down, 0)[1:], PRINTABLE, strict=True))
 
 
 def fits(root: Card) -> bool:

@@ -126,7 +126,7 @@ def draw_tree(drawing: Drawing, ax: Axes | None = None, theme: str = "light") ->
     return plain_text(ax)
 
 # %% ../../nbs/reference/views/plots.ipynb #be20395a
-GRID, MOST_POINTS = 200, 2000
+GRID_STEPS, MOST_POINTS = 200, 2000
 
 
 def has_categories(column: Column) -> bool:
@@ -148,7 +148,7 @@ def cell_edges(column: Column, codes: np.ndarray) -> np.ndarray:
     if not len(known):
         raise ValueError(f"Column {column.name!r} has no values to plot.")
     margin = 0.06 * (np.ptp(known) or abs(known[0]) or 1)
-    return np.linspace(known.min() - margin, known.max() + margin, GRID + 1)
+    return np.linspace(known.min() - margin, known.max() + margin, GRID_STEPS + 1)
 
 
 def label_axis(axis: Any, column: Column, edges: np.ndarray) -> None:

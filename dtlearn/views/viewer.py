@@ -187,12 +187,12 @@ for (const image of document.querySelectorAll(".dt-viewer > img")) {
 
 # %% ../../nbs/reference/views/viewer.ipynb #a6b57b2e
 FIRST_LEAVES = 16
-MOST_LEAVES = 1500
+MOST_LEAVES_DRAWN = 1500
 
 
 def live_svg(tree: Tree, schema: Schema, classes: np.ndarray | None, *, theme: str = "auto", **options: Any) -> str:
     """SVG for `view`. It holds the cards of the heaviest `MOST_LEAVES` leaves, and of the nodes above them."""
-    options = {"max_leaves": FIRST_LEAVES, "spare_leaves": MOST_LEAVES} | options
+    options = {"max_leaves": FIRST_LEAVES, "spare_leaves": MOST_LEAVES_DRAWN} | options
     return drawing_svg(lay_out(tree, schema, classes, **options), theme, tree.parent)
 
 

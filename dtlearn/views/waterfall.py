@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dtlearn.views.charts import GREY, INK, Svg, clipped, frame, rectangle, text
+from dtlearn.views.charts import INK, MUTED, Svg, clipped, frame, rectangle, text
 from dtlearn.views.layout import text_width
 from dtlearn.views.style import BLUE, RED
 
@@ -29,7 +29,7 @@ def waterfall(steps: pd.Series, notes: Sequence[str], length: int = 280) -> Svg:
     for line, (label, note, start, end, fill) in enumerate(zip(labels, notes, starts, ends, fills, strict=True)):
         y = 28 + 24 * line
         size = max(abs(end - start), 2)
-        marks += [rectangle(start - 0.5, y - 7, 1, 7, GREY)] * (line > 0)
+        marks += [rectangle(start - 0.5, y - 7, 1, 7, MUTED)] * (line > 0)
         marks += [rectangle((start + end - size) / 2, y, size, 17, fill), text(left - 10, y + 13, label, "end")]
         marks += [text(max(start, end) + 6, y + 13, note)]
     width = max(left + length + 16 + max(map(text_width, notes)), 16 + 1.2 * text_width(title))

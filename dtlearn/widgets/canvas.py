@@ -14,7 +14,7 @@ import ipywidgets as ui
 import numpy as np
 import traitlets
 
-from dtlearn.estimators.workbench import address_of, nearest
+from dtlearn.estimators.workbench import address_of, nearest_node
 from dtlearn.views.markup import render
 from dtlearn.views.style import THEMES
 from dtlearn.views.viewer import FIRST_LEAVES, PLACE_JS, VIEW_JS, live_svg
@@ -79,11 +79,11 @@ class Canvas(ui.Widget):
         chosen = address_of(self._parts["tree"], self.node)
         self._parts = parts
         tree = parts["tree"]
-        below = tree.reachable(nearest(tree, changed))
+        below = tree.reachable(nearest_node(tree, changed))
         self._asked.add(chosen)
         with self.hold_sync():
             self._send_drawing([int(below[0]), *below[1:][~tree.is_leaf[below[1:]]][:FIRST_LEAVES].tolist()])
-            self.node = nearest(tree, chosen)
+            self.node = nearest_node(tree, chosen)
 
     def _receive(self, message: dict[str, Any]) -> None:
         if "enter" in message:
@@ -98,7 +98,7 @@ class Canvas(ui.Widget):
             self._send_drawing([message["unfold"]])
 
     def _markup(self) -> str:
-        asked = [nearest(self._parts["tree"], address) for address in self._asked]
+        asked = [nearest_node(self._parts["tree"], address) for address in self._asked]
         return live_svg(**self._parts, direction="down", spare_leaves=self._sent_leaves, spare_nodes=asked)
 
     def _send_drawing(self, unfolded: list[int]) -> None:

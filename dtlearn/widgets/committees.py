@@ -17,23 +17,24 @@ import pandas as pd
 from dtlearn.data.folds import bootstrap
 from dtlearn.data.schema import as_table
 from dtlearn.data.training import Training, prepare
+from dtlearn.data.types import Labels, TableLike
 from dtlearn.engine.prediction import predict_labels
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import draw_seeds
 from dtlearn.estimators.committees import BaggedTreesClassifier, BoostedTreesClassifier
 from dtlearn.estimators.presets import CARTClassifier
 from dtlearn.evaluation.reports import Report
-from dtlearn.views.charts import GREY, INK, Chart, Svg, clipped, colour, frame, legend, rectangle, text
+from dtlearn.views.charts import INK, MUTED, Chart, Svg, clipped, colour, frame, legend, rectangle, text
 from dtlearn.views.plots import cell_edges, has_categories
 from dtlearn.views.style import class_colours
-from dtlearn.widgets.base import Widget, slider
+from dtlearn.widgets.base import Part, Widget, slider
 
 # %% ../../nbs/reference/widgets/committees.ipynb #15d31587
 MOST_DOTS = 600
 WIDTH, HEIGHT = 250, 220
 
 
-def two_columns(X: Any, y: Any, columns: Sequence[Hashable] | None) -> pd.DataFrame:
+def two_columns(X: TableLike, y: Labels, columns: Sequence[Hashable] | None) -> pd.DataFrame:
     """The columns asked for, or the two that a small tree finds most important."""
     data = prepare(X, y)
     if columns is None:
@@ -132,11 +133,11 @@ def curve_chart(curves: dict[str, pd.Series], number: int) -> Chart:
     chart = Chart(losses.index, [0, *losses], "trees", next(iter(curves.values())).name, width=WIDTH, height=HEIGHT)
     for k, (name, curve) in enumerate(curves.items()):
         chart.line(curve.index, curve, colour(k + 2), name).dots(number, curve[number], colour(k + 2))
-    return chart.rule(number, GREY)
+    return chart.rule(number, MUTED)
 
 # %% ../../nbs/reference/widgets/committees.ipynb #4acaff39
 def bagging(
-    X: Any, y: Any, *, columns: Sequence[Hashable] | None = None, estimator: Any = None, n_estimators: int = 50
+    X: TableLike, y: Labels, *, columns: Sequence[Hashable] | None = None, estimator: Any = None, n_estimators: int = 50
 ) -> Widget:
     """Add bagged trees one at a time: each tree on its bootstrap sample, the committee so far, and its errors.
 
@@ -148,7 +149,7 @@ def bagging(
     rounds, seeds = Rounds(model.committee_, data), draw_seeds(model.random_state, n_estimators).tolist()
     curves = {"training": model.get_curve(X, y), "out of bag": model.oob_curve_}
 
-    def view(trees: int) -> list[Any]:
+    def view(trees: int) -> list[Part]:
         drawn = bootstrap(len(data.y), seeds[trees - 1])
         summary = (
             f"Tree {trees} never sees {(drawn == 0).sum():,} of the {len(drawn):,} rows (hollow); a larger dot was "
@@ -161,8 +162,8 @@ def bagging(
 
 # %% ../../nbs/reference/widgets/committees.ipynb #ea5e591e
 def boosting(
-    X: Any, y: Any, *, columns: Sequence[Hashable] | None = None, estimator: Any = None, n_estimators: int = 30,
-    algorithm: str = "adaboost",
+    X: TableLike, y: Labels, *, columns: Sequence[Hashable] | None = None, estimator: Any = None,
+    n_estimators: int = 30, algorithm: str = "adaboost",
 ) -> Widget:  # fmt: skip
     """Step through the rounds of boosting: each tree on its weighted rows, the committee so far, and its errors.
 
@@ -171,7 +172,7 @@ def boosting(
     """
     X = two_columns(X, y, columns)
     if estimator is None:
-        depth = max(1, 2 * math.ceil(math.log2(pd.Series(np.ravel(y)).nunique())) - 1)
+        depth = max(1, 2 * math.ceil(math.log2(pd.Series(np.asarray(y).ravel()).nunique())) - 1)
         estimator = CARTClassifier(pruning=None, max_depth=depth, min_samples_leaf=1)
     model = BoostedTreesClassifier(estimator, n_estimators=n_estimators, algorithm=algorithm)
     data = model._read(X, y)
@@ -181,7 +182,7 @@ def boosting(
     rounds, committee = Rounds(model.committee_, data), model.get_curve(X, y)
     curves = {"committee": committee, "tree, weighted": table["weighted_error"]}
 
-    def view(trees: int) -> list[Any]:
+    def view(trees: int) -> list[Part]:
         this = history[trees - 1]
         summary = (
             f"Tree {trees} gets {this.wrong.sum():,} of the {len(data.y):,} rows wrong (ringed); a larger dot has more "
@@ -204,10 +205,10 @@ def gains(report: Report) -> Widget:
     hits = [report.hits(top) for top in tops]
     name = "total" if report.positive is None else f"cases of {report.positive}"
 
-    def view(top: int) -> list[Any]:
+    def view(top: int) -> list[Part]:
         chart = Chart([0, total], [0, hits[-1]], "cases taken, best first", name)
         chart.line([0, *tops], [0, *hits], colour(0), "the model")
-        chart.line([0, total], [0, hits[-1]], GREY, "a random pick", dashed=True)
+        chart.line([0, total], [0, hits[-1]], MUTED, "a random pick", dashed=True)
         return [report._describe_top(top), chart.rule(top).dots(top, report.hits(top), colour(0))]
 
     return Widget(view, top=slider("top", max(1, total // 10), 1, total))

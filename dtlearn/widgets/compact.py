@@ -7,7 +7,6 @@ __all__ = ['shrinkage', 'compact_sizes']
 
 # %% ../../nbs/reference/widgets/compact.ipynb #bd1be586
 from functools import cache
-from typing import Any
 
 import ipywidgets as ui
 import numpy as np
@@ -15,13 +14,15 @@ from sklearn.base import clone, is_regressor
 
 from dtlearn.data.columns import format_amount
 from dtlearn.data.training import labelled_rows, prepare
+from dtlearn.data.types import Labels, TableLike
 from dtlearn.decisions.compact_trees import losses_on
 from dtlearn.decisions.probabilities import log_loss, shrunk_values
 from dtlearn.estimators.compact import CompactTree, CompactTreeClassifier, CompactTreeRegressor
+from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.presets import CARTClassifier
-from dtlearn.views.charts import GREY, Chart, Svg, clipped, colour
+from dtlearn.views.charts import MUTED, Chart, Svg, clipped, colour
 from dtlearn.views.svg import tree_svg
-from dtlearn.widgets.base import Widget, slider
+from dtlearn.widgets.base import Part, Widget, slider
 from dtlearn.widgets.trees import copy_of
 
 # %% ../../nbs/reference/widgets/compact.ipynb #e24b40d9
@@ -30,7 +31,7 @@ def as_power(exponent: float) -> str:
     return format_amount(10**exponent, 2)
 
 # %% ../../nbs/reference/widgets/compact.ipynb #31e53efc
-def shrinkage(X: Any, y: Any, *, model: Any = None) -> Widget:
+def shrinkage(X: TableLike, y: Labels, *, model: Predictor | None = None) -> Widget:
     """Pull a tree's leaves toward their ancestors, and watch the loss on a third of the rows that it never saw.
 
     The default model is an unpruned tree of twelve leaves. The dots are for the rarest class.
@@ -50,7 +51,7 @@ def shrinkage(X: Any, y: Any, *, model: Any = None) -> Widget:
     losses, sizes = np.array(losses_on(tree, new, log_loss, np.array(strengths))) / new.cases, tree.cases[leaves]
     observed = tree.stats[leaves, k] / sizes
 
-    def view(strength: float) -> list[Any]:
+    def view(strength: float) -> list[Part]:
         at, shrunk = strengths.index(strength), shrunk_values(tree, strength)[leaves, k]
         dots = Chart(
             np.log10(sizes),
@@ -60,10 +61,10 @@ def shrinkage(X: Any, y: Any, *, model: Any = None) -> Widget:
             x_format=as_power,
         )
         for size, start, end in zip(np.log10(sizes), observed, shrunk, strict=True):
-            dots.line([size, size], [start, end], GREY)
-        dots.dots(np.log10(sizes), observed, GREY, "observed").dots(np.log10(sizes), shrunk, colour(1), "shrunk")
+            dots.line([size, size], [start, end], MUTED)
+        dots.dots(np.log10(sizes), observed, MUTED, "observed").dots(np.log10(sizes), shrunk, colour(1), "shrunk")
         curve = Chart(np.log10(strengths), losses, "strength", "held-out log loss", width=240, x_format=as_power)
-        curve.line(np.log10(strengths), losses, GREY).dots(np.log10(strength), losses[at], colour(1))
+        curve.line(np.log10(strengths), losses, MUTED).dots(np.log10(strength), losses[at], colour(1))
         return [
             f"At strength {strength:g} the held-out log loss is {losses[at]:.4f}. The least is {losses.min():.4f}.",
             dots,
@@ -73,7 +74,7 @@ def shrinkage(X: Any, y: Any, *, model: Any = None) -> Widget:
     return Widget(view, strength=ui.SelectionSlider(options=strengths, description="strength"))
 
 
-def compact_sizes(X: Any, y: Any, *, model: Any = None) -> Widget:
+def compact_sizes(X: TableLike, y: Labels, *, model: Predictor | None = None) -> Widget:
     """Move a compact tree's limit on leaves, and see the tree beside what each further leaf buys."""
     if model is None:
         model = CompactTreeClassifier() if prepare(X, y, target=None).n_classes else CompactTreeRegressor()
@@ -83,10 +84,10 @@ def compact_sizes(X: Any, y: Any, *, model: Any = None) -> Widget:
     if (table := fitted(model.max_leaf_nodes).size_table_) is None:
         raise ValueError("There are too few rows to compare sizes by cross-validation.")
 
-    def view(max_leaves: int) -> list[Any]:
+    def view(max_leaves: int) -> list[Part]:
         tree, leaves = fitted(max_leaves), table["leaves"]
         chart = Chart(leaves, table[["training_loss", "cv_loss"]], "leaves", "loss per case", width=260)
-        chart.line(leaves, table["training_loss"], GREY, "training").line(
+        chart.line(leaves, table["training_loss"], MUTED, "training").line(
             leaves, table["cv_loss"], colour(0), "cross-validated"
         )
         drawing = Svg(tree_svg(**tree._to_draw(), room=(840, 550)))

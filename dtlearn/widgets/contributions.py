@@ -7,16 +7,17 @@ __all__ = ['contribution_bars']
 
 # %% ../../nbs/reference/widgets/contributions.ipynb #b48bb5e8
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 
+from dtlearn.data.types import TableLike
+from dtlearn.estimators.predictor import Predictor
 from dtlearn.explain.contributions import class_position, largest_steps, row_contributions, step_notes
 from dtlearn.views.waterfall import waterfall
-from dtlearn.widgets.base import Widget, picker, slider
+from dtlearn.widgets.base import Part, Widget, picker, slider
 
 # %% ../../nbs/reference/widgets/contributions.ipynb #7e95ac52
-def contribution_bars(model: Any, X: Any, *, label: Hashable = None) -> Widget:
+def contribution_bars(model: Predictor, X: TableLike, *, label: Hashable = None) -> Widget:
     """The largest contributions to each row of X, for a fitted tree or committee, with any of its values blanked.
 
     `label` is the class to explain; by default the model's `event_`, or else the last. Rows are counted from 0.
@@ -30,7 +31,7 @@ def contribution_bars(model: Any, X: Any, *, label: Hashable = None) -> Widget:
     usual = last if model._event is None else model._event
     k = usual if label is None else class_position(label, classes)
 
-    def view(row: int, blank: Sequence[Hashable]) -> list[Any]:
+    def view(row: int, blank: Sequence[Hashable]) -> list[Part]:
         values = coded[[row]]
         values[0, [schema.index(name) for name in blank]] = np.nan
         steps = largest_steps(row_contributions(model._predictor, schema, classes, values, k), schema, values, most=9)

@@ -13,7 +13,7 @@ import pandas as pd
 from dtlearn.data.columns import format_amount
 from dtlearn.evaluation.reports import Report
 from dtlearn.model.rates import percent, share_of, times_base_rate
-from dtlearn.views.charts import GREY, Chart, colour
+from dtlearn.views.charts import MUTED, Chart, colour
 from dtlearn.widgets.base import Widget
 
 # %% ../../nbs/reference/widgets/cut_offs.ipynb #d6796c49
@@ -71,7 +71,7 @@ def cut_off(report: Report) -> Widget:
             shares.line(x, 100 * table[name], colour(number), name)
             shares.dots(at, 100 * table.loc[p, name], colour(number))
         costs = Chart(across, [0, *table["cost"]], "cut-off, in per cent", loss, width=320)
-        costs.line(x, table["cost"], GREY, loss).dots(at, cost)
+        costs.line(x, table["cost"], MUTED, loss).dots(at, cost)
         return [words, shares.rule(at), costs.rule(at)]
 
     named = [(as_percent(p), p) for p in options]

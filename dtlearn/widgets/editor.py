@@ -16,7 +16,9 @@ import pandas as pd
 from IPython.display import display
 
 from dtlearn.data.columns import format_amount
+from dtlearn.data.types import Groups, Labels, TableLike, Weights
 from dtlearn.estimators.editor import TreeEditor
+from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.presets import CARTClassifier
 from dtlearn.model.tree import Tree
 from dtlearn.views.charts import Svg
@@ -230,8 +232,8 @@ class EditorWidget(Widget):
 
 # %% ../../nbs/reference/widgets/editor.ipynb #984f4efd
 def tree_editor(
-    X: Any, y: Any, model: Any = None, *, sample_weight: Any = None, groups: Any = None,
-    weights_are_counts: bool | None = None, X_val: Any = None, y_val: Any = None,
+    X: TableLike, y: Labels, model: Predictor | None = None, *, sample_weight: Weights = None, groups: Groups = None,
+    weights_are_counts: bool | None = None, X_val: TableLike | None = None, y_val: Labels | None = None,
     validation_fraction: float | None = 0.25, edits: Iterable[Mapping[str, Any]] = (), event_rate: bool | None = None,
 ) -> EditorWidget:  # fmt: skip
     """Build a tree by clicking. `widget.editor.model` is the result.

@@ -9,7 +9,6 @@ __all__ = ['gradient_boosting']
 from collections.abc import Hashable
 from functools import cache
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,17 +16,18 @@ import pandas as pd
 from dtlearn.data.schema import as_table
 from dtlearn.data.target import NumberTarget
 from dtlearn.data.training import Training, prepare
+from dtlearn.data.types import Labels, TableLike
 from dtlearn.engine.prediction import predict_values
 from dtlearn.ensembles.gradient_boosting import SquaredLoss, boost
 from dtlearn.estimators.presets import CARTRegressor
-from dtlearn.views.charts import GREY, Chart, colour
-from dtlearn.widgets.base import Widget, menu, slider
+from dtlearn.views.charts import MUTED, Chart, colour
+from dtlearn.widgets.base import Part, Widget, menu, slider
 
 # %% ../../nbs/reference/widgets/gradient.ipynb #b47b869b
 MOST_ROWS, MOST_TREES = 600, 60
 
 
-def one_column(X: Any, y: Any, column: Hashable | None) -> Training:
+def one_column(X: TableLike, y: Labels, column: Hashable | None) -> Training:
     """Some rows that have a value in the column asked for, or in the column of numbers that a tree relies on most."""
     schema = prepare(X, y, target=NumberTarget()).schema
     choices = range(len(schema.names)) if column is None else [schema.index(column)]
@@ -45,7 +45,7 @@ def one_column(X: Any, y: Any, column: Hashable | None) -> Training:
     return data.take(rows)
 
 # %% ../../nbs/reference/widgets/gradient.ipynb #921220b9
-def gradient_boosting(X: Any, y: Any, *, column: Hashable | None = None) -> Widget:
+def gradient_boosting(X: TableLike, y: Labels, *, column: Hashable | None = None) -> Widget:
     """Predict a number from one `column`: the sum so far, its residuals and the next tree, and the loss."""
     data = one_column(X, y, column)
     n, name, target = len(data.y), data.schema.names[0], getattr(y, "name", None) or "y"
@@ -59,16 +59,16 @@ def gradient_boosting(X: Any, y: Any, *, column: Hashable | None = None) -> Widg
         steps = [predict_values(tree, points)[:, 0] for tree in islice(trees, MOST_TREES + 1)]
         return np.cumsum([np.full(len(points), seen.y.mean()), *steps], axis=0)
 
-    def view(trees: int, rate: float, leaves: int) -> list[Any]:
+    def view(trees: int, rate: float, leaves: int) -> list[Part]:
         scores, x, counts = stages(rate, leaves), seen.X[:, 0], np.arange(MOST_TREES + 1)
         residuals = data.y - scores[:-1, :n]
         training, new = (residuals[:, ~held] ** 2).mean(axis=1), (residuals[:, held] ** 2).mean(axis=1)
-        fit = Chart(grid, data.y, name, target, width=210).dots(x, seen.y, GREY, size=4)
+        fit = Chart(grid, data.y, name, target, width=210).dots(x, seen.y, MUTED, size=4)
         fit.line(grid, scores[trees, n:], colour(1), "the sum so far")
-        left = Chart(grid, residuals[0], name, "residual", width=210).dots(x, residuals[trees, ~held], GREY, size=4)
+        left = Chart(grid, residuals[0], name, "residual", width=210).dots(x, residuals[trees, ~held], MUTED, size=4)
         left.line(grid, (scores[trees + 1, n:] - scores[trees, n:]) / rate, colour(0), "the next tree, in full")
         losses = Chart(counts, [0, *training, *new], "trees", "mean squared error", width=210)
-        losses.line(counts, training, GREY, "training").line(counts, new, colour(1), "held out").rule(trees)
+        losses.line(counts, training, MUTED, "training").line(counts, new, colour(1), "held out").rule(trees)
         summary = (
             f"Trees: {trees}. The mean squared error is {training[trees]:.4g} on the training rows and "
             f"{new[trees]:.4g} on the held-out rows, whose least is {new.min():.4g}, at tree {new.argmin()}."

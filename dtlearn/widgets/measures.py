@@ -15,11 +15,12 @@ import numpy as np
 from dtlearn.data.columns import Column
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import prepare
+from dtlearn.data.types import Labels, TableLike
 from dtlearn.explain.split_table import textbook_search
 from dtlearn.splits.entropy import entropy_of
 from dtlearn.splits.gini_and_variance import gini_of
 from dtlearn.views.charts import Chart, colour, ranking
-from dtlearn.widgets.base import Widget, menu, slider
+from dtlearn.widgets.base import Part, Widget, menu, slider
 
 # %% ../../nbs/reference/widgets/measures.ipynb #9555a8d7
 def class_mix() -> Widget:
@@ -28,7 +29,7 @@ def class_mix() -> Widget:
     measures = {"entropy": entropy_of, "Gini": gini_of}
     curves = {name: [measure(np.array([p, 1 - p])) for p in shares] for name, measure in measures.items()}
 
-    def view(share: float) -> list[Any]:
+    def view(share: float) -> list[Part]:
         now = [measure(np.array([share, 1 - share])) for measure in measures.values()]
         chart = Chart([0, 1], [0, 1], "share of the first class", "impurity").rule(share)
         for k, (name, curve) in enumerate(curves.items()):
@@ -38,7 +39,7 @@ def class_mix() -> Widget:
     return Widget(view, share=slider("share", 0.5, 0, 1, 0.01))
 
 # %% ../../nbs/reference/widgets/measures.ipynb #26126ced
-def attribute_ranking(X: Any, y: Any) -> Widget:
+def attribute_ranking(X: TableLike, y: Labels) -> Widget:
     """The columns ranked under each criterion, with or without a column of row numbers among them."""
     data = prepare(X, y, target=None)
     rows = Column("(row number)", "category", tuple(range(1, len(data.y) + 1)))
@@ -48,7 +49,7 @@ def attribute_ranking(X: Any, y: Any) -> Widget:
     criteria = criteria if data.target.has_entropy else {"reduction": None}
     frames = {(m, n): textbook_search(tables[n], criteria[m]).to_frame() for m in criteria for n in tables}
 
-    def view(measure: str, row_number: bool) -> list[Any]:
+    def view(measure: str, row_number: bool) -> list[Part]:
         frame = frames[measure, row_number]
         if not frame["best"].any():
             return ["No column offers a split."]

@@ -6,17 +6,17 @@
 __all__ = ['drift']
 
 # %% ../../nbs/reference/widgets/monitoring.ipynb #79a0ea35
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from dtlearn.data.types import TableLike
+from dtlearn.estimators.predictor import Predictor
 from dtlearn.evaluation.monitor import draw_shares, monitor
 from dtlearn.model.usage import column_usage
-from dtlearn.widgets.base import Widget, menu, slider
+from dtlearn.widgets.base import Part, Widget, menu, slider
 
 # %% ../../nbs/reference/widgets/monitoring.ipynb #bab24f10
-def drift(model: Any, X: Any) -> Widget:
+def drift(model: Predictor, X: TableLike) -> Widget:
     """Draw a batch from X, multiply or blank one of its columns, and see what `monitor` says of a fitted model."""
     monitor(model, X)  # it refuses what is no fitted model, or no table for it
     schema = model.schema_
@@ -25,7 +25,7 @@ def drift(model: Any, X: Any) -> Widget:
     table = pd.DataFrame(schema.select(model._completed(X))).set_axis(schema.names, axis=1)
     table = table.sample(min(len(table), 2000), random_state=0)
 
-    def view(column: int, times: float, blank: float, rows: int) -> list[Any]:
+    def view(column: int, times: float, blank: float, rows: int) -> list[Part]:
         batch = table.iloc[:rows].copy()
         values, is_number = batch.iloc[:, column], schema.columns[column].kind == "number"
         values = pd.to_numeric(values) * times if is_number else values.astype(object)

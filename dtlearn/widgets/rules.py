@@ -6,6 +6,7 @@
 __all__ = ['rule_quality', 'rule_votes', 'prism_steps', 'bin_merging']
 
 # %% ../../nbs/reference/widgets/rules.ipynb #f3714ec8
+from collections.abc import Hashable
 from functools import cache
 from itertools import islice, pairwise
 from typing import Any
@@ -16,30 +17,32 @@ import pandas as pd
 from dtlearn.data.columns import format_number
 from dtlearn.data.schema import as_table
 from dtlearn.data.training import prepare
+from dtlearn.data.types import Labels, TableLike
 from dtlearn.estimators.discretizers import ChiMergeDiscretizer, intervals, numeric_counts
+from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.rules import PRISMClassifier, RuleClassifier
 from dtlearn.rules.from_trees import accuracy_of
-from dtlearn.rules.prism import Values, cover_class, describe_step
+from dtlearn.rules.prism import RuleValues, cover_class, describe_step
 from dtlearn.splits.discretisation import chi_squared, critical_value, cut_points, mdlp_boundaries, merges, run_starts
-from dtlearn.views.charts import GREY, GRID, Chart, bars, clipped, colour
+from dtlearn.views.charts import GRID, MUTED, Chart, bars, clipped, colour
 from dtlearn.views.rules import evidence
-from dtlearn.widgets.base import Widget, menu, slider
+from dtlearn.widgets.base import Part, Widget, menu, slider
 
 # %% ../../nbs/reference/widgets/rules.ipynb #96649d10
-def rule_quality(model: Any, X: Any, y: Any) -> Widget:
+def rule_quality(model: Predictor, X: TableLike, y: Labels) -> Widget:
     """Each rule of a fitted classifier: its confidence from training against its accuracy on the rows of X."""
     if not hasattr(model, "get_rules") or not hasattr(model, "predict_proba"):
         raise TypeError(f"model must be a classification tree or a rule model, not {type(model).__name__}.")
     trained, tested = model.get_rules(), model.get_rules(X, y)
     accuracy = 1 - tested["errors"] / tested["cases"]
 
-    def view(cases: int) -> list[Any]:
+    def view(cases: int) -> list[Part]:
         large = (trained["cases"] >= cases) & (tested["cases"] > 0)
         if not large.any():
             return ["No rule of that size covers any of these rows."]
         chart = Chart([0, 1], [0, 1], "confidence from training", "accuracy on the new rows", width=300, height=260)
-        chart.line([0, 1], [0, 1], GREY, dashed=True)
-        chart.dots(trained["confidence"][~large], accuracy[~large], GREY, "smaller rules", size=4)
+        chart.line([0, 1], [0, 1], MUTED, dashed=True)
+        chart.dots(trained["confidence"][~large], accuracy[~large], MUTED, "smaller rules", size=4)
         chart.dots(trained["confidence"][large], accuracy[large], colour(1), f"{cases} or more training cases")
         before, after = accuracy_of(trained[large]), accuracy_of(tested[large])
         shown = f"{large.sum()} of {len(large)} rules: {before:.1%} right in training, {after:.1%} on the new rows."
@@ -48,7 +51,7 @@ def rule_quality(model: Any, X: Any, y: Any) -> Widget:
     return Widget(view, cases=slider("least cases", 1, 1, int(min(100, max([2, *trained["cases"]])))))
 
 # %% ../../nbs/reference/widgets/rules.ipynb #c962cfeb
-def rule_votes(model: Any, X: Any) -> Widget:
+def rule_votes(model: Predictor, X: TableLike) -> Widget:
     """The vote of a fitted rule model on each row of X whose matching rules agree, conflict or are absent."""
     if not isinstance(model, RuleClassifier):
         raise TypeError(f"model must be a RulesetClassifier or a PRISMClassifier, not {type(model).__name__}.")
@@ -60,7 +63,7 @@ def rule_votes(model: Any, X: Any) -> Widget:
     groups = {kind: np.flatnonzero(rows) for kind, rows in kinds.items()}
     which = slider("example", 1, 1, 1)
 
-    def view(matches: str, example: int) -> list[Any]:
+    def view(matches: str, example: int) -> list[Part]:
         rows = groups[matches]
         which.max = max(len(rows), 1)
         if not len(rows):
@@ -80,16 +83,16 @@ def rule_votes(model: Any, X: Any) -> Widget:
     return Widget(view, matches=menu("matches", groups), example=which)
 
 # %% ../../nbs/reference/widgets/rules.ipynb #0e0c23e2
-def prism_steps(X: Any, y: Any, *, min_cases: int = 1, max_steps: int = 100) -> Widget:
+def prism_steps(X: TableLike, y: Labels, *, min_cases: int = 1, max_steps: int = 100) -> Widget:
     """PRISM's first `max_steps` steps for each class: the rule so far, the best candidates, and the finished rules."""
     model, position = PRISMClassifier(min_cases=min_cases), slider("step", 1, 1, max_steps)
     data = model._screened(model._read(X, y))
-    table, classes = Values(data), np.asarray(data.classes).tolist()
+    table, classes = RuleValues(data), np.asarray(data.classes).tolist()
     runs = [islice(cover_class(table, k, model._least), max_steps) for k in range(len(classes))]
     taken: list[list[pd.DataFrame]] = [[] for _ in classes]
     ahead = 10 if data.X.size < 20_000 else 1
 
-    def view(label: Any, step: int) -> list[Any]:
+    def view(label: Hashable, step: int) -> list[Part]:
         steps, wanted = taken[classes.index(label)], step + ahead
         more = islice(runs[classes.index(label)], max(wanted - len(steps), 0))
         steps += [describe_step(table, found, most=10) for found in more]
@@ -122,7 +125,7 @@ def prism_steps(X: Any, y: Any, *, min_cases: int = 1, max_steps: int = 100) -> 
     return Widget(view, label=menu("class", classes), step=position)
 
 # %% ../../nbs/reference/widgets/rules.ipynb #83d96c3c
-def bin_merging(X: Any, y: Any, *, alpha: float = 0.05) -> Widget:
+def bin_merging(X: TableLike, y: Labels, *, alpha: float = 0.05) -> Widget:
     """ChiMerge on each numeric column, from 25 bins down to one: the bins' classes, and which pair merges next."""
     ChiMergeDiscretizer(alpha=alpha)._check_parameters()
     data = prepare(X, y)
@@ -141,7 +144,7 @@ def bin_merging(X: Any, y: Any, *, alpha: float = 0.05) -> Widget:
         order = [int(starts[boundary]) for _, boundary in merges(np.add.reduceat(counts, starts))]
         return order[::-1], f"MDLP cuts at {cuts}." if cuts else "MDLP makes no cut."
 
-    def view(column: Any, bins: int) -> list[Any]:
+    def view(column: Any, bins: int) -> list[Part]:
         (values, counts), (order, mdlp) = columns[column], history(column)
         size.max = min(25, len(values))
         boundaries = sorted(order[: bins - 1])

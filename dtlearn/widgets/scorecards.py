@@ -17,7 +17,7 @@ from dtlearn.estimators.compact import CompactTreeClassifier, CompactTreeRegress
 from dtlearn.estimators.scorecard import Scorecard, ScorecardClassifier, ScorecardRegressor
 from dtlearn.model.pooled import translated
 from dtlearn.splits.own_criterion import deviance
-from dtlearn.views.charts import GREY, Chart, colour
+from dtlearn.views.charts import MUTED, Chart, colour
 from dtlearn.widgets.base import WHOLE_LABEL, Part, Widget
 
 # %% ../../nbs/reference/widgets/scorecards.ipynb #44686417
@@ -51,7 +51,7 @@ def scorecard_lines(X: TableLike, y: Labels, *, model: Scorecard | None = None) 
     def view(max_lines: int) -> list[Part]:
         own, page = losses[limits.index(max_lines)], cards[max_lines]._page
         chart = Chart(limits, [*losses, of_tree, of_boosting], "most lines", "held-out loss", width=300)
-        chart.line(limits, of_tree, GREY, f"tree of {tree.get_n_leaves()} leaves", dashed=True)
+        chart.line(limits, of_tree, MUTED, f"tree of {tree.get_n_leaves()} leaves", dashed=True)
         chart.line(limits, of_boosting, colour(0), "boosting", dashed=True)
         chart.line(limits, losses, colour(1), "scorecard").dots(max_lines, own, colour(1))
         figures = (format_amount(value, 3) for value in (own, of_tree, of_boosting))

@@ -18,16 +18,17 @@ import pandas as pd
 from dtlearn.data.columns import UNSEEN, format_amount
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training, prepare
+from dtlearn.data.types import Labels, TableLike
 from dtlearn.decisions.editing import make_stump
 from dtlearn.explain.split_table import Division, division_of, textbook_search, threshold_gains, usual_criterion
 from dtlearn.model.criterion import MEAN
 from dtlearn.model.rates import format_cases
 from dtlearn.model.thresholds import choose_thresholds
 from dtlearn.model.tree import Split
-from dtlearn.views.charts import GREY, INK, Chart, Svg, bars, clipped, colour
+from dtlearn.views.charts import INK, MUTED, Chart, Svg, bars, clipped, colour
 from dtlearn.views.layout import answer_text
 from dtlearn.views.svg import tree_svg
-from dtlearn.widgets.base import NamedSlider, Widget, menu, picker, slider
+from dtlearn.widgets.base import NamedSlider, Part, Widget, menu, picker, slider
 
 # %% ../../nbs/reference/widgets/splits.ipynb #10048049
 MOST_BARS, MOST_DOTS = 15, 1500
@@ -82,7 +83,7 @@ class Cuts(NamedTuple):
         return int(np.searchsorted(self.values, code, side="right"))
 
 # %% ../../nbs/reference/widgets/splits.ipynb #feb7399e
-def threshold_slider(X: Any, y: Any, *, column: Hashable = None) -> Widget:
+def threshold_slider(X: TableLike, y: Labels, *, column: Hashable = None) -> Widget:
     """Slide a cut along a column of numbers or dates, over the gain curve and beside the classes on both sides.
 
     The box shows the threshold, and takes one. From Python, `set(cut=3)` goes to the third cut from the left.
@@ -97,13 +98,13 @@ def threshold_slider(X: Any, y: Any, *, column: Hashable = None) -> Widget:
         thresholds = choose_thresholds(rows.schema, np.zeros(len(gains), int), values[:-1], values[1:], True)
         return Cuts(rows, values, thresholds, gains)
 
-    def view(column: Hashable, criterion: str, cut: int) -> list[Any]:
+    def view(column: Hashable, criterion: str, cut: int) -> list[Part]:
         rows, _, cuts, gains = curve(column, criterion)
         at, best, coded = min(cut, len(cuts)) - 1, gains.round(12).argmax(), rows.schema.columns[0]
         division = division_of(rows, usual_criterion(rows, criterion), Split(0, cuts[at]))
         ticks = None if coded.kind == "number" else lambda t: coded.format(np.clip(round(t), cuts[0], cuts[-1]))[:10]
-        chart = Chart(cuts, [0, gains[best]], column, GAINS[criterion], x_format=ticks).line(cuts, gains, GREY)
-        chart.dots(cuts, gains, GREY, size=5 * (len(cuts) <= 50)).dots(cuts[best], gains[best], colour(2), "best", 13)
+        chart = Chart(cuts, [0, gains[best]], column, GAINS[criterion], x_format=ticks).line(cuts, gains, MUTED)
+        chart.dots(cuts, gains, MUTED, size=5 * (len(cuts) <= 50)).dots(cuts[best], gains[best], colour(2), "best", 13)
         return [
             f"{column} ≤ {coded.format(cuts[at])}: {GAINS[criterion]} {division.gain:.3f}. "
             f"The best of {len(cuts)} cuts is {coded.format(cuts[best])}, with {gains[best]:.3f}.",
@@ -126,7 +127,7 @@ def threshold_slider(X: Any, y: Any, *, column: Hashable = None) -> Widget:
     return Widget(view, column=choice, criterion=criterion, cut=cut)
 
 # %% ../../nbs/reference/widgets/splits.ipynb #ddac2325
-def value_grouping(X: Any, y: Any, *, column: Hashable = None) -> Widget:
+def value_grouping(X: TableLike, y: Labels, *, column: Hashable = None) -> Widget:
     """Put some of a category's values on one side, and compare that with the groupings of ID3, CART and C5.0."""
     data = prepare(X, y, target=None)
     names = columns_of(data, ["category"], [column], "categories")
@@ -141,7 +142,7 @@ def value_grouping(X: Any, y: Any, *, column: Hashable = None) -> Widget:
         searches = {program: textbook_search(rows, *style) for program, style in styles.items()}
         return rows, {program: search.divisions[0] for program, search in searches.items() if search.divisions}
 
-    def view(column: Hashable, group: Sequence[Any]) -> list[Any]:
+    def view(column: Hashable, group: Sequence[Any]) -> list[Part]:
         rows, divisions = rivals(column)
         routes = tuple(int(value not in group) for value in rows.schema.columns[0].categories)
         if len(set(routes)) == 1:
@@ -177,7 +178,7 @@ def scatter(data: Training, i: int, j: int) -> Chart:
     return chart
 
 # %% ../../nbs/reference/widgets/splits.ipynb #751a69f9
-def oblique_line(X: Any, y: Any, *, columns: Sequence[Hashable] | None = None) -> Widget:
+def oblique_line(X: TableLike, y: Labels, *, columns: Sequence[Hashable] | None = None) -> Widget:
     """Turn and shift a line through two columns of numbers, by default the first two."""
     data = prepare(X, y, target=None)
     if columns is not None and (isinstance(columns, str) or len(columns) != 2 or columns[0] == columns[1]):
@@ -191,7 +192,7 @@ def oblique_line(X: Any, y: Any, *, columns: Sequence[Hashable] | None = None) -
     centre, span = limits.mean(axis=1), np.ptp(limits, axis=1)
     upright = max(threshold_gains(data, data.X[:, j], usual_criterion(data))[1].max() for j in pair)
 
-    def view(angle: int, shift: float) -> list[Any]:
+    def view(angle: int, shift: float) -> list[Part]:
         normal = np.array([math.cos(math.radians(angle)), math.sin(math.radians(angle))]).round(12)
         weights = np.array([float(f"{weight:.3g}") for weight in normal / span])
         terms = tuple((j, weight) for j, weight in zip(pair, weights.tolist(), strict=True) if weight)
@@ -202,7 +203,7 @@ def oblique_line(X: Any, y: Any, *, columns: Sequence[Hashable] | None = None) -
         sums, gains = threshold_gains(data, test.values(data.X) - weights @ centre, division.criterion)
         ends = centre + span * (shift * normal + np.outer([-1, 1], [-normal[1], normal[0]]))
         curve = Chart([-0.7, 0.7], [0, 1.5 * upright, *gains], "shift", GAINS[impurity], width=230, height=270)
-        curve.line(sums.repeat(2), [0, *gains.repeat(2), 0][: 2 * len(sums)], GREY, "at this angle")
+        curve.line(sums.repeat(2), [0, *gains.repeat(2), 0][: 2 * len(sums)], MUTED, "at this angle")
         return [
             f"{test.describe(data.schema).replace('<=', '≤').replace(' * ', ' × ')}: {GAINS[impurity]} {gain:.3f}.",
             scatter(data, *pair).line(*ends.T),
@@ -213,13 +214,13 @@ def oblique_line(X: Any, y: Any, *, columns: Sequence[Hashable] | None = None) -
     return Widget(view, angle=slider("angle", 45, 0, 179), shift=slider("shift", 0, -0.7, 0.7, 0.01))
 
 # %% ../../nbs/reference/widgets/splits.ipynb #a6e79599
-def fractional_weights(X: Any, y: Any, *, column: Hashable = None) -> Widget:
+def fractional_weights(X: TableLike, y: Labels, *, column: Hashable = None) -> Widget:
     """Make more and more of a column's values missing, and watch their rows flow down every branch of its split."""
     data = prepare(X, y, target=None)
     names = columns_of(data, ["category", "number", "date", "duration", "ordered"], [column], "values")
     order, impurity = np.random.default_rng(0).permutation(len(data.y)), data.target.impurities[0]
 
-    def view(column: Hashable, blanked: int) -> list[Any]:
+    def view(column: Hashable, blanked: int) -> list[Part]:
         rows = one_column(data, column)
         rows.X[order[:blanked]] = np.nan
         search = textbook_search(rows)

@@ -17,26 +17,28 @@ import pandas as pd
 from sklearn.base import clone, is_regressor
 
 from dtlearn.data.training import prepare
-from dtlearn.decisions.costs import confusion, cost_matrix
+from dtlearn.data.types import Labels, TableLike
+from dtlearn.decisions.costs import cost_matrix, training_confusion
 from dtlearn.decisions.importance import fewer_surrogates, importances
+from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.presets import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.explain.split_table import same_way
-from dtlearn.explain.working import decision_sentence, number, work_node
+from dtlearn.explain.working import decision_sentence, work_node, written_number
 from dtlearn.model.conditions import branch_conditions, split_condition
 from dtlearn.model.tree import Tree
 from dtlearn.trees.prediction import predict, visits
-from dtlearn.views.charts import GREY, Svg, bars, clipped, colour, ranking
+from dtlearn.views.charts import MUTED, Svg, bars, clipped, colour, ranking
 from dtlearn.views.portraits import portrait_of
 from dtlearn.views.svg import tree_svg
-from dtlearn.widgets.base import NamedSlider, Widget, menu, picker, slider
+from dtlearn.widgets.base import NamedSlider, Part, Widget, menu, picker, slider
 
 # %% ../../nbs/reference/widgets/trees.ipynb #9e314235
 MOST_LEAVES = 14
 
 
-def check_tree(model: Any, kind: type = TreeEstimator) -> Any:
+def check_tree(model: Predictor, kind: type = TreeEstimator) -> Any:
     if not isinstance(model, kind):
         raise TypeError(f"model must be one of dtlearn's single trees, such as C45Classifier(), not {model!r}.")
     return model
@@ -45,7 +47,7 @@ def check_tree(model: Any, kind: type = TreeEstimator) -> Any:
 MANY_CLASSES = 20
 
 
-def default_model(classifier: Any, X: Any, y: Any) -> Any:
+def default_model(classifier: Any, X: TableLike, y: Labels) -> Any:
     """The classifier, or CART if y has fractional values."""
     if (classes := prepare(X, y, target=None).classes) is None:
         return CARTRegressor()
@@ -58,11 +60,11 @@ def default_model(classifier: Any, X: Any, y: Any) -> Any:
     return classifier
 
 
-def copy_of(model: Any, classifier: Any, X: Any, y: Any) -> Any:
+def copy_of(model: Predictor | None, classifier: Predictor, X: TableLike, y: Labels) -> Any:
     return default_model(classifier, X, y) if model is None else clone(check_tree(model))
 
 
-def picture(model: Any, tree: Tree, **marks: Any) -> Svg:
+def picture(model: Predictor, tree: Tree, **marks: Any) -> Svg:
     options = {"show_missing": model._shows_missing, "max_leaves": MOST_LEAVES, "room": (840, 550)} | marks
     return Svg(tree_svg(tree, model.schema_, model._classes, **options))
 
@@ -75,18 +77,18 @@ def cut_back(tree: Tree, closed: np.ndarray) -> tuple[Tree, dict[int, int]]:
     return tree.tidy(), {old: new for new, old in enumerate(tree.reachable().tolist())}
 
 # %% ../../nbs/reference/widgets/trees.ipynb #e31ddb01
-def growth_steps(X: Any, y: Any, *, model: Any = None) -> Widget:
+def growth_steps(X: TableLike, y: Labels, *, model: Predictor | None = None) -> Widget:
     """Grow a tree node by node, depth first, with each node's candidates and verdict. The default model is ID3."""
     model = copy_of(model, ID3Classifier(), X, y).set_params(pruning=None, ccp_alpha=None).fit(X, y)
     tree, (table, weight) = model.tree_, model._training_rows(X, y)
     order = np.array(list(tree.walk()))
 
-    def view(step: int) -> list[Any]:
+    def view(step: int) -> list[Part]:
         node = int(order[step - 1])
         working = work_node(model, table, weight, node, columns=())
         grown, new = cut_back(tree, order[step:])
         waiting = {new[later]: "waiting" for later in order[step:].tolist() if later in new}
-        parts = [f"{working.lines[0].words}. {working.verdict}"]
+        parts: list[Part] = [f"{working.lines[0].words}. {working.verdict}"]
         parts += [picture(model, grown, highlight=[new[node]], faded=waiting, notes=waiting)]
         return parts if tree.is_leaf[node] else [*parts, ranking(working.candidates["score"].dropna(), length=110)]
 
@@ -118,7 +120,7 @@ METHODS = {
 HOLD_OUT = "pre", "reduced_error"
 
 
-def score_sentences(model: Any, decisions: pd.DataFrame) -> tuple[str, str]:
+def score_sentences(model: Predictor, decisions: pd.DataFrame) -> tuple[str, str]:
     """How good the tree is before the first decision, and after the last."""
     accuracy = model.tree_.criterion.counts_errors
     if model.pruning in HOLD_OUT and len(decisions):
@@ -128,11 +130,18 @@ def score_sentences(model: Any, decisions: pd.DataFrame) -> tuple[str, str]:
     else:
         losses = [tree.risks[tree.is_leaf].sum() / tree.cases[0] for tree in (model.unpruned_tree_, model.tree_)]
         rows, scores = "training", [1 - loss if accuracy else loss for loss in losses]
-    first, final = (f"Its {rows} {'accuracy' if accuracy else 'loss'} is {number(score)}." for score in scores)
+    first, final = (f"Its {rows} {'accuracy' if accuracy else 'loss'} is {written_number(score)}." for score in scores)
     return first, final
 
 # %% ../../nbs/reference/widgets/trees.ipynb #534d781f
-def pruning_steps(X: Any, y: Any, *, model: Any = None, X_val: Any = None, y_val: Any = None) -> Widget:
+def pruning_steps(
+    X: TableLike,
+    y: Labels,
+    *,
+    model: Predictor | None = None,
+    X_val: TableLike | None = None,
+    y_val: Labels | None = None,
+) -> Widget:
     """Step through the decisions of each pruning method, starting with the model's own. The default model is C4.5.
 
     The hold-out methods judge by `X_val` and `y_val` if these are given.
@@ -144,7 +153,7 @@ def pruning_steps(X: Any, y: Any, *, model: Any = None, X_val: Any = None, y_val
         fitted[method] = clone(model).set_params(pruning=method, ccp_alpha=alpha).fit(X, y, **held_out)
     tables = {method: one.get_pruning_decisions() for method, one in fitted.items()}
 
-    def view(method: str, step: int) -> list[Any]:
+    def view(method: str, step: int) -> list[Part]:
         one, table = fitted[method], tables[method]
         grown, (at_first, at_last) = one.unpruned_tree_, score_sentences(one, table)
         if step > len(table):
@@ -175,7 +184,7 @@ MOST_TERMS = 8
 SMOOTHED = "A leaf's probability is smoothed: the fewer its cases, the closer it is to the class's share at the root."
 
 
-def leaf_sum(model: Any, leaves: np.ndarray, fractions: np.ndarray, k: int, heading: str) -> pd.DataFrame:
+def leaf_sum(model: Predictor, leaves: np.ndarray, fractions: np.ndarray, k: int, heading: str) -> pd.DataFrame:
     """Each leaf's fraction of the row, column k of its value, and their product. The last line holds the sums."""
     tree, conditions = model.tree_, branch_conditions(model.tree_, model._shows_missing)
     values = tree.value[leaves, k]
@@ -190,7 +199,7 @@ def leaf_sum(model: Any, leaves: np.ndarray, fractions: np.ndarray, k: int, head
     return pd.concat([terms, pd.DataFrame(sums).T])
 
 # %% ../../nbs/reference/widgets/trees.ipynb #e1259c8c
-def row_path(model: Any, X: Any, *, start: Hashable = None, blank: Sequence[Hashable] = ()) -> Widget:
+def row_path(model: Predictor, X: TableLike, *, start: Hashable = None, blank: Sequence[Hashable] = ()) -> Widget:
     """Follow each row of X down a fitted tree, and see where it goes when some of its values are missing.
 
     It opens on the row whose label is `start`, with the columns in `blank` missing. The box shows the row's label, and
@@ -206,7 +215,7 @@ def row_path(model: Any, X: Any, *, start: Hashable = None, blank: Sequence[Hash
             raise ValueError(f"No row has the label {label!r}. The first is {labels[0]} and the last is {labels[-1]}.")
         return labels.index(label)
 
-    def view(row: int, blank: Sequence[Hashable]) -> list[Any]:
+    def view(row: int, blank: Sequence[Hashable]) -> list[Part]:
         values = coded[[row]]
         values[0, [schema.index(name) for name in blank]] = np.nan
         _, nodes, fractions = visits(tree, values)
@@ -232,7 +241,7 @@ def row_path(model: Any, X: Any, *, start: Hashable = None, blank: Sequence[Hash
     return Widget(view, row=rows, blank=blanks)
 
 # %% ../../nbs/reference/widgets/trees.ipynb #4e95e46a
-def cost_slider(X: Any, y: Any, *, model: Any = None) -> Widget:
+def cost_slider(X: TableLike, y: Labels, *, model: Predictor | None = None) -> Widget:
     """Raise the cost of missing one class, and watch the leaves change their decisions or the tree regrow.
 
     The default model is a tree of eight leaves. The counts are those of the training rows.
@@ -242,12 +251,12 @@ def cost_slider(X: Any, y: Any, *, model: Any = None) -> Widget:
         raise ValueError("Costs apply to classes, not to a numeric target.")
     plain, labels = model.set_params(costs=None).fit(X, y).tree_, model.classes_.tolist()
 
-    def view(costly: Any, cost: float, regrow: bool) -> list[Any]:
+    def view(costly: Any, cost: float, regrow: bool) -> list[Part]:
         costs = {(costly, other): cost for other in labels if other != costly}
         criterion = replace(plain.criterion, costs=cost_matrix(costs, model.classes_))
         tree = clone(model).set_params(costs=costs).fit(X, y).tree_ if regrow else replace(plain, criterion=criterion)
-        counts, k = confusion(tree), labels.index(costly)
-        paid, unaware = ((table * criterion.loss).sum() / table.sum() for table in (counts, confusion(plain)))
+        counts, k = training_confusion(tree), labels.index(costly)
+        paid, unaware = ((table * criterion.loss).sum() / table.sum() for table in (counts, training_confusion(plain)))
         rule = f"A leaf says {costly} once its probability passes 1/(1 + {cost:g}) = {1 / (1 + cost):.3f}. "
         notes = {leaf: f"P({clipped(costly, 10)}) = {tree.value[leaf, k]:.2f}" for leaf in np.flatnonzero(tree.is_leaf)}
         moved = [] if regrow else np.flatnonzero(tree.is_leaf & (tree.label != plain.label))[:MOST_LEAVES].tolist()
@@ -266,7 +275,7 @@ def cost_slider(X: Any, y: Any, *, model: Any = None) -> Widget:
     return Widget(view, costly=costly, cost=slider("cost", 1, 1, 20, 0.5), regrow=regrow)
 
 # %% ../../nbs/reference/widgets/trees.ipynb #2bda6e9d
-def surrogate_splits(X: Any, y: Any, *, model: Any = None) -> Widget:
+def surrogate_splits(X: TableLike, y: Labels, *, model: Predictor | None = None) -> Widget:
     """A node's surrogates, and how many rows still go the same way as one column after another is lost."""
     model = copy_of(model, CARTClassifier(), X, y).set_params(missing="surrogate").fit(X, y)
     tree, schema, coded = model.tree_, model.schema_, model._encode(X)
@@ -274,7 +283,7 @@ def surrogate_splits(X: Any, y: Any, *, model: Any = None) -> Widget:
         raise ValueError("The tree is a single leaf, so it has no surrogates. Try a model with pruning=None.")
     conditions, inner = branch_conditions(tree), np.flatnonzero(~tree.is_leaf)[:50].tolist()
 
-    def view(node: int, lost: int) -> list[Any]:
+    def view(node: int, lost: int) -> list[Part]:
         splits, default = tree.splits(node), int(tree.nodes["default"][node])
         hidden = [j for split in splits[:lost] for j in split.features]
         labels = [split_condition(split, 0).describe(schema) for split in splits] + ["the largest branch"]
@@ -286,7 +295,7 @@ def surrogate_splits(X: Any, y: Any, *, model: Any = None) -> Widget:
             f"{f'Without {without}' if hidden else 'With every column'}, "
             f"{same_way(tree, coded, node, hidden):.1%} of the node's rows go the way of its split.",
             bars(labels, values * np.c_[agreement], [*notes, f"{agreement[-1]:.3f}"], ["asked first", "agreement"],
-                 fills=[colour(1), GREY]),
+                 fills=[colour(1), MUTED]),
         ]  # fmt: skip
 
     nodes = menu(
@@ -295,12 +304,12 @@ def surrogate_splits(X: Any, y: Any, *, model: Any = None) -> Widget:
     return Widget(view, node=nodes, lost=slider("columns lost", 1, 0, int(tree.nodes["n_tests"].max())))
 
 
-def importance_bars(X: Any, y: Any, *, model: Any = None) -> Widget:
+def importance_bars(X: TableLike, y: Labels, *, model: Predictor | None = None) -> Widget:
     """The columns' shares of importance by both measures, with credit for more or fewer surrogates a node."""
     model = copy_of(model, CARTClassifier(), X, y).fit(X, y)
     tree, names = model.tree_, model.schema_.names
 
-    def view(method: str, surrogates: int) -> list[Any]:
+    def view(method: str, surrogates: int) -> list[Part]:
         values = pd.Series(importances(fewer_surrogates(tree, surrogates), len(names), method), names)
         credited = (
             f"{np.count_nonzero(values)} of {len(names)} columns get credit, in a tree of {tree.n_leaves} leaves."

@@ -15,11 +15,13 @@ import pandas as pd
 from dtlearn.data.messages import percent
 from dtlearn.data.rows import is_name
 from dtlearn.data.schema import as_table
+from dtlearn.data.types import Groups, Labels, TableLike
+from dtlearn.estimators.predictor import Predictor
 from dtlearn.evaluation.folds import run_plan
 from dtlearn.evaluation.models import own_costs
 from dtlearn.evaluation.plans import Request, make_plan, read_labels, read_times
 from dtlearn.evaluation.validation import make_report
-from dtlearn.views.charts import GREY, Chart, bars, colour
+from dtlearn.views.charts import MUTED, Chart, bars, colour
 from dtlearn.widgets.base import Widget, menu, slider
 
 # %% ../../nbs/reference/widgets/validation.ipynb #07be476b
@@ -31,14 +33,16 @@ def fold_chart(group: np.ndarray, moment: np.ndarray, fitted: np.ndarray, scored
     drawn = np.flatnonzero((group < MOST_GROUPS) & (moment >= 0))
     chart = Chart(moment[drawn] + 1, group[drawn] + 1, "time, in order", "group", width=340, height=240)
     parts = {"fitted to": (fitted, colour(0)), "scored": (scored, colour(1))}
-    parts["not used"] = np.setdiff1d(drawn, np.append(fitted, scored)), GREY
+    parts["not used"] = np.setdiff1d(drawn, np.append(fitted, scored)), MUTED
     for label, (rows, fill) in parts.items():
         if len(rows := np.intersect1d(rows, drawn)):
             chart.dots(moment[rows] + 1, group[rows] + 1, fill, label, size=7)
     return chart
 
 # %% ../../nbs/reference/widgets/validation.ipynb #53a449d6
-def held_out_rows(model: Any, X: Any, y: Any, *, groups: Any, time: Any, measure: str | None = None) -> Widget:
+def held_out_rows(
+    model: Predictor, X: TableLike, y: Labels, *, groups: Groups, time: Groups, measure: str | None = None
+) -> Widget:
     """Judge a model by random rows, by group, by time and by both, and see which rows each fold holds out.
 
     `groups` and `time` are arrays or names of columns, and `measure` is a line of a report's scores.
@@ -74,7 +78,7 @@ def held_out_rows(model: Any, X: Any, y: Any, *, groups: Any, time: Any, measure
         chosen = np.array(list(plans)) == way
         lengths = np.nan_to_num(scores).clip(0)[:, None] * np.column_stack([chosen, ~chosen])
         notes = [f"{measure} {score:.3g}" for score in scores]
-        summary = bars(list(plans), lengths, notes, fills=[colour(1), GREY], length=150)
+        summary = bars(list(plans), lengths, notes, fills=[colour(1), MUTED], length=150)
         return [words, fold_chart(group, moment, fitted, scored), summary]
 
     return Widget(view, way=menu("hold out", plans), fold=slider("fold", 3, 1, 5))

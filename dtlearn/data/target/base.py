@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.measures import Scored
+from dtlearn.data.types import TableLike
 
 # %% ../../../nbs/reference/data/target/base.ipynb #8752cfeb
 class Measure(NamedTuple):
@@ -129,7 +130,7 @@ class Target(ABC):
         """As `score`, from the values that one of our models gives and its decisions."""
         return Scored(y, decided, None, weight)
 
-    def score(self, model: Any, X: Any, y: np.ndarray, weight: np.ndarray) -> Scored:
+    def score(self, model: Any, X: TableLike, y: np.ndarray, weight: np.ndarray) -> Scored:
         """A fitted model's answers beside the coded truth."""
         return Scored(y, as_numbers(pd.Series(model.predict(X))), None, weight)
 

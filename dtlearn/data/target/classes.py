@@ -18,6 +18,7 @@ from dtlearn.data.columns import format_amount, in_order, spell
 from dtlearn.data.measures import Scored
 from dtlearn.data.messages import listed, percent
 from dtlearn.data.target.base import Captions, Level, Measure, Ranking, Tables, Target, ranking_captions
+from dtlearn.data.types import TableLike
 
 # %% ../../../nbs/reference/data/target/classes.ipynb #4e79f3f6
 MAX_CLASSES = 1000
@@ -127,7 +128,7 @@ class ClassTarget(Target):
     def scored(self, y: np.ndarray, decided: np.ndarray, values: np.ndarray, weight: np.ndarray) -> Scored:
         return Scored(y.astype(np.int64), decided, values, weight)
 
-    def score(self, model: Any, X: Any, y: np.ndarray, weight: np.ndarray) -> Scored:
+    def score(self, model: Any, X: TableLike, y: np.ndarray, weight: np.ndarray) -> Scored:
         predicted = self.code(pd.Series(model.predict(X))).astype(np.int64)
         scored = Scored(y.astype(np.int64), predicted, None, weight)
         if not hasattr(model, "predict_proba"):

@@ -6,8 +6,8 @@
 __all__ = []
 
 # %% ../../../nbs/reference/io/dialects/base.ipynb #9e86e886
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def lines(items: Sequence[str]) -> str:
     return indent(",".join(BREAK + item for item in items))
 
 # %% ../../../nbs/reference/io/dialects/base.ipynb #3a3e6098
-def plain_text(value: Any) -> str:
+def checked_text(value: Hashable) -> str:
     if isinstance(value, bytes):
         raise ValueError(
             f"The query cannot compare bytes, such as {value!r}. Decode the column to text, and fit again."
@@ -78,17 +78,17 @@ class Dialect:
         plain = name.isprintable() and max(name) <= "\uffff" and not name.endswith(" ")
         return plain and len(name.encode()) <= self.max_name
 
-    def name(self, name: Any) -> str:
-        return self.quote + plain_text(name).replace(self.quote, 2 * self.quote) + self.quote
+    def name(self, name: Hashable) -> str:
+        return self.quote + checked_text(name).replace(self.quote, 2 * self.quote) + self.quote
 
-    def text(self, value: Any) -> str:
-        return "'" + plain_text(value).replace("'", "''") + "'"
+    def text(self, value: Hashable) -> str:
+        return "'" + checked_text(value).replace("'", "''") + "'"
 
-    def text_column(self, column: str, categories: Sequence[Any]) -> str:
+    def text_column(self, column: str, categories: Sequence[Hashable]) -> str:
         """A column, to be compared byte for byte with its categories."""
         return self.as_text.format(column)
 
-    def category(self, value: Any) -> str:
+    def category(self, value: Hashable) -> str:
         """Text, to be compared with a `text_column`."""
         return self.text(value)
 

@@ -9,6 +9,7 @@ __all__ = []
 import datetime
 import math
 import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -22,7 +23,7 @@ from dtlearn.io.dialects.base import ALWAYS, NEVER, Dialect
 from dtlearn.model.conditions import Condition
 
 # %% ../../../nbs/reference/io/dialects/conditions.ipynb #c3de0960
-def stored_kind(values: Any) -> str:
+def stored_kind(values: Sequence[Any]) -> str:
     """How a database holds these categories or labels."""
     kinds = {"truth": bool, "number": Real, "date": datetime.date, "duration": datetime.timedelta}
     return next((name for name, kind in kinds.items() if all(isinstance(value, kind) for value in values)), "text")
@@ -44,14 +45,14 @@ class Speller:
     def column(self, feature: int) -> str:
         return f"t.{self.dialect.name(self.schema.names[feature])}"
 
-    def literals(self, values: Any) -> list[str]:
+    def literals(self, values: Sequence[Any]) -> list[str]:
         """Categories or labels. Dates and mixtures become text."""
         kind, dialect = stored_kind(values), self.dialect
         if kind == "number" and all(map(math.isfinite, values)):
             return [str(int(value)) if isinstance(value, int) else dialect.exact(float(value)) for value in values]
         return [dialect.truth(value) if kind == "truth" else dialect.text(value) for value in values]
 
-    def categories(self, feature: int, codes: Any) -> tuple[str, list[str]]:
+    def categories(self, feature: int, codes: Iterable[int]) -> tuple[str, list[str]]:
         """A column of categories, and some of them."""
         values, column = self.schema.columns[feature].categories, self.column(feature)
         kind, chosen = self._stored_kinds[feature], [values[code] for code in sorted(codes)]

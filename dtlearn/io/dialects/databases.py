@@ -9,9 +9,8 @@ __all__ = []
 import math
 import sqlite3
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
-from typing import Any
 
 from dtlearn.data.columns import format_number
 from dtlearn.data.schema import Schema
@@ -65,12 +64,12 @@ class PostgreSQL(Dialect):
     long_bytes = 5000  # of expressions that are slow to compile
     date_as_microseconds = duration_as_microseconds = "ROUND(EXTRACT(EPOCH FROM {0}) * 1000000)"
 
-    def text_column(self, column: str, categories: Sequence[Any]) -> str:
+    def text_column(self, column: str, categories: Sequence[Hashable]) -> str:
         if any(str(category).endswith(" ") for category in categories):  # a cast would strip a CHAR(n) of its padding
             column = f"CASE WHEN {column} IS NOT NULL THEN CONCAT({column}) END"
         return super().text_column(column, categories)
 
-    def text(self, value: Any) -> str:
+    def text(self, value: Hashable) -> str:
         quoted = super().text(value)
         return "E" + quoted.replace("\\", "\\\\") if "\\" in quoted else quoted
 
@@ -102,7 +101,7 @@ class MySQL(Dialect):
     as_text = "CAST(CONVERT({0} USING utf8mb4) AS BINARY)"
     date_as_microseconds = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0})"
 
-    def text(self, value: Any) -> str:
+    def text(self, value: Hashable) -> str:
         quoted = super().text(value)
         if "\\" in quoted:
             return f"_utf8mb4 X'{str(value).encode().hex()}'"

@@ -7,19 +7,19 @@ __all__ = []
 
 # %% ../../../nbs/reference/io/dialects/warehouses.ipynb #99b4aa46
 import re
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 
 from dtlearn.data.columns import format_number
 from dtlearn.data.schema import Schema
-from dtlearn.io.dialects.base import BREAK, Beside, Dialect, indent, lines, plain_text
+from dtlearn.io.dialects.base import BREAK, Beside, Dialect, checked_text, indent, lines
 
 
-def backslashed(value: Any, quote: str) -> str:
+def backslashed(value: Hashable, quote: str) -> str:
     """Quoted text, where a backslash starts an escape."""
     escapes = {"\\": "\\\\", quote: "\\" + quote, "\n": "\\n", "\r": "\\r"}
-    return quote + plain_text(value).translate(str.maketrans(escapes)) + quote
+    return quote + checked_text(value).translate(str.maketrans(escapes)) + quote
 
 
 def in_subquery(table: str, values: list[str], without: str) -> Beside:
@@ -44,12 +44,12 @@ class Spark(Dialect):
     def allows_name(self, name: str) -> bool:
         return super().allows_name(name) and "${" not in name
 
-    def name(self, name: Any) -> str:
+    def name(self, name: Hashable) -> str:
         if "${" in str(name):
             raise ValueError(f"Spark would take part of the name {name!r} for a variable. Rename it.")
         return super().name(name)
 
-    def text(self, value: Any) -> str:
+    def text(self, value: Hashable) -> str:
         return backslashed(value, "'").replace("${", "\\u0024{")
 
     def beside(self, table: str, values: list[str], names: list[str]) -> Beside:
@@ -69,7 +69,7 @@ class Snowflake(Dialect):
     zoned_as_microseconds = "DATE_PART(EPOCH_MICROSECOND, {0})"
     moments = "CAST('{0}' AS TIMESTAMP_NTZ)", "CAST('{0}+00:00' AS TIMESTAMP_TZ)"
 
-    def text(self, value: Any) -> str:
+    def text(self, value: Hashable) -> str:
         return backslashed(value, "'")
 
     def real(self, value: float) -> str:
@@ -95,10 +95,10 @@ class BigQuery(Dialect):
     def allows_name(self, name: str) -> bool:
         return super().allows_name(name) and bool(re.fullmatch(r"[\w -]+", name))
 
-    def name(self, name: Any) -> str:
+    def name(self, name: Hashable) -> str:
         return backslashed(name, "`")
 
-    def text(self, value: Any) -> str:
+    def text(self, value: Hashable) -> str:
         return backslashed(value, "'")
 
     def beside(self, table: str, values: list[str], names: list[str]) -> Beside:
@@ -116,14 +116,14 @@ class SQLServer(Dialect):
     duration_as_microseconds = "ROUND({0} * 1e6, 0)"
     moments = "CAST('{0}' AS DATETIME2)", "CAST('{0}+00:00' AS DATETIMEOFFSET)"
 
-    def name(self, name: Any) -> str:
-        return "[" + plain_text(name).replace("]", "]]") + "]"
+    def name(self, name: Hashable) -> str:
+        return "[" + checked_text(name).replace("]", "]]") + "]"
 
-    def text(self, value: Any) -> str:
+    def text(self, value: Hashable) -> str:
         return "N" + re.sub(r"\\(?=[\r\n])", r"\\' + N'", super().text(value))
 
-    def category(self, value: Any) -> str:
-        return self.text(plain_text(value) + "|")
+    def category(self, value: Hashable) -> str:
+        return self.text(checked_text(value) + "|")
 
     def truth(self, value: bool) -> str:
         return str(int(value))

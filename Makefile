@@ -31,9 +31,7 @@ book: $(VENV)/installed
 	@command -v quarto >/dev/null || { \
 	  echo "make book needs quarto on the PATH. Install it from https://quarto.org, or run:"; \
 	  echo "  micromamba create -n quarto -c conda-forge quarto && micromamba run -n quarto make book"; exit 1; }
-	$(BIN)/python nbs/_quarto/build.py
-	quarto render _proc
-	rm -rf _docs && mv _proc/_docs _docs
+	MPLBACKEND=Agg $(BIN)/python nbs/_quarto/build_site.py
 	@echo "To read it, with search: $(PYTHON) -m http.server --bind 127.0.0.1 --directory _docs"
 
 export: $(VENV)/installed

@@ -34,6 +34,9 @@ missing : "fractional", "surrogate", "branch" or "most_common"
 max_surrogates : int
     The most surrogates kept at a node under missing="surrogate".
 pruning : None, "pre", "reduced_error", "error_based" (classes only) or "cost_complexity"
+    How the tree is kept small. "pre" makes a split only if it helps on held-out rows, and "reduced_error" grows the
+    whole tree and then cuts what does not. "error_based" cuts by a pessimistic bound on the training errors (see `cf`),
+    and "cost_complexity" by a price for each leaf (see `ccp_alpha`). None keeps the whole tree.
 max_depth, max_leaf_nodes : int or None
     Limits on growth. Under a limit on leaves, the best splits are made first.
 min_samples_leaf, min_samples_split : int, or a fraction of all cases
@@ -64,6 +67,8 @@ CLASS_PARAMETERS = """threshold_penalty : None, "c4.5" or "c5.0"
 cf : float
     The confidence of error-based pruning, between 0 and 1. Smaller values prune more.
 error_bound : "quinlan" or "normal"
+    The bound on a leaf's error rate in that pruning: C4.5's own, or the simpler one of many courses, which trusts any
+    leaf without errors completely.
 subtree_raising, global_pruning : bool
     Further steps of error-based pruning. The global step is skipped when there are costs.
 winnow : bool
@@ -147,7 +152,7 @@ class CARTRegressor(RegressorMixin, TreeEstimator):
     }
 
 
-@documented(PARAMETERS, CLASS_PARAMETERS)
+@documented(PARAMETERS, CLASS_PARAMETERS, "max_terms : int\n    The most columns in one sum.\n")
 @dataclass(kw_only=True, eq=False, repr=False)
 class ObliqueClassifier(C50Classifier):
     """A C5.0 tree whose tests may be weighted sums of up to `max_terms` numeric columns, in the columns' own units.

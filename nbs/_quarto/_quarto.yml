@@ -1,11 +1,10 @@
 project:
   type: website
   output-dir: _docs
+  render: ["**/*.qmd"]
+  resources: ["notebooks/**"]
 
 metadata-files: [sidebar.yml]
-
-execute:
-  enabled: false
 
 website:
   title: dtlearn
@@ -17,11 +16,13 @@ website:
 
 format:
   html:
-    css: style.css
+    css: [style.css, widget.css]
     toc: true
     code-overflow: wrap
     html-math-method: mathml # the browser draws it, so formulas need no network
     html-table-processing: none
     from: markdown+lists_without_preceding_blankline-citations-smart
+    include-in-header:
+      text: <script src="/widget.js"></script><script src="/search.js"></script>
     grid:
       body-width: 950px

@@ -30,7 +30,7 @@ from dtlearn.widgets.base import Widget, slider
 
 # %% ../../nbs/reference/widgets/committees.ipynb #15d31587
 MOST_DOTS = 600
-WIDTH, HEIGHT = 250, 220
+WIDTH, HEIGHT = 200, 200
 
 
 def two_columns(X: Any, y: Any, columns: Sequence[Hashable] | None) -> pd.DataFrame:
@@ -112,19 +112,15 @@ class Rounds:
 
     def picture(
         self, number: int, curves: dict[str, pd.Series], weight: np.ndarray, wrong: np.ndarray | None = None
-    ) -> Svg:
-        """A member on its weighted rows, the committee that ends with it, and the curves; it shrinks to fit a page."""
-        charts = [
+    ) -> list[Chart | Svg]:
+        """A member on its weighted rows, the committee that ends with it, the curves, and the classes' colours."""
+        key, tall = legend(list(zip(np.asarray(self.data.classes), self.fills, strict=True)), Plane.LEFT, 300)
+        return [
             self.draw(self.members[number - 1], f"tree {number}", weight, wrong),
             self.draw(self.committees[number - 1], f"committee of {number}", self.data.weight),
             curve_chart(curves, number),
+            frame(300, tall, key),
         ]
-        lefts, below = np.cumsum([0, *(chart.left + WIDTH + 20 for chart in charts)]), HEIGHT + Chart.BOTTOM + 26
-        parts = [f'<g transform="translate({x})">{c._repr_svg_()}</g>' for x, c in zip(lefts, charts, strict=False)]
-        key, tall = legend(list(zip(np.asarray(self.data.classes), self.fills, strict=True)), Plane.LEFT, lefts[-1])
-        parts.append(f'<g transform="translate(0 {below})">{frame(lefts[-1], tall, key)}</g>')
-        size = f'viewBox="0 0 {lefts[-1]} {below + tall}" width="{lefts[-1]}" style="max-width:100%"'
-        return Svg(f'<svg xmlns="http://www.w3.org/2000/svg" {size}>{"".join(parts)}</svg>')
 
 
 def curve_chart(curves: dict[str, pd.Series], number: int) -> Chart:
@@ -155,7 +151,7 @@ def bagging(
             f"drawn more often. The committee's {model.oob_curve_.name} is {curves['training'][trees]:.3f} on the "
             f"training rows and {model.oob_curve_[trees]:.3f} out of bag."
         )
-        return [summary, rounds.picture(trees, curves, drawn)]
+        return [summary, *rounds.picture(trees, curves, drawn)]
 
     return Widget(view, trees=slider("trees", 1, 1, n_estimators))
 
@@ -190,7 +186,7 @@ def boosting(
         )
         if trees == len(table) and history[-1].stop:
             summary += f" Boosting stopped in round {len(history)}: {history[-1].stop}."
-        return [summary, rounds.picture(trees, curves, this.weight, this.wrong)]
+        return [summary, *rounds.picture(trees, curves, this.weight, this.wrong)]
 
     return Widget(view, trees=slider("trees", 1, 1, len(table)))
 

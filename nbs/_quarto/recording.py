@@ -17,7 +17,7 @@ import ipywidgets as ui
 
 from dtlearn.widgets.base import NamedSlider, Widget
 
-MOST_STATES, MOST_BYTES = 1200, 500_000  # for one widget
+MOST_STATES, MOST_BYTES = 1200, 3_000_000  # for one widget
 
 # In the order of the tree's levels: a menu may change what a slider offers, but not the other way round.
 KINDS = {
@@ -83,6 +83,8 @@ def share_of(controls: Sequence[ui.ValueWidget], budget: int) -> int:
     """How many stops the first control may have. Menus stay whole if they can, and the others share equally."""
     if kind_of(controls[0]) in ("menu", "box"):
         return max(min(2, budget), budget // math.prod(min(size_of(later), 3) for later in controls[1:]))
+    if len(controls) > 2:  # equal shares would leave none of them smooth
+        return math.isqrt(budget)
     sizes = [size_of(control) for control in controls]
     return next(n for n in count(1) if n >= sizes[0] or math.prod(min(size, n + 1) for size in sizes) > budget)
 
@@ -135,14 +137,15 @@ class Recorder:
         self.complete &= len(stops) == size_of(control)
         labels = [label_of(control, position) for position in (range(len(values)) if boxes else stops)]
         ends = len(values), label_of(control, 0), label_of(control, len(values) - 1)
-        range_, held = self.ranges.setdefault(ends, len(self.ranges)), self.settings(later)
+        range_ = self.ranges.setdefault(ends, len(self.ranges))
         below, limit = {}, len(self.pictures) + budget
-        for stop in sorted(stops, key=lambda stop: stop == start):  # the opening one last, with all that is left
+        for stop in sorted(stops, key=lambda stop: stop != start):
             self.widget.set(**{name: tuple(values[k] for k in stop) if boxes else values[stop]})
-            if later and stop == start:
-                self.widget.set(**held)
-            before = self.settings(later)
-            below[stop] = self.explore(later, (limit - len(self.pictures)) // (len(stops) - len(below)))
+            before, left = self.settings(later), limit - len(self.pictures)
+            share = left // (len(stops) - len(below))
+            if stop == start and kind_of(control) == "menu":  # the text speaks of this choice, so it may take half
+                share = max(share, min(left // 2, left - len(stops) + 1))
+            below[stop] = self.explore(later, share)
             if later:
                 self.widget.set(**before)
         nodes = [below[stop] for stop in stops]

@@ -123,7 +123,7 @@ def test_a_menu_resets_a_slider_only_if_its_range_changes(show):
     move(page, "criterion", "gini")
     expect(page.locator("output")).to_have_text("0.6005")
     move(page, "column", "sugar")
-    assert shows(page, widget.set(criterion="gini", column="sugar").html)
+    assert shows(page, widget.set(column="sugar", criterion="gini").html)
     expect(page.locator("output")).to_have_text("0.126")
 
 

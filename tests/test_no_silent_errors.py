@@ -339,7 +339,7 @@ def test_id3_does_not_split_after_slivers():
     X, y = random_table(0, rows=600, gaps=0.3, classes=2)
     model = dt.ID3Classifier().fit(X, y)
     tree = model.tree_
-    assert (tree.risks - tree.sum_leaves(tree.risks))[~tree.is_leaf].min() >= 0.5
+    assert (tree.risks - tree.sum_leaves(tree.risks))[~tree.is_leaf].min() >= 0.1
     assert 1 < tree.n_leaves < model.unpruned_tree_.n_leaves
 
 

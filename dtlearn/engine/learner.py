@@ -33,6 +33,7 @@ from dtlearn.pruning.cost_complexity import cross_validated, pick_subtree, pruni
 from dtlearn.pruning.error_based import make_bound
 from dtlearn.pruning.hold_out import DECISION, pre_prune, reduced_error_prune
 from dtlearn.splits.choosing import Recipe, grow_tree
+from dtlearn.splits.missing_values import without_slivers
 
 # %% ../../nbs/8_engine/16_learner.ipynb #2d8856d4
 def row_hashes(table: RankedRows, seed: int) -> np.ndarray:
@@ -81,6 +82,7 @@ class LearnerSettings:
     validation_fraction: float = 1 / 3
     prune_ties: bool = False
     winnow: bool = False
+    whole_case: float | None = None  # its weight, if an unpruned tree is to lose its slivers
 
 
 @dataclass
@@ -120,7 +122,7 @@ def prune_as_set(
     if settings.pruning == "error_based":
         return by_estimated_errors(settings, tree, rows)
     if settings.pruning is None or held_out is None:
-        return Learned(tree, tree)
+        return Learned(without_slivers(tree, settings.whole_case) if settings.whole_case else tree, tree)
     pre = settings.pruning == "pre"
     pruned, decisions = pre_prune(tree, held_out) if pre else reduced_error_prune(tree, held_out, settings.prune_ties)
     return Learned(pruned, tree, decisions)

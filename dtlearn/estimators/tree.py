@@ -9,7 +9,7 @@ __all__ = []
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -39,7 +39,6 @@ from dtlearn.pruning.cost_complexity import pruning_path
 from dtlearn.pruning.hold_out import DECISION, PRUNING_VERDICTS
 from dtlearn.splits.choosing import Recipe, Sample
 from dtlearn.splits.many_values import pool_categories
-from dtlearn.splits.missing_values import without_slivers
 from dtlearn.splits.own_criterion import criterion_kind
 from dtlearn.views.tables import Table
 
@@ -126,14 +125,12 @@ class TreeEstimator(SingleTree):
                 self._read(X, y, sample_weight, groups, weights_are_counts, pool.map if pool else map)
             )
             held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
-            learner = self._learner(data)
+            learner = self._lone_learner(data)
             criterion = self._criterion(data)
             threads = pool if data.X.size >= WORTH_THREADS else None
             table = learner.rank(data, criterion, threads)
             seeds = draw_seeds(self.random_state, 1)
             [learned] = learner.learn(table, criterion, seeds=seeds, held_out=held_out, pool=threads, consume=True)
-        if self._may_have_slivers and np.isnan(data.X).any():
-            learned.tree = without_slivers(learned.tree, min(data.lightest, 1))
         self._warn_if_silent(learned.tree)
         return self._adopt(data.schema, data.classes, learned)._keep_profile(data, held_out=learned.tried())
 
@@ -161,11 +158,13 @@ class TreeEstimator(SingleTree):
         self._warn_if_silent(learned.tree)
         return self._adopt(data.schema, data.classes, learned)._keep_profile(data)
 
-    @property
-    def _may_have_slivers(self) -> bool:
-        """An unpruned tree of classes, grown until its leaves are pure, never gets there if rows are shared."""
+    def _lone_learner(self, data: Training) -> Learner:
+        """For a tree outside a committee. If rows are shared, growth until the leaves are pure ends in slivers."""
+        learner = self._learner(data)
         unlimited = self.pruning is None and self.max_depth is None and self.max_leaf_nodes is None
-        return unlimited and self.missing == "fractional" and is_classifier(self)
+        if unlimited and self.missing == "fractional" and is_classifier(self) and np.isnan(data.X).any():
+            return replace(learner, whole_case=min(data.lightest, 1))
+        return learner
 
     def _warn_if_silent(self, tree: Tree) -> None:
         """Counting errors finds nothing to do where no group has the rare class as its majority."""

@@ -130,7 +130,7 @@ class Workbench:
         else:
             data = model._read(X, y, sample_weight, groups, weights_are_counts)
         criterion = fitted.criterion if fitted else model._criterion(data)
-        self._learner = model._learner(data)
+        self._learner = model._learner(data) if isinstance(model, CompactTree) else model._lone_learner(data)
         self._table = self._learner.rank(data, criterion)
         self._validation = None if X_val is None else prepare_held_out(data, X_val, y_val)
         fraction = validation_fraction or (model.validation_fraction if self._prunes_by_validation else None)

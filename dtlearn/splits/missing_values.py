@@ -62,7 +62,7 @@ def cut_with_missing(values: np.ndarray, table: np.ndarray, judge: Judge, most: 
 # %% ../../nbs/2_splits/05_missing_values.ipynb #659d50b9
 def without_slivers(tree: Tree, case: float) -> Tree:
     """`case` is the weight of one whole row."""
-    least = case * tree.criterion.loss[tree.criterion.loss > 0].min(initial=1) / 2
+    least = case * tree.criterion.loss[tree.criterion.loss > 0].min(initial=1) / 10
     while (idle := ~tree.is_leaf & (tree.risks - tree.sum_leaves(tree.risks) < least)).any():
         tree = tree.collapse(idle)
     return tree

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import format_number
-from dtlearn.data.training import Training, class_cases
+from dtlearn.data.training import AnyTraining, class_cases
 from dtlearn.data.types import ClassWeights, Costs
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.tree import Tree
@@ -92,10 +92,10 @@ def class_weights(class_weight: ClassWeights, classes: np.ndarray, cases: np.nda
 
 # %% ../../nbs/4_decisions/01_costs.ipynb #f7dea73d
 def make_criterion(
-    kind: Callable[..., Criterion], data: Training, class_weight: ClassWeights = None, costs: Costs = None
+    kind: Callable[..., Criterion], data: AnyTraining, class_weight: ClassWeights = None, costs: Costs = None
 ) -> Criterion:
     """The criterion for a table, from a user's class weights and costs."""
-    classes = np.asarray(data.classes)
+    classes = np.asarray(data.target.classes)
     weights = None if class_weight is None else class_weights(class_weight, classes, data.total(class_cases))
     criterion = kind(data.n_classes, weights, cost_matrix(costs, classes))
     criterion.check(data)

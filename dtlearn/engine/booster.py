@@ -273,15 +273,17 @@ class Booster:
 
         self.threads.each_block(update)
 
-    def grow(self) -> Grown:
-        search = with_units(self.task.search, self.block_sums)
-
+    def start_tree(self, search: Search) -> None:
         def start(i: int, block: slice) -> None:
             fill_root(
                 self.slopes[i].g_along, self.slopes[i].h_along, self.weight[block], self.rows, block.start, search
             )
 
         self.threads.each_block(start)
+
+    def grow(self) -> Grown:
+        search = with_units(self.task.search, self.block_sums)
+        self.start_tree(search)
         self.rng.random(out=self.tree.draws)
         make_splits(self.task.columns, self.rows, self.tree, search, self.threads)
         grown = sum_tree(self.slopes, self.weight, self.rows, self.tree, self.threads)

@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dask.delayed import Delayed
+from distributed import Client
 from pandas.api.extensions import ExtensionDtype
 from sklearn.base import BaseEstimator
 
@@ -63,10 +64,14 @@ def apply_first(functions: list[Callable[..., Summed]], *pieces: object) -> Summ
     return functions[0](*pieces)
 
 
+def cluster_client() -> Client | None:
+    owner = getattr(dask.base.get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, Client) else None
+
+
 def persist(parts: list[Delayed]) -> list[Delayed]:
     """Only a distributed client can keep results; a local scheduler would gather them in this process."""
-    scheduler = getattr(dask.base.get_scheduler(), "__self__", None)
-    return list(dask.persist(*parts)) if hasattr(scheduler, "scheduler") else parts
+    return list(dask.persist(*parts)) if cluster_client() else parts
 
 # %% ../../nbs/8_engine/20_cluster_data.ipynb #13bf8621
 def usable_rows(X: pd.DataFrame, y: pd.Series, sample_weight: pd.Series | None, groups: pd.Series | None) -> Rows:

@@ -205,13 +205,17 @@ def in_row_order(pieces: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     return hashes[rows.argsort()]
 
 
+def folds_of_groups(data: Partitions, n_folds: int, seed: int) -> list[Delayed]:
+    hashes = [dask.delayed(scramble)(part.group, np.array([seed])) for part in data.parts]
+    leading = map_reduce(lowest, lambda a, b: lowest(np.append(a, b)), hashes)
+    return [dask.delayed(group_folds)(some, leading, n_folds) for some in hashes]
+
+
 def fold_hashes(table: ClusterTable, n_folds: int, seed: int) -> list[Delayed]:
     """For each partition, numbers whose remainders are its rows' folds."""
     data = table.data
     if data.row_kind.grouped:
-        hashes = [dask.delayed(scramble)(part.group, np.array([seed])) for part in data.parts]
-        leading = map_reduce(lowest, lambda a, b: lowest(np.append(a, b)), hashes)
-        return [dask.delayed(group_folds)(some, leading, n_folds) for some in hashes]
+        return folds_of_groups(data, n_folds, seed)
     local = dask.delayed(partial(local_table, data.coding, table.blocks))
     hashes = [dask.delayed(row_hashes)(local(part), seed) for part in data.parts]
     if data.row_kind.counts or data.has_copies():

@@ -62,12 +62,12 @@ def held_out_folds(data: Training, codes: np.ndarray, seed: int) -> np.ndarray:
     return make_folds(data, 5, row_keys(rows), seed)[: 1 + 25_000 // data.draws]
 
 # %% ../../nbs/6_ensembles/06_early_stopping.ipynb #a0256cc2
-def without_outliers(data: Training) -> np.ndarray:
-    """y, with no value more than twice as far from the median as the fourth most extreme, or the 0.05% quantile."""
+def outlier_limits(data: Training) -> tuple[float, float]:
+    """For y: twice as far from the median as the fourth most extreme, or the 0.05% quantile."""
     y, tail = data.y, min((3.5 + data.draws // 2000) / data.draws, 0.5)
     low, middle, high = np.quantile(y, [tail, 0.5, 1 - tail], weights=data.weight, method="inverted_cdf")
     reach = 2 * max(high - middle, middle - low)
-    return y.clip(middle - reach, middle + reach) if reach > 0 else y
+    return (middle - reach, middle + reach) if reach > 0 else (-np.inf, np.inf)
 
 
 class Trial(NamedTuple):
@@ -121,13 +121,14 @@ def default_rate(n_rows: int, n_scores: int, n_trees: int) -> float:
     return min(max(by_size, 10 / n_trees) * n_scores**0.35, 0.5)
 
 
-def default_search(data: Training, loss: Loss, rate: float) -> Search:
+def default_search(data: Training, loss: Loss, rate: float, n_rows: int) -> Search:
+    """`data` may be a sample of the `n_rows`."""
     row = data.cases_per_row
     smoothing = loss.smoothing(data)
     least = LEAST_CURVATURE
     if isinstance(loss, QuantileLoss):
-        least = max(min(12, data.draws / 5), min(2 / min(loss.q, 1 - loss.q), 20))
+        least = max(min(12, n_rows / 5), min(2 / min(loss.q, 1 - loss.q), 20))
     search = Search(float(smoothing), float(least * smoothing), charge=0.5 * row)
     if rate > 0.25 * max(data.n_classes - 1, 1) ** 0.35:
         return search
-    return search._replace(share=max(0.5, min(3 / data.X.shape[1], 1.0)), cuts=max(2.0, data.draws / 4000))
+    return search._replace(share=max(0.5, min(3 / data.X.shape[1], 1.0)), cuts=max(2.0, n_rows / 4000))

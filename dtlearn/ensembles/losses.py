@@ -52,7 +52,8 @@ class PoissonLoss(Loss):
 
     def smoothing(self, data: Training) -> float:
         """About one event, whatever the units of y and of the exposure."""
-        return float(np.quantile((data.y * (1 if data.row_kind.counts else data.weight))[data.y > 0], 0.1))
+        events = (data.y * (1 if data.row_kind.counts else data.weight))[data.y > 0]
+        return float(np.quantile(events, 0.1)) if len(events) else 1.0
 
 # %% ../../nbs/6_ensembles/05_losses.ipynb #9bf72b93
 @dataclass

@@ -98,7 +98,7 @@ class CommitteeEstimator(Predictor):
         self.__dict__.update(results)
         self.committee_ = committee
         if data.n_classes:
-            self._class_cases = class_cases(data)
+            self._class_cases = data.total(class_cases)
         self._keep_schema(data.schema, data.classes)
         return self._keep_profile(data, held_out=held_out)
 

@@ -18,9 +18,10 @@ import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.base import RegressorMixin
 
+from dtlearn.data.schema import is_distributed
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.target import QuantileTarget, RateTarget, Target
-from dtlearn.data.training import Training
+from dtlearn.data.training import AnyTraining, Training, class_cases
 from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, Seed, Signs, TableLike, Weights
 from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import read_signs
@@ -37,10 +38,10 @@ from dtlearn.ensembles.early_stopping import (
     default_search,
     default_sizes,
     held_out_folds,
+    outlier_limits,
     rounds,
     run_trial,
     side_by_side,
-    without_outliers,
 )
 from dtlearn.ensembles.gradient_boosting import LogLoss, Loss, SquaredLoss
 from dtlearn.ensembles.losses import PoissonLoss, QuantileLoss, SoftmaxLoss, TweedieLoss
@@ -56,6 +57,7 @@ from dtlearn.model.bins import BYTE, Bins
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.progress import with_progress
 from dtlearn.model.record import Tried
+from dtlearn.model.tree import Tree
 from dtlearn.splits.entropy import Entropy
 from dtlearn.splits.gini_and_variance import SquaredError
 from dtlearn.splits.many_values import pool_categories
@@ -87,6 +89,8 @@ class GradientBoosting(CommitteeEstimator):
     early_stopping: bool = True
     monotonic_cst: Signs = None
 
+    _takes_dask = True
+
     _allowed: ClassVar[dict[str, Allowed]] = CommitteeEstimator._allowed | {
         "n_estimators": NONE | whole(1),
         "learning_rate": NONE | SHARE._replace(test=lambda rate: SHARE.test(rate) or rate == 1),
@@ -112,34 +116,48 @@ class GradientBoosting(CommitteeEstimator):
         weights_are_counts: bool | None = None,
     ) -> Self:
         """Choose the number and size of the trees on held-out rows, and then grow them on all the rows."""
-        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)
-        fit = self._learn(data)
+        if is_distributed(X):
+            from dtlearn.estimators.cluster_gradient import learn_on_dask
+
+            data = pool_categories(self._read_partitions(X, y, sample_weight, groups, weights_are_counts), trusted=30)
+            fit, rows = learn_on_dask(self, data)
+        else:
+            data = rows = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)
+            fit = self._learn(data)
         chosen = {"learning_rate_": fit.rate, "max_leaf_nodes_": fit.n_leaves, "validation_curve_": fit.curve}
-        return self._adopt(data, fit.committee, fit.tried(data), **chosen, **self._further_results(data, fit))
+        return self._adopt(data, fit.committee, fit.tried(rows), **chosen, **self._further_results(rows, fit))
 
     def _further_results(self, data: Training, fit: BoostingFit) -> dict[str, object]:
         return {}
 
+    def _criterion(self, data: AnyTraining) -> Criterion:
+        stakes = getattr(self, "class_weight", None), getattr(self, "costs", None)
+        return make_criterion(self._criterion_kind, data, *stakes)
+
+    def _schedule(self, n_rows: int, n_scores: int) -> tuple[int, float, list[int]]:
+        """The most trees, the learning rate, and the numbers of leaves to try."""
+        n_trees = self.n_estimators or (2000 if self.early_stopping else 100)
+        rate = float(self.learning_rate or default_rate(n_rows, n_scores, n_trees))
+        return n_trees, rate, [self.max_leaf_nodes] if self.max_leaf_nodes else default_sizes(n_rows)
+
     def _learn(self, data: Training) -> BoostingFit:
         loss = self._loss(data)
-        stakes = getattr(self, "class_weight", None), getattr(self, "costs", None)
-        criterion = make_criterion(self._criterion_kind, data, *stakes)
-        tilt = class_tilt(data, criterion)
+        criterion = self._criterion(data)
+        tilts = class_tilts(class_cases(data), criterion)
+        tilt = 1.0 if tilts is None else tilts[data.y.astype(np.int64)]
         weight = data.weight * tilt
         seed = int(draw_seeds(self.random_state, 1)[0])
         baseline = loss.baseline(data.y, weight)
-        n_trees = self.n_estimators or (2000 if self.early_stopping else 100)
-        rate = float(self.learning_rate or default_rate(data.draws, len(baseline), n_trees))
-        sizes = [self.max_leaf_nodes] if self.max_leaf_nodes else default_sizes(data.draws)
+        n_trees, rate, sizes = self._schedule(data.draws, len(baseline))
         n_leaves, trial = sizes[-1], None
         with thread_pool(self.n_jobs) as pool:
             bins = Bins(data, screen_columns(data).usable, BYTE, pool.map if pool else map)
             columns = binned_columns(bins, read_signs(self.monotonic_cst, data))
-            search = default_search(data, loss, rate)
+            search = default_search(data, loss, rate, data.draws)
             threads = pool, effective_n_jobs(self.n_jobs) if pool else 1
             task = Task(columns, bins.width, data.y, baseline, loss.derivatives, search, *threads)
             if self.early_stopping and len(folds := held_out_folds(data, bins.codes, seed) * tilt):
-                y = data.y if data.n_classes else without_outliers(data)
+                y = data.y if data.n_classes else data.y.clip(*outlier_limits(data))
                 tame = task._replace(y=y, baseline=loss.baseline(y, weight))
                 runs = {size: side_by_side(tame, weight - folds, loss, rate, size, seed) for size in sizes}
                 trials = {size: run_trial(self._counted(runs[size], n_trees), folds, y, loss) for size in sizes}
@@ -153,8 +171,7 @@ class GradientBoosting(CommitteeEstimator):
                 n_trees = 1
             run = self._counted(rounds(Booster(task, weight, n_leaves, seed), loss, rate), n_trees)
             trees = [grown.tree(bins, values) for grown, values in run]
-        trees[0] = replace(trees[0], own_values=trees[0].value + baseline)
-        committee = Committee(tuple(trees), np.ones(n_trees), "sum", criterion.unweighted, loss.link)
+        committee = summed(trees, baseline, criterion, loss)
         return BoostingFit(
             committee, rate, int(n_leaves), trial, trial and curve(trial.losses, loss.name), weight / data.weight
         )
@@ -182,12 +199,18 @@ class GradientBoosting(CommitteeEstimator):
         return curve([loss.losses(data.y, scores).mean() for scores in self.committee_.totals(data.X)], loss.name)
 
 
-def class_tilt(data: Training, criterion: Criterion) -> np.ndarray | float:
-    """What the class weights multiply each row's weight by. The total weight stays the same."""
+def class_tilts(cases: np.ndarray, criterion: Criterion) -> np.ndarray | None:
+    """What the class weights multiply the weight of each class by. The total weight stays the same."""
     if criterion.class_weight is None:
-        return 1.0
-    tilt = criterion.class_weight.clip(1e-12 * criterion.class_weight.max())[data.y.astype(np.int64)]
-    return tilt / np.average(tilt, weights=data.weight)
+        return None
+    tilts = criterion.class_weight.clip(1e-12 * criterion.class_weight.max())
+    return tilts / np.average(tilts, weights=cases)
+
+
+def summed(trees: list[Tree], baseline: np.ndarray, criterion: Criterion, loss: Loss) -> Committee:
+    """The first tree carries the baseline."""
+    first = replace(trees[0], own_values=trees[0].value + baseline)
+    return Committee((first, *trees[1:]), np.ones(len(trees)), "sum", criterion.unweighted, loss.link)
 
 # %% ../../nbs/reference/estimators/gradient.ipynb #336e9db5
 PARAMETERS = """n_estimators : int or None

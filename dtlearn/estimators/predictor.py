@@ -216,6 +216,16 @@ class Predictor(Estimator):
         signs = getattr(self, "monotonic_cst", None)
         return data if signs is None else with_ordered_flags(data, signs)
 
+    def _read_partitions(self, X: Any, y: Any, sample_weight: Any, groups: Groups, counts: bool | None) -> Any:
+        """As `_read`, for a Dask DataFrame whose rows stay on the workers."""
+        from dtlearn.engine.cluster_data import prepare_partitions
+
+        self._check_parameters()
+        return prepare_partitions(
+            X, y, sample_weight, groups=groups, weights_are_counts=counts, target=self._target_kind,
+            categorical_features=self._categorical,
+        )  # fmt: skip
+
     def _read_again(self, X: TableLike, y: Labels, sample_weight: Weights = None, groups: Groups = None) -> Training:
         """Training rows in the fitted model's codes, with weights and groups as `fit` read them."""
         return prepare_again(self.schema_, self._target, self._rows, X, y, sample_weight, groups)

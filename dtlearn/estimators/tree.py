@@ -144,14 +144,9 @@ class TreeEstimator(SingleTree):
         X_val: TableLike,
         y_val: Labels,
     ) -> Self:
-        from dtlearn.engine.cluster_data import prepare_partitions
         from dtlearn.engine.cluster_learner import learn_on_cluster
 
-        data: Any = prepare_partitions(
-            X, y, sample_weight, groups=groups, weights_are_counts=weights_are_counts, target=self._target_kind,
-            categorical_features=self.categorical_features,
-        )  # fmt: skip
-        data = pool_categories(data)
+        data = pool_categories(self._read_partitions(X, y, sample_weight, groups, weights_are_counts))
         held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
         seeds = draw_seeds(self.random_state, 1)
         learned = learn_on_cluster(self._learner(data), data, self._criterion(data), seeds, held_out)

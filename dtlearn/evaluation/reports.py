@@ -126,15 +126,15 @@ def flat_header(table: pd.DataFrame) -> pd.DataFrame:
     return readable(table).rename_axis(index=None, columns=corner or None)
 
 # %% ../../nbs/reference/evaluation/reports.ipynb #df50d485
-LINE_WIDTH = 90  # characters for the counts of one line
+COUNTS_WIDTH = 90  # characters for the counts of one line
 
 
 def confusion_section(title: str, note: str, confusion: pd.DataFrame) -> Section:
     counts = readable(confusion).map(len).max().to_numpy() + 2
     names = [str(name) for name in confusion.index]
-    if np.maximum(counts, [len(name.encode()) + 2 for name in names]).sum() <= LINE_WIDTH * 2 / 3:
+    if np.maximum(counts, [len(name.encode()) + 2 for name in names]).sum() <= COUNTS_WIDTH * 2 / 3:
         return Section(title, note, confusion)
-    if counts.sum() <= LINE_WIDTH and len(names) <= len(ascii_uppercase):
+    if counts.sum() <= COUNTS_WIDTH and len(names) <= len(ascii_uppercase):
         letters = pd.Index(list(ascii_uppercase[: len(names)]), name="predicted")
         lines = pd.Index([f"{letter}: {name}" for letter, name in zip(letters, names, strict=True)], name="actual")
         return Section(title, note, pd.DataFrame(confusion.to_numpy(), lines, letters))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from dtlearn.data.messages import warn
-from dtlearn.io.sheets import Sheet, check_size, pack_rows
+from dtlearn.io.sheets import Sheet, check_cells, pack_rows
 
 # %% ../../nbs/reference/io/arff.ipynb #c86f9b3a
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -127,7 +127,7 @@ def read_arff(text: str) -> Sheet:
     lines = ((number, line) for number, line in stripped if line)
     if not (attributes := read_attributes(lines)):
         raise ValueError("The file holds no table.")
-    check_size(text.count("\n") - len(attributes), len(attributes))
+    check_cells(text.count("\n") - len(attributes), len(attributes))
     zeros = [attribute.zero for attribute in attributes.values()]
     cells = pack_rows(((number, split_row(number, line, zeros)) for number, line in lines), len(zeros) + 1, True)
     weights = cells.pop(len(zeros))

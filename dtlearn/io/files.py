@@ -20,7 +20,7 @@ from dtlearn.data.schema import MAX_COLUMNS
 from dtlearn.io import sheets
 from dtlearn.io.arff import read_arff
 from dtlearn.io.c45_files import read_cases, read_names
-from dtlearn.io.sheets import HEAD, MAX_FILE_BYTES, Sheet, check_limit, check_size, find_table
+from dtlearn.io.sheets import HEAD, MAX_FILE_BYTES, Sheet, check_cells, check_limit, find_table
 from dtlearn.io.workbooks import read_workbook
 
 # %% ../../nbs/reference/io/files.ipynb #6246eedf
@@ -114,7 +114,7 @@ def read_parquet(path: Path) -> Sheet:
     check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes")
     try:
         parts = dataset.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
-        check_size(parts.count_rows(), len(parts.schema))
+        check_cells(parts.count_rows(), len(parts.schema))
         table = parts.to_table().to_pandas()
     except pa.ArrowException as error:
         raise ValueError(

@@ -49,7 +49,7 @@ def check_limit(amount: int, limit: int, what: str) -> None:
         raise ValueError(f"The file has more than {limit:,} {what}, which is the most that dtlearn reads.")
 
 
-def check_size(rows: int, columns: int) -> None:
+def check_cells(rows: int, columns: int) -> None:
     check_limit(columns, MAX_COLUMNS, "columns")
     check_limit(rows * columns, MAX_CELLS, "cells")
 
@@ -171,7 +171,7 @@ def pack_rows(rows: Iterator[Row], width: int, delimited: bool, skipped: Sequenc
     parts: list[list[Any]] = [[] for _ in range(width)]
     while batch := dict(itertools.islice(rows, max(200, 500_000 // width))):
         numbers += batch
-        check_size(len(numbers), width)
+        check_cells(len(numbers), width)
         for number, row in batch.items():
             if len(row) != width:
                 long += [number] * any(map(as_text, row[width:]))
@@ -201,7 +201,7 @@ def find_table(
     top = list(itertools.islice((row for row in rows if row[0] >= (header or 0)), HEAD))
     if not top or (header and top[0][0] != header):
         raise ValueError(f"Row {header} holds no header." if header else "The file holds no table.")
-    check_size(len(top), width := max(len(row) for _, row in top))
+    check_cells(len(top), width := max(len(row) for _, row in top))
     head = {number: [as_text(cell) for cell in row] for number, row in top[: 10 + 20_000 // width]}
     orange = orange_columns(head) if header is None else []
     at = 1 if orange else find_header(head) if header is None else header

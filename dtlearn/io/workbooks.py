@@ -19,7 +19,7 @@ from dtlearn.data.messages import Option, warn
 from dtlearn.data.schema import did_you_mean
 from dtlearn.io import sheets
 from dtlearn.io.notation import Percentage
-from dtlearn.io.sheets import Sheet, check_limit, check_size, find_table
+from dtlearn.io.sheets import Sheet, check_cells, check_limit, find_table
 
 # %% ../../nbs/reference/io/workbooks.ipynb #933b5e5c
 # Excel's Chinese, Japanese and Korean editions number these formats instead of spelling them out.
@@ -105,7 +105,7 @@ def read_workbook(
         parts = zipfile.ZipFile(io.BytesIO(data)).infolist() if data.startswith(b"PK") else []
         check_limit(sum(part.file_size for part in parts), sheets.MAX_FILE_BYTES, "bytes when unpacked")
         page = choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), sheet)
-        check_size(page.total_height, page.total_width)
+        check_cells(page.total_height, page.total_width)
         rows = page.to_python(skip_empty_area=False)
         is_xlsx = any(part.filename.endswith("workbook.xml") for part in parts)
         day_zero = apply_formats(rows, data, page.name) if is_xlsx else Sheet.day_zero

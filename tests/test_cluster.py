@@ -153,6 +153,25 @@ def test_rows_shuffled_together_are_accepted():
     assert_same(dt.ID3Classifier(max_depth=2).fit(frame[list(X)], frame["y"]), dt.ID3Classifier(max_depth=2).fit(X, y))
 
 
+@pytest.mark.parametrize("model", [dt.CompactTreeClassifier(max_leaf_nodes=4), dt.ScorecardClassifier(max_lines=6)])
+def test_small_models_learn_from_a_stated_sample(model, monkeypatch, tmp_path):
+    X, y = random_table(0, 1200, classes=2)
+    X = X.assign(customer=np.arange(1200) // 3).iloc[np.argsort(y, kind="stable")].reset_index(drop=True)
+    y, weight = np.sort(y), 1 + np.arange(1200) % 3
+    parts = spread(X, y, 4, weight)
+    whole = model.fit(X, y, weight, groups="customer").to_text()
+    assert model.fit(*parts, groups="customer").to_text() == whole
+
+    monkeypatch.setattr("dtlearn.engine.cluster_data.SAMPLED_ROWS", 600)
+    with pytest.warns(UserWarning, match="a random 600 of the 1,200 rows"):
+        model.fit(parts[0].drop(columns="customer"), *parts[1:], groups=parts[0]["customer"])
+    model.save(tmp_path / "model.json")
+    assert "a random 50.0% of the rows" in " ".join(dt.load(tmp_path / "model.json").to_text().split())
+    p = model.predict_proba(parts[0]).compute()
+    np.testing.assert_array_equal(p, model.predict_proba(X))
+    assert model._rows.grouped and abs(p[1].mean() - y.mean()) < 0.04  # although the table is sorted by y
+
+
 @pytest.mark.parametrize(
     "model, message",
     [

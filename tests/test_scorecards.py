@@ -121,6 +121,36 @@ def test_a_simple_truth_gets_a_short_card():
     assert np.abs(model.predict(table) - planted).max() < 0.2
 
 
+def test_intervals_cover_new_rows_and_need_only_the_columns_of_the_page(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.random(6000), "side": rng.choice(["calm", "wild"], 6000), "idle": rng.random(6000)})
+    wild = table["side"] == "wild"
+    y = 10 * table["x"] + 8 * wild + rng.normal(size=6000) * np.where(wild, 4, 1)
+    model = dt.ScorecardRegressor(max_lines=6).fit(table[:1000], y[:1000])
+    model.save(tmp_path / "card.json")
+    interval = dt.load(tmp_path / "card.json").predict_interval(table[["x", "side"]])
+    np.testing.assert_array_equal(interval, model.predict_interval(table))
+    low, high = interval.T
+    sides = pd.DataFrame({"inside": (low <= y) & (y <= high), "width": high - low})[1000:].groupby(wild).mean()
+    assert sides["inside"].between(0.85, 0.95).all() and sides["width"][True] > 2 * sides["width"][False]
+
+
+@pytest.mark.parametrize("model", [dt.ScorecardRegressor(), dt.GradientBoostedTreesRegressor(early_stopping=False)])
+def test_a_model_with_no_held_out_errors_has_no_interval(model):
+    with pytest.raises(ValueError, match="no held-out errors"):
+        model.fit(X[:1], SIGNAL[:1]).predict_interval(X)
+
+
+def test_a_line_counts_the_cases_of_a_tabulation():
+    counts = 1 + np.arange(150) % 4
+    table, y = X[:150], RISK[:150]
+    counted = dt.ScorecardClassifier(max_lines=8).fit(table, y, counts, weights_are_counts=True)
+    assert counted.get_scorecard()["cases"].iloc[0] == counts.sum()
+    assert counted.get_scorecard()["cases"].tolist() == [
+        counts @ is_true(words, table) for words in counted.get_scorecard()["conditions"]
+    ]
+
+
 def test_more_classes_are_refused_with_advice():
     with pytest.raises(ValueError, match=r"3 classes.*CompactTreeClassifier"):
         dt.ScorecardClassifier().fit(*random_table(0))

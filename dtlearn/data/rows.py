@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtr
 
-from dtlearn.data.messages import Option, warn
+from dtlearn.data.messages import Option, percent, warn
 from dtlearn.data.schema import did_you_mean
 from dtlearn.data.target import has_fractions
 
@@ -25,6 +25,11 @@ class RowKind:
     scale: float = 1.0  # the weight, as the user gave it, that makes one case
     grouped: bool = False
     group_column: Hashable = None  # if the groups were a column of X
+    sampled: float = 1.0  # the share of the table's rows that were read
+
+    def sample_notes(self) -> list[str]:
+        said = f"The model was fitted to a random {percent(self.sampled)} of the rows, and counts only their cases."
+        return [said] if self.sampled < 1 else []
 
 
 def row_keys(X: pd.DataFrame | np.ndarray) -> np.ndarray:

@@ -34,8 +34,8 @@ def as_table(X: Any) -> tuple[pd.DataFrame | np.ndarray, bool]:
         return table, True
     if is_distributed(X):
         raise TypeError(
-            "Only fit, predict and predict_proba of a single tree take a Dask DataFrame, and a compact tree is "
-            "always fitted in memory. Call .compute() on it first."
+            "Only fit, predict and predict_proba of a single tree or a scorecard take a Dask DataFrame. Call "
+            ".compute() on it first."
         )
     if sparse.issparse(X):
         raise TypeError("Sparse input is not supported; pass a dense array or a DataFrame.")

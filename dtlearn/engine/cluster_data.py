@@ -9,7 +9,7 @@ __all__ = []
 import math
 import operator
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -24,6 +24,7 @@ from dask.delayed import Delayed
 from pandas.api.extensions import ExtensionDtype
 from sklearn.base import BaseEstimator
 
+from dtlearn.data.messages import warn
 from dtlearn.data.rows import (
     RowKind,
     are_copies,
@@ -34,9 +35,9 @@ from dtlearn.data.rows import (
     row_keys,
     take_out_groups,
 )
-from dtlearn.data.schema import Schema, chosen_columns, is_distributed, learn_schema
+from dtlearn.data.schema import Mapper, Schema, chosen_columns, is_distributed, learn_schema
 from dtlearn.data.target import Target
-from dtlearn.data.training import Rows, Training, keep_labelled, read_weights
+from dtlearn.data.training import Rows, Training, keep_labelled, prepare, read_weights
 from dtlearn.model.bins import bin_edges, cut_ranks
 from dtlearn.splits.missing_values import commonest
 
@@ -68,13 +69,19 @@ def persist(parts: list[Delayed]) -> list[Delayed]:
     return list(dask.persist(*parts)) if hasattr(scheduler, "scheduler") else parts
 
 # %% ../../nbs/8_engine/20_cluster_data.ipynb #13bf8621
-def usable_rows(X: pd.DataFrame, y: pd.Series, sample_weight: pd.Series | None, groups: pd.Series | None) -> Rows:
+def check_paired(
+    X: pd.DataFrame, y: pd.Series | None, sample_weight: pd.Series | None, groups: pd.Series | None
+) -> None:
     for name, column in ("y", y), ("sample_weight", sample_weight), ("groups", groups):
         if column is not None and not column.index.equals(X.index):
             raise ValueError(
                 f"X and {name} do not have the same index in the same order, so their rows cannot be paired. "
                 "Shuffle, sort or filter one Dask DataFrame that holds both, and take them from that."
             )
+
+
+def usable_rows(X: pd.DataFrame, y: pd.Series, sample_weight: pd.Series | None, groups: pd.Series | None) -> Rows:
+    check_paired(X, y, sample_weight, groups)
     return keep_labelled(X, y, read_weights(sample_weight, len(X)))
 
 
@@ -347,6 +354,40 @@ def prepare_partitions(
         known=[column.known for column in sketches],
         filling=np.array([commonest(column.values, column.weights) for column in sketches]),
     )
+
+# %% ../../nbs/8_engine/20_cluster_data.ipynb #3cdf0548
+SAMPLED_ROWS = 200_000
+
+
+def draw_part(
+    seed: int, size: int, X: pd.DataFrame, *columns: pd.Series | None
+) -> list[pd.DataFrame | pd.Series | None]:
+    check_paired(X, *columns)
+    rows = np.sort(np.random.default_rng(seed).permutation(len(X))[:size])
+    return [None if item is None else item.iloc[rows] for item in (X, *columns)]
+
+
+def prepare_sample(
+    X: dd.DataFrame, y: dd.Series, sample_weight: dd.Series | None, *, groups: dd.Series | Hashable,
+    weights_are_counts: bool | None, target: Target, categorical_features: object, mapper: Mapper,
+) -> Training:  # fmt: skip
+    """As `prepare`, on at most `SAMPLED_ROWS` rows."""
+    name = groups if is_name(groups) else None  # a named column travels in X
+    pieces = paired_partitions(X, y=y, sample_weight=sample_weight, groups=groups if name is None else None)
+    ends = np.cumsum([0, *dask.compute(*map(dask.delayed(len), pieces[0]))])
+    total = max(int(ends[-1]), 1)
+    sizes = np.diff(ends * min(SAMPLED_ROWS, total) // total).tolist()
+    parts = dask.compute(*map(dask.delayed(draw_part), range(len(sizes)), sizes, *pieces))
+    X, y, weight, labels = (
+        None if each[0] is None else pd.concat(each, ignore_index=True) for each in zip(*parts, strict=True)
+    )
+    if len(X) < ends[-1]:
+        warn(f"This model is fitted to a random {len(X):,} of the {total:,} rows. For all of them, pass X.compute().")
+    data = prepare(
+        X, y, weight, groups=labels if name is None else name, weights_are_counts=weights_are_counts, target=target,
+        categorical_features=categorical_features, mapper=mapper,
+    )  # fmt: skip
+    return replace(data, row_kind=replace(data.row_kind, sampled=len(X) / total))
 
 # %% ../../nbs/8_engine/20_cluster_data.ipynb #5f475745
 def label_dtype(labels: np.ndarray) -> np.dtype | ExtensionDtype:

@@ -139,6 +139,7 @@ class CompactTree(SingleTree):
     categorical_features: Any = None
     random_state: Any = 0
 
+    _samples_dask = True
     _allowed: ClassVar[dict[str, Allowed]] = {
         "max_leaf_nodes": whole(1),
         "min_samples_leaf": NONE | whole(1) | FRACTION,

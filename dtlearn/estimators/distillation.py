@@ -6,6 +6,8 @@
 __all__ = []
 
 # %% ../../nbs/reference/estimators/distillation.ipynb #09eab98a
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +16,7 @@ from dtlearn.data.training import Training
 from dtlearn.decisions.scorecards import LineSearch, lines_met, with_imagined_rows
 from dtlearn.engine.committees import total_votes
 from dtlearn.ensembles.committee import Committee
-from dtlearn.ensembles.early_stopping import Trial
+from dtlearn.ensembles.early_stopping import Trial, held_out_folds
 from dtlearn.ensembles.gradient_boosting import Loss
 from dtlearn.model.bins import BYTE
 from dtlearn.model.pooled import PooledSchema, unpooled_tree
@@ -109,6 +111,32 @@ class Lesson:
 
     def as_targets(self, sums: Training) -> Training:
         return replace(sums, y=self.loss.link(sums.y[:, None])[:, -1])
+
+# %% ../../nbs/reference/estimators/distillation.ipynb #6f6523d3
+HELD_ROWS = 1000
+
+
+def without_fold(lesson: Lesson, trial: Trial, fold: np.ndarray, teach: Callable[[Training], Committee]) -> Lesson:
+    """`fold` is the weight that is held out of each row."""
+    left = lesson.data.weight - fold
+    data, stays = lesson.data.weighted(left), left[trial.rows] > 0
+    rows = (np.cumsum(left > 0) - 1)[trial.rows[stays]]
+    rest = Trial([], rows, trial.weight[stays], trial.scores[stays]) if stays.any() else None
+    return replace(lesson, data=data, teacher=teach(data), trial=rest)
+
+
+def held_out_predictions(
+    lesson: Lesson, max_lines: int, teach: Callable[[Training], Committee]
+) -> tuple[Training, np.ndarray] | None:
+    """Rows, and what cards that had not seen them predict. None if there are too few rows."""
+    data = lesson.data
+    folds = held_out_folds(data, data.X, lesson.seed + 1)[: math.ceil(5 * HELD_ROWS / data.draws)]
+    if lesson.trial is None or not len(folds):
+        return None
+    cards = (without_fold(lesson, lesson.trial, fold, teach).steps(max_lines) for fold in folds)
+    sums = np.concatenate([sums_of(steps, data.X[fold > 0]) for steps, fold in zip(cards, folds, strict=True)])
+    held = replace(data.take(np.nonzero(folds)[1]), weight=folds[folds > 0])
+    return held, lesson.loss.link(sums[:, None])[:, 0]
 
 # %% ../../nbs/reference/estimators/distillation.ipynb #f674117d
 def counted(tree: Tree, data: Training) -> Tree:

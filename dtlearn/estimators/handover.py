@@ -34,7 +34,8 @@ def members_of(model: Any) -> dict[Any, Any]:
 
 
 def deciders_of(model: Any) -> list[Decider]:
-    return [vars(one)[name] for one in (model, *members_of(model).values()) for name in DECIDERS if name in vars(one)]
+    parts = (vars(one).get(name) for one in (model, *members_of(model).values()) for name in DECIDERS)
+    return [part for part in parts if part is not None]
 
 
 def unread_columns(model: Any) -> frozenset[int]:

@@ -60,7 +60,8 @@ def unpooled(part: Fitted, pools: dict[int, np.ndarray]) -> Fitted:
 
 # %% ../../nbs/reference/estimators/predictor.ipynb #21f55025
 class Predictor(Estimator):
-    _takes_dask: ClassVar[bool] = False
+    _takes_dask: ClassVar[bool] = False  # in `predict`
+    _samples_dask: ClassVar[bool] = False  # in `fit`
     _profile: Profile | None = None
     _rows: RowKind = ONE_CASE
     _threshold: tuple[Any, float] | None = None  # of a classifier
@@ -189,7 +190,10 @@ class Predictor(Estimator):
     ) -> Training:  # fmt: skip
         """The first step of every fit: check the parameters, and decide what the columns, target and rows are."""
         self._check_parameters()
-        data = prepare(
+        read: Callable[..., Training] = prepare
+        if self._samples_dask and is_distributed(X):
+            from dtlearn.engine.cluster_data import prepare_sample as read
+        data = read(
             X, y, sample_weight, groups=groups, weights_are_counts=weights_are_counts, target=self._target_kind,
             categorical_features=self._categorical, mapper=mapper,
         )  # fmt: skip

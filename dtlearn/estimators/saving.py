@@ -28,7 +28,8 @@ from dtlearn.splits.own_criterion import function_name
 # %% ../../nbs/reference/estimators/saving.ipynb #d0f5d80b
 def read_row_kind(_: PartReader, saved: Any) -> RowKind:
     kind = RowKind(**read_value(saved))
-    require(0 < kind.scale < np.inf and isinstance(kind.group_column, Hashable), "its kind of row is out of range")
+    in_range = 0 < kind.scale < np.inf and 0 < kind.sampled <= 1
+    require(in_range and isinstance(kind.group_column, Hashable), "its kind of row is out of range")
     return kind
 
 

@@ -21,11 +21,18 @@ from dtlearn.data.types import ColumnChoice, Costs, Groups, Labels, RowLike, Tab
 from dtlearn.decisions.monotone import Constraints, read_signs
 from dtlearn.decisions.scorecards import odds_scale
 from dtlearn.engine.committees import total_votes
+from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, FLAG, Allowed, draw_seeds, one_of, whole
 from dtlearn.estimators.committee_base import CommitteeEstimator
-from dtlearn.estimators.distillation import Lesson, card_trees, variance
-from dtlearn.estimators.gradient import GradientBoostedTreesClassifier, GradientBoostedTreesRegressor, GradientBoosting
-from dtlearn.estimators.predictor import Classifier
+from dtlearn.estimators.distillation import Lesson, card_trees, held_out_predictions, variance
+from dtlearn.estimators.gradient import (
+    GradientBoostedTreesClassifier,
+    GradientBoostedTreesRegressor,
+    GradientBoosting,
+    learn_intervals,
+)
+from dtlearn.estimators.intervals import INTERVAL_PARTS, predict_interval
+from dtlearn.estimators.predictor import Classifier, unpooled
 from dtlearn.estimators.presets import documented
 from dtlearn.explain.contributions import push_resolution
 from dtlearn.explain.explanation import Explanation, sum_sentence
@@ -34,7 +41,7 @@ from dtlearn.io.saving import Part
 from dtlearn.io.scorecards import with_points_and_reasons
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.rates import choose_event
-from dtlearn.model.scorecard import Line, Scale, lines_of
+from dtlearn.model.scorecard import Line, Scale, Step, lines_of
 from dtlearn.splits.entropy import Entropy
 from dtlearn.splits.gini_and_variance import SquaredError
 from dtlearn.splits.many_values import pool_categories
@@ -57,6 +64,7 @@ class Scorecard(CommitteeEstimator):
     max_lines: int = 60
     monotonic_cst: Constraints = None
 
+    _takes_dask = _samples_dask = True
     _allowed: ClassVar[dict[str, Allowed]] = {
         **{name: rule for name, rule in CommitteeEstimator._allowed.items() if name != "n_estimators"},
         "max_lines": whole(1),
@@ -79,23 +87,31 @@ class Scorecard(CommitteeEstimator):
     ) -> Self:  # fmt: skip
         """Fit gradient boosting, and then the lines that come nearest to it."""
         data = self._read(X, y, sample_weight, groups, weights_are_counts)
-        return self._learn_from(self._lesson(data), data)
+        lesson, teacher = self._lesson(data)
+        steps = lesson.steps(self.max_lines)
+        return self._keep_card(steps, lesson, data, **self._further_results(steps, lesson, teacher))
 
-    def _lesson(self, data: Training) -> Lesson:
+    def _lesson(self, data: Training) -> tuple[Lesson, GradientBoosting]:
+        """And an unfitted teacher, set to the number and size of trees that this one chose."""
         shared = "monotonic_cst", "n_jobs", "progress", "random_state"
         teacher = self._teacher(data).set_params(**{name: getattr(self, name) for name in shared})
         pooled = pool_categories(data, trusted=30)
         fit = teacher._learn(pooled)
         signs = read_signs(self.monotonic_cst, pooled)
         seed = int(draw_seeds(self.random_state, 1)[0])
-        return Lesson(pooled, teacher._loss(pooled), signs, fit.committee, fit.trial, seed)
+        chosen = {"n_estimators": len(fit.committee.trees), "learning_rate": fit.rate, "max_leaf_nodes": fit.n_leaves}
+        teacher.set_params(early_stopping=False, **chosen)
+        return Lesson(pooled, teacher._loss(pooled), signs, fit.committee, fit.trial, seed), teacher
 
-    def _learn_from(self, lesson: Lesson, data: Training) -> Self:
+    def _further_results(self, steps: list[Step], lesson: Lesson, teacher: GradientBoosting) -> dict[str, object]:
+        return {}
+
+    def _keep_card(self, steps: list[Step], lesson: Lesson, data: Training, **results: object) -> Self:
         scale = self._choose_scale(lesson)
-        trees = card_trees(lesson.steps(self.max_lines), scale, lesson, data)
+        trees = card_trees(steps, scale, lesson, data)
         committee = replace(lesson.teacher, trees=trees, weights=np.ones(len(trees)))
         self._scale = scale
-        return self._adopt(data, committee)
+        return self._adopt(data, committee, **results)
 
     def _check_loaded(self) -> None:
         base, *others = trees = self.committee_.trees
@@ -111,7 +127,7 @@ class Scorecard(CommitteeEstimator):
 
     @property
     def _page(self) -> Page:
-        return Page(self._lines, self.committee_, self._scale, self.schema_, self._class_names, self._event)
+        return Page(self._lines, self.committee_, self._scale, self.schema_, self._class_names, self._event, self._rows)
 
     def _totals(self, coded: np.ndarray) -> np.ndarray:
         return self._scale.points(total_votes(self.committee_.joined, coded, self.n_jobs)[:, 0])
@@ -276,6 +292,21 @@ class ScorecardRegressor(RegressorMixin, Scorecard):
     loss: str = "squared_error"
 
     _allowed: ClassVar[dict[str, Allowed]] = Scorecard._allowed | {"loss": one_of("squared_error", "poisson")}
+    _saved: ClassVar[dict[str, Part]] = Scorecard._saved | INTERVAL_PARTS
+
+    predict_interval = predict_interval
+    _has_intervals = GradientBoostedTreesRegressor._has_intervals
+
+    def _further_results(self, steps: list[Step], lesson: Lesson, teacher: GradientBoosting) -> dict[str, object]:
+        """The width of an interval depends only on the columns of the page, so that no others are needed."""
+        found = held_out_predictions(lesson, self.max_lines, lambda rows: teacher._learn(rows).committee)
+        if found is None:
+            return dict.fromkeys(INTERVAL_PARTS)
+        held, predicted = found
+        on_page = np.isin(np.arange(held.X.shape[1]), [c.feature for step in steps for c in step.conditions])
+        parts = learn_intervals(replace(held, X=np.where(on_page, held.X, np.nan)), predicted, self.random_state)
+        spread = parts["_spread"]
+        return parts | ({"_spread": unpooled(spread, lesson.pools)} if isinstance(spread, Committee) else {})
 
     @property
     def _criterion_kind(self) -> Callable[..., Criterion]:

@@ -139,7 +139,8 @@ class SingleTree(Predictor):
         node_numbers : bool
             Show the numbers by which `apply`, `get_rules` and `to_sql(leaf=True)` name the leaves.
         """
-        return tree_text(**self._to_draw(None, event_rate, node_numbers), max_depth=max_depth)
+        text = tree_text(**self._to_draw(None, event_rate, node_numbers), max_depth=max_depth)
+        return "\n".join([text, *self._rows.sample_notes()])
 
     def _notes(self, event_rate: bool | None = None) -> dict[int, str]:
         """What some nodes say besides their counts."""

@@ -53,6 +53,7 @@ def how_it_decides(model: Predictor, weight: ArrayLike | None) -> Iterator[str]:
         yield f"Each row counts by its weight{source}, so “cases” are sums of weights."
         if not np.isclose(scale := model._rows.scale, 1):
             yield f"The model's own cases, in its tree and rules, are those sums divided by {format_amount(scale, 3)}."
+    yield from model._rows.sample_notes()
     yield from describe_signs(getattr(model, "monotonic_cst", None), model.schema_, model._classes, model._event)
 
 # %% ../../nbs/reference/evaluation/summary.ipynb #93007e90

@@ -16,6 +16,7 @@ import pandas as pd
 
 from dtlearn.data.columns import format_amount
 from dtlearn.data.messages import percent
+from dtlearn.data.rows import RowKind
 from dtlearn.data.schema import Schema
 from dtlearn.ensembles.committee import Committee
 from dtlearn.model.conditions import Condition
@@ -72,6 +73,7 @@ class Page:
     schema: Schema
     classes: np.ndarray | None  # as they are printed
     event: int | None
+    rows: RowKind
 
     def observed(self, line: Line) -> float:
         return np.nan if not line.cases else 1 - line.mean if self.event == 0 else line.mean
@@ -159,6 +161,7 @@ class Page:
             self.formula(),
             *describe_cut_off(self.committee.criterion, self.classes),
             *self.decision(),
+            *self.rows.sample_notes(),
         ]
 
     def printed(self) -> list[Printed]:

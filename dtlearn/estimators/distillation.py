@@ -6,9 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/reference/estimators/distillation.ipynb #09eab98a
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from dtlearn.data.training import Training
 from dtlearn.decisions.scorecards import LineSearch, lines_met, with_imagined_rows
 from dtlearn.engine.committees import total_votes
 from dtlearn.ensembles.committee import Committee
-from dtlearn.ensembles.early_stopping import Trial, held_out_folds
+from dtlearn.ensembles.early_stopping import Trial
 from dtlearn.ensembles.gradient_boosting import Loss
 from dtlearn.model.bins import BYTE
 from dtlearn.model.pooled import PooledSchema, unpooled_tree
@@ -29,7 +29,7 @@ from dtlearn.trees.prediction import visits
 LABELS_CHARGE = 15.0
 TEACHER_CHARGE = 0.1
 TOLL = 1.0  # for a second condition
-OPTIMISM = 13.0  # by how much each line that was chosen on the labels flatters their loss
+OPTIMISM = 13.0  # by about how much each line that was chosen on the labels flatters their loss
 LUCK = 5.0  # by how much early stopping flatters the teacher's
 MOST_FROM_LABELS = 25  # lines
 LEAST_CASES = 5  # under a line with two conditions
@@ -43,6 +43,13 @@ def sums_of(steps: list[Step], X: np.ndarray) -> np.ndarray:
     return sum((step.value * lines_met([step.conditions], X)[0] for step in steps), np.zeros(len(X)))
 
 # %% ../../nbs/reference/estimators/distillation.ipynb #c2381bf5
+class Plan(NamedTuple):
+    search: LineSearch
+    noise: float  # the gain of a line by chance
+    ridge: float
+    taught: bool  # the card is fitted to the teacher, and not to the labels
+
+
 @dataclass(frozen=True)
 class Lesson:
     data: Training  # with many categories pooled
@@ -71,43 +78,61 @@ class Lesson:
         noise = data.cases_per_row * max(held.weight @ g[:, 0] ** 2 / (held.weight @ h[:, 0]), 1e-6 * spread)
         return float(noise), float(noise / spread)
 
-    def steps(self, max_lines: int) -> list[Step]:
-        data = self.data
+    def plan(self, max_lines: int) -> Plan:
         tested = np.concatenate([tree.tests["feature"] for tree in self.teacher.trees])
-        uses = np.bincount(tested, minlength=data.X.shape[1])
+        uses = np.bincount(tested, minlength=self.data.X.shape[1])
         favourites = np.argsort(-uses, kind="stable")[: min(MOST_COLUMNS, np.count_nonzero(uses))]
-        if not len(favourites) or np.ptp(data.y) == 0:
-            return [Step((), float(self.loss.baseline(data.y, data.weight)[0]))]
         usable = np.isin(np.arange(len(uses)), favourites)
         noise, ridge = self.noise_and_ridge()
-        hints = favourites[:8].tolist()
-        search = LineSearch(self.loss, max_lines, self.signs, usable, hints, self.pools, TOLL * noise)
-        short = self.from_labels(replace(search, max_lines=min(max_lines, MOST_FROM_LABELS)), noise, ridge / 30)
-        return short if self.rivals_teacher(short, noise) else self.from_teacher(search, noise, ridge)
+        search = LineSearch(self.loss, max_lines, self.signs, usable, favourites[:8].tolist(), self.pools, TOLL * noise)
+        short = Plan(replace(search, max_lines=min(max_lines, MOST_FROM_LABELS)), noise, ridge / 30, taught=False)
+        return short if self.rivals_teacher(short) else Plan(search, noise, ridge, taught=True)
 
-    def from_labels(self, search: LineSearch, noise: float, ridge: float) -> list[Step]:
-        rows = self.data.sample(SEARCHED_ROWS)
-        steps = search.find(rows, self.sums(rows), BYTE, ridge, LABELS_CHARGE * noise)
-        return search.refit(steps, self.data.sample(FITTED_ROWS), ridge)
+    def steps(self, plan: Plan) -> list[Step]:
+        if not plan.search.usable.any() or np.ptp(self.data.y) == 0:
+            return [Step((), float(self.loss.baseline(self.data.y, self.data.weight)[0]))]
+        return self.from_teacher(plan) if plan.taught else self.from_labels(plan)
 
-    def rivals_teacher(self, steps: list[Step], noise: float) -> bool:
-        if self.trial is None:
+    def held_out(self) -> Iterator[tuple[Training, Training]]:
+        """For each of the teacher's folds, the rows that it learnt from and those that judged it."""
+        assert self.trial is not None
+        starts = 1 + np.flatnonzero(np.diff(self.trial.rows) <= 0)  # each fold's rows are in order
+        for rows, weight in zip(np.split(self.trial.rows, starts), np.split(self.trial.weight, starts), strict=True):
+            held = np.bincount(rows, weight, len(self.data.y))
+            yield self.data.weighted(self.data.weight - held), self.data.weighted(held)
+
+    def rivals_teacher(self, plan: Plan) -> bool:
+        """On the teacher's folds. A guess from the rows that it has seen rules out most cards, and saves that time."""
+        if (trial := self.trial) is None:
             return True
-        held = self.data.take(self.trial.rows)
-        behind = self.loss.losses(held.y, sums_of(steps, held.X)[:, None]) - self.loss.losses(held.y, self.trial.scores)
-        as_gain = self.data.cases * (2 if held.n_classes else 1) / noise  # the other losses are doubled already
-        return bool(as_gain * np.average(behind, weights=self.trial.weight) + OPTIMISM * (len(steps) - 1) < LUCK)
+        y = self.data.y[trial.rows]
+        as_gain = self.data.cases * (2 if self.data.n_classes else 1) / plan.noise  # other losses are doubled already
 
-    def from_teacher(self, search: LineSearch, noise: float, ridge: float) -> list[Step]:
+        def behind(sums: np.ndarray) -> float:
+            excess = self.loss.losses(y, sums[:, None]) - self.loss.losses(y, trial.scores)
+            return as_gain * float(np.average(excess, weights=trial.weight))
+
+        steps = self.steps(plan)
+        if behind(sums_of(steps, self.data.X[trial.rows])) + OPTIMISM * (len(steps) - 1) >= LUCK:
+            return False
+        each = [sums_of(replace(self, data=known).steps(plan), held.X) for known, held in self.held_out()]
+        return behind(np.concatenate(each)) < LUCK
+
+    def from_labels(self, plan: Plan) -> list[Step]:
+        rows = self.data.sample(SEARCHED_ROWS)
+        steps = plan.search.find(rows, self.sums(rows), BYTE, plan.ridge, LABELS_CHARGE * plan.noise)
+        return plan.search.refit(steps, self.data.sample(FITTED_ROWS), plan.ridge)
+
+    def from_teacher(self, plan: Plan) -> list[Step]:
         real = self.data.sample(FITTED_ROWS)
         taught = with_imagined_rows(real, IMAGINED_ROWS, self.seed)
         sums = replace(taught, y=self.sums(taught))
         taught, guide = self.as_targets(sums), sums.sample(SEARCHED_ROWS)
         n_bins = int(np.clip(2 * np.sqrt(real.draws), 32, BYTE))
-        steps = search.find(self.as_targets(guide), guide.y, n_bins, ridge, TEACHER_CHARGE * noise)
+        steps = plan.search.find(self.as_targets(guide), guide.y, n_bins, plan.ridge, TEACHER_CHARGE * plan.noise)
         cases = lines_met((step.conditions for step in steps), real.X) @ real.weight
         seen = [step for step, n in zip(steps, cases, strict=True) if len(step.conditions) < 2 or n >= LEAST_CASES]
-        return search.refit(seen, taught, ridge)
+        return plan.search.refit(seen, taught, plan.ridge)
 
     def as_targets(self, sums: Training) -> Training:
         return replace(sums, y=self.loss.link(sums.y[:, None])[:, -1])
@@ -116,27 +141,18 @@ class Lesson:
 HELD_ROWS = 1000
 
 
-def without_fold(lesson: Lesson, trial: Trial, fold: np.ndarray, teach: Callable[[Training], Committee]) -> Lesson:
-    """`fold` is the weight that is held out of each row."""
-    left = lesson.data.weight - fold
-    data, stays = lesson.data.weighted(left), left[trial.rows] > 0
-    rows = (np.cumsum(left > 0) - 1)[trial.rows[stays]]
-    rest = Trial([], rows, trial.weight[stays], trial.scores[stays]) if stays.any() else None
-    return replace(lesson, data=data, teacher=teach(data), trial=rest)
-
-
 def held_out_predictions(
-    lesson: Lesson, max_lines: int, teach: Callable[[Training], Committee]
-) -> tuple[Training, np.ndarray] | None:
-    """Rows, and what cards that had not seen them predict. None if there are too few rows."""
-    data = lesson.data
-    folds = held_out_folds(data, data.X, lesson.seed + 1)[: math.ceil(5 * HELD_ROWS / data.draws)]
-    if lesson.trial is None or not len(folds):
-        return None
-    cards = (without_fold(lesson, lesson.trial, fold, teach).steps(max_lines) for fold in folds)
-    sums = np.concatenate([sums_of(steps, data.X[fold > 0]) for steps, fold in zip(cards, folds, strict=True)])
-    held = replace(data.take(np.nonzero(folds)[1]), weight=folds[folds > 0])
-    return held, lesson.loss.link(sums[:, None])[:, 0]
+    lesson: Lesson, plan: Plan, teach: Callable[[Training], Committee]
+) -> tuple[Training, np.ndarray]:
+    """Rows, and what cards that had not seen them predict."""
+    assert lesson.trial is not None
+    sums: list[float] = []
+    for known, held in lesson.held_out():
+        sums += sums_of(replace(lesson, data=known, teacher=teach(known)).steps(plan), held.X).tolist()
+        if len(sums) >= HELD_ROWS:
+            break
+    rows, weight = lesson.trial.rows[: len(sums)], lesson.trial.weight[: len(sums)]
+    return replace(lesson.data.take(rows), weight=weight), lesson.loss.link(np.array(sums)[:, None])[:, 0]
 
 # %% ../../nbs/reference/estimators/distillation.ipynb #f674117d
 def counted(tree: Tree, data: Training) -> Tree:

@@ -24,7 +24,7 @@ from dtlearn.engine.committees import total_votes
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, FLAG, Allowed, draw_seeds, one_of, whole
 from dtlearn.estimators.committee_base import CommitteeEstimator
-from dtlearn.estimators.distillation import Lesson, card_trees, held_out_predictions, variance
+from dtlearn.estimators.distillation import Lesson, Plan, card_trees, held_out_predictions, variance
 from dtlearn.estimators.gradient import (
     GradientBoostedTreesClassifier,
     GradientBoostedTreesRegressor,
@@ -88,8 +88,9 @@ class Scorecard(CommitteeEstimator):
         """Fit gradient boosting, and then the lines that come nearest to it."""
         data = self._read(X, y, sample_weight, groups, weights_are_counts)
         lesson, teacher = self._lesson(data)
-        steps = lesson.steps(self.max_lines)
-        return self._keep_card(steps, lesson, data, **self._further_results(steps, lesson, teacher))
+        plan = lesson.plan(self.max_lines)
+        steps = lesson.steps(plan)
+        return self._keep_card(steps, lesson, data, **self._further_results(steps, lesson, plan, teacher))
 
     def _lesson(self, data: Training) -> tuple[Lesson, GradientBoosting]:
         """And an unfitted teacher, set to the number and size of trees that this one chose."""
@@ -103,7 +104,9 @@ class Scorecard(CommitteeEstimator):
         teacher.set_params(early_stopping=False, **chosen)
         return Lesson(pooled, teacher._loss(pooled), signs, fit.committee, fit.trial, seed), teacher
 
-    def _further_results(self, steps: list[Step], lesson: Lesson, teacher: GradientBoosting) -> dict[str, object]:
+    def _further_results(
+        self, steps: list[Step], lesson: Lesson, plan: Plan, teacher: GradientBoosting
+    ) -> dict[str, object]:
         return {}
 
     def _keep_card(self, steps: list[Step], lesson: Lesson, data: Training, **results: object) -> Self:
@@ -297,12 +300,13 @@ class ScorecardRegressor(RegressorMixin, Scorecard):
     predict_interval = predict_interval
     _has_intervals = GradientBoostedTreesRegressor._has_intervals
 
-    def _further_results(self, steps: list[Step], lesson: Lesson, teacher: GradientBoosting) -> dict[str, object]:
+    def _further_results(
+        self, steps: list[Step], lesson: Lesson, plan: Plan, teacher: GradientBoosting
+    ) -> dict[str, object]:
         """The width of an interval depends only on the columns of the page, so that no others are needed."""
-        found = held_out_predictions(lesson, self.max_lines, lambda rows: teacher._learn(rows).committee)
-        if found is None:
+        if lesson.trial is None:
             return dict.fromkeys(INTERVAL_PARTS)
-        held, predicted = found
+        held, predicted = held_out_predictions(lesson, plan, lambda rows: teacher._learn(rows).committee)
         on_page = np.isin(np.arange(held.X.shape[1]), [c.feature for step in steps for c in step.conditions])
         parts = learn_intervals(replace(held, X=np.where(on_page, held.X, np.nan)), predicted, self.random_state)
         spread = parts["_spread"]

@@ -33,7 +33,9 @@ def scorecard_lines(X: TableLike, y: Labels, *, model: Scorecard | None = None) 
     data = model._read(known.X, known.y)
     lesson, _ = model._lesson(data)
     limits = [n for n in (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 45) if n < model.max_lines] + [model.max_lines]
-    cards = {n: clone(model).set_params(max_lines=n)._keep_card(lesson.steps(n), lesson, data) for n in limits}
+    cards = {
+        n: clone(model).set_params(max_lines=n)._keep_card(lesson.steps(lesson.plan(n)), lesson, data) for n in limits
+    }
     tree = CompactTreeRegressor(loss=model.get_params()["loss"]) if is_regressor(model) else CompactTreeClassifier()
     new = tree.fit(known.X, known.y)._prepare_like(held.X, held.y)
     new = new.take(new.y >= 0) if new.n_classes else new

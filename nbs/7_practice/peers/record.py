@@ -108,6 +108,13 @@ def catboost(fold: Fold) -> Result:
     return boosted(fold._replace(X=fold.X.assign(**text)), CatBoostClassifier, CatBoostRegressor, **options)
 
 
+def ours(kind: str, fold: Fold) -> Result:
+    """The yardstick for scorecards."""
+    import dtlearn as dt
+
+    return boosted(fold, getattr(dt, f"{kind}Classifier"), getattr(dt, f"{kind}Regressor"))
+
+
 def ebm(fold: Fold) -> Result:
     from interpret import glassbox
 
@@ -160,6 +167,7 @@ Peer = Callable[[Fold], Result]
 ON_ALL_FOLDS: dict[str, Peer] = {"j48": j48, "sk_forest": forest, "sk_bagging": partial(forest, max_features=None)}
 ON_FOLD0: dict[str, Peer] = {"constant": constant, "lightgbm": lightgbm, "catboost": catboost, "contree8": contree}
 ON_FOLD0 |= {"ebm": ebm, "figs60": figs, "optbinning60": optbinning}
+ON_FOLD0 |= {"dt_compact": partial(ours, "CompactTree"), "dt_gradient": partial(ours, "GradientBoostedTrees")}
 ON_FOLD0 |= {f"sk_tree{n}": partial(small_tree, n) for n in (4, 8, 16)}
 
 

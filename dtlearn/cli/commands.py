@@ -24,7 +24,7 @@ from . import documents
 from dtlearn.cli.inputs import (
     listed_columns,
     prepare_target,
-    read_column,
+    read_batch,
     read_rows,
     read_test_rows,
     read_training_table,
@@ -38,8 +38,10 @@ from ..estimators.predictor import PROBABILITY, Predictor
 from ..estimators.scorecard import Scorecard
 from ..evaluation import summary
 from ..evaluation.descriptions import column_table, columns_to_report
+from ..evaluation.monitor import keep_scores
 from ..evaluation.page import report_page
 from ..evaluation.reports import Report
+from ..evaluation.snapshots import Given
 from ..views.markup import render
 
 # %% ../../nbs/reference/cli/commands.ipynb #2a6fa6f1
@@ -80,7 +82,7 @@ def read_costs(triples: list[list[str]], y: pd.Series) -> dict[tuple[Hashable, .
     return {tuple(find_class(name, classes, "--cost") for name in pair): literal(cost) for *pair, cost in triples}
 
 
-def with_threshold(model: Any, options: argparse.Namespace, labels: Any) -> Any:
+def with_threshold(model: Predictor, options: argparse.Namespace, labels: Any) -> Any:
     """The model under the cut-off of `--threshold`, if that is given."""
     if not options.threshold:
         return model
@@ -123,8 +125,8 @@ def make_model(name: str, options: argparse.Namespace, y: pd.Series, regression:
     return with_threshold(model, options, y)
 
 # %% ../../nbs/reference/cli/commands.ipynb #f2e192ea
-COMMON = 0.8  # a class with this share of the cases makes the others rare
-FEW_ROWS = 50  # too few for a compact tree's cross-validation
+MAJORITY = 0.8  # a class with this share of the cases makes the others rare
+FEWEST_FOR_COMPACT = 50  # too few for a compact tree's cross-validation
 
 
 def may_choose_compact(options: argparse.Namespace, regression: bool) -> bool:
@@ -137,7 +139,11 @@ def reason_for_compact(y: pd.Series, weight: pd.Series | None, options: argparse
     if only_compact := {name for name, _ in options.set} - dt.C50Classifier().get_params().keys():
         return f"C5.0 has no {listed(sorted(only_compact), 'or')}"
     cases = y.value_counts() if weight is None else pd.to_numeric(weight, errors="coerce").groupby(y).sum()
-    if len(cases) > 1 and cases.max() >= COMMON * cases.sum() > 0 and (len(y) >= FEW_ROWS or weight is not None):
+    if (
+        len(cases) > 1
+        and cases.max() >= MAJORITY * cases.sum() > 0
+        and (len(y) >= FEWEST_FOR_COMPACT or weight is not None)
+    ):
         return f"{percent(cases.max() / cases.sum())} of the cases are {cases.idxmax()}, so the rest are rare"
     return ""
 
@@ -161,7 +167,9 @@ def fitted_model(
     return model
 
 # %% ../../nbs/reference/cli/commands.ipynb #1216def7
-def judge(model: Predictor, X: pd.DataFrame, y: pd.Series, options: argparse.Namespace, **given: Any) -> Report | None:
+def report_on(
+    model: Predictor, X: pd.DataFrame, y: pd.Series, options: argparse.Namespace, **given: Any
+) -> Report | None:
     """The report, or None if the rows are too few for one that was not asked for."""
     if not options.folds and not options.test:
         return None
@@ -201,9 +209,11 @@ def fit(options: argparse.Namespace) -> None:
         say(f"\n{volume}")
     test = read_test_rows(options, model, X.get(options.group)) if options.test else {}
     rows["weights_are_counts"] = model._rows.counts
-    evaluation = judge(model, X, y, options, time=time, **rows, **test)
+    evaluation = report_on(model, X, y, options, time=time, **rows, **test)
     if evaluation is not None:
         say(f"\n{documents.scores_text(evaluation)}")
+        if options.out and keep_scores(model, evaluation):
+            model.save(options.out)
     if training and options.report:
         notes = [documents.without_cells(model, line) for line in options.warnings[:of_reading]]
         notes += options.warnings[of_reading:]
@@ -245,19 +255,22 @@ def explain(options: argparse.Namespace) -> None:
     say(str(model.explain(X.loc[[options.row]], **limits)))
 
 
-def monitor(options: argparse.Namespace) -> None:
+def monitor(options: argparse.Namespace) -> int:
     """Say whether a file's rows, and their outcomes, are still what a model expects."""
     model = load_predictor(options)
-    reference = None
-    reader, X = read_rows(options, model)
-    y = read_column(reader, options.target, model._classes)
-    weight = read_column(reader, options.weight)
+    new = read_batch(options, model, required=True)
+    old = Given(None)
     if options.reference:
-        reference = read_rows(argparse.Namespace(**vars(options) | {"file": options.reference}), model)[1]
-    result = dt.monitor(model, X, y, sample_weight=weight, reference=reference)
-    say(str(result))
+        old = read_batch(argparse.Namespace(**vars(options) | {"file": options.reference}), model, required=False)
+    result = dt.monitor(
+        model, new.X, new.y, sample_weight=new.sample_weight, groups=new.groups,
+        weights_are_counts=options.weights_are_counts, reference=old.X,
+        y_reference=old.y, sample_weight_reference=old.sample_weight,
+    )  # fmt: skip
     if options.report:
         deliver(render("page.html", title=f"Monitoring {Path(options.file).name}", result=result), options.report)
+    say(result.to_json() if options.json else str(result))
+    return 3 if result.verdict == "act" else 0
 
 
 def show(options: argparse.Namespace) -> None:
@@ -308,8 +321,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: options.warnings.append(complain("warning", message))
             check_paths(options)
-            options.run(options)
-        return 0
+            return options.run(options) or 0
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -18,9 +18,10 @@ from sklearn.metrics import r2_score
 
 from dtlearn.data.folds import sample_weights
 from dtlearn.data.training import Training
+from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, TableLike, Weights
 from dtlearn.engine.committees import bagged_trees
 from dtlearn.engine.grower import thread_pool
-from dtlearn.ensembles.bagging import out_of_bag, out_of_bag_link, shuffle_losses
+from dtlearn.ensembles.bagging import out_of_bag, out_of_bag_link, out_of_bag_votes, shuffle_losses
 from dtlearn.ensembles.boosting import Round, boost, trial_link
 from dtlearn.ensembles.committee import Committee, mean_loss
 from dtlearn.estimators.base import FLAG, Allowed, draw_seeds, one_of
@@ -30,6 +31,7 @@ from dtlearn.estimators.presets import C50Classifier, CARTClassifier, CARTRegres
 from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.io.saving import Part, value_part
 from dtlearn.model.progress import with_progress
+from dtlearn.model.record import Tried
 from dtlearn.model.tree import Tree
 from dtlearn.splits.many_values import pool_categories
 
@@ -46,6 +48,7 @@ class Bagging(CommitteeEstimator):
     oob_score: bool = False
     oob_importance: bool = False
 
+    _counts_tell_scores = True
     _allowed: ClassVar[dict[str, Allowed]] = CommitteeEstimator._allowed | {"oob_score": FLAG, "oob_importance": FLAG}
     _saved: ClassVar[dict[str, Part]] = CommitteeEstimator._saved | {
         "oob_score_": value_part(float, optional=True),
@@ -56,7 +59,13 @@ class Bagging(CommitteeEstimator):
     }
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+        self,
+        X: TableLike,
+        y: Labels,
+        sample_weight: Weights = None,
+        *,
+        groups: Groups = None,
+        weights_are_counts: bool | None = None,
     ) -> Self:
         """Grow each member on its own bootstrap sample. It draws rows, whole `groups`, or the cases of counts."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
@@ -69,18 +78,14 @@ class Bagging(CommitteeEstimator):
         trees = bagged_trees(learner, table, criterion, sample_weights, seeds, self.n_jobs)
         trees = with_progress(trees, len(seeds), "tree", self.progress)
         committee = Committee(tuple(trees), np.ones(len(seeds)), getattr(self, "voting", "soft"), criterion)
-        enough_out_of_bag = len(seeds) >= 20 and not data.divisible
-        if getattr(self, "calibrate", False) and can_calibrate(member, data) and enough_out_of_bag:
-            committee = replace(committee, link=out_of_bag_link(committee, data, seeds))
+        unseen = None if data.divisible else out_of_bag_votes(committee, data, seeds)
+        if unseen and getattr(self, "calibrate", False) and can_calibrate(member, data) and len(seeds) >= 20:
+            committee = replace(committee, link=out_of_bag_link(unseen, data))
         results = self._out_of_bag(committee, data, seeds) if self.oob_score else {}
         if self.oob_importance:
             added = pd.Series(shuffle_losses(committee, data, seeds), data.schema.names, name=criterion.loss_name)
             results["oob_importance_"] = added.sort_values(ascending=False, kind="stable")
-        return self._adopt(data, committee, **results)
-
-    def _counts_tell_scores(self, missing: np.ndarray) -> bool:
-        """Those of each member. The committee's own scores of rows that it has learnt by heart would mislead."""
-        return True
+        return self._adopt(data, committee, unseen and unseen._replace(values=committee.link(unseen.values)), **results)
 
     def _out_of_bag(self, committee: Committee, data: Training, seeds: np.ndarray) -> dict[str, Any]:
         (values, losses), criterion = out_of_bag(committee, data, seeds), committee.criterion
@@ -119,14 +124,14 @@ oob_importance : bool
     Set `oob_importance_`: what shuffling each column adds to a member's out-of-bag loss.
 """
 
-CLASS_PARAMETERS = """class_weight : None, "balanced" or {label: weight}
+VOTING_PARAMETERS = """class_weight : None, "balanced" or {label: weight}
     Steers the members and tilts the probabilities.
 costs : None, {(actual, predicted): cost}, or a DataFrame with the actual classes as its index
     The committee decides for the least expected cost. An error that is not listed costs 1.
 """
 
 # %% ../../nbs/reference/estimators/committees.ipynb #b2455bc1
-@documented(BAGGING_PARAMETERS, CLASS_PARAMETERS, COMMON_PARAMETERS)
+@documented(BAGGING_PARAMETERS, VOTING_PARAMETERS, COMMON_PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class BaggedTreesClassifier(Classifier, Bagging):
     """Trees grown on bootstrap samples, voting together; with `max_features`, a random forest.
@@ -142,8 +147,8 @@ class BaggedTreesClassifier(Classifier, Bagging):
         fewer than 50 rows or 20 trees, for a frequency table, or with `class_weight`.
     """
 
-    class_weight: Any = None
-    costs: Any = None
+    class_weight: ClassWeights = None
+    costs: Costs = None
     voting: str = "soft"
     calibrate: bool = True
 
@@ -165,7 +170,7 @@ class BaggedTreesRegressor(RegressorMixin, Bagging):
     _default_member = CARTRegressor(pruning=None, missing="branch", min_samples_leaf=1)
 
 # %% ../../nbs/reference/estimators/committees.ipynb #2c24d343
-@documented(CLASS_PARAMETERS, COMMON_PARAMETERS)
+@documented(VOTING_PARAMETERS, COMMON_PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class BoostedTreesClassifier(Classifier, CommitteeEstimator):
     """Trees grown in turn, each with more weight on the rows that the last got wrong.
@@ -188,8 +193,8 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
     """
 
     n_estimators: int = 10
-    class_weight: Any = None
-    costs: Any = None
+    class_weight: ClassWeights = None
+    costs: Costs = None
     algorithm: str = "c5.0"
     resample: bool = False
     calibrate: bool = True
@@ -203,7 +208,13 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
     _saved: ClassVar[dict[str, Part]] = CommitteeEstimator._saved | {"_rounds": value_part(pd.DataFrame)}
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+        self,
+        X: TableLike,
+        y: Labels,
+        sample_weight: Weights = None,
+        *,
+        groups: Groups = None,
+        weights_are_counts: bool | None = None,
     ) -> Self:
         """Run the rounds, until `n_estimators` or until a tree makes no errors or too many."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
@@ -213,12 +224,15 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
             return with_progress(self._boost(member, rows), self.n_estimators, "tree", self.progress)
 
         committee, table = self._gather(member, data, rounds_on(data))
+        held_out = None
         repeats = self.n_estimators > 1 and (data.originals != np.arange(len(data.y))).any()  # easily learnt by heart
         if self.calibrate and can_calibrate(member, data) and (len(committee.trees) > 1 or repeats):
             seed = int(draw_seeds(self.random_state, 1)[0])
-            link = trial_link(lambda rows: self._gather(member, rows, rounds_on(rows))[0], committee, data, seed)
+            link, held_out = trial_link(
+                lambda rows: self._gather(member, rows, rounds_on(rows))[0], committee, data, seed
+            )
             committee = replace(committee, link=link)
-        return self._adopt_history(data, committee, table)
+        return self._adopt_history(data, committee, table, held_out)
 
     def _gather(self, member: TreeEstimator, data: Training, rounds: Iterable[Round]) -> tuple[Committee, pd.DataFrame]:
         """The committee of these rounds, and a line on each of them."""
@@ -233,11 +247,13 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
         criterion = replace(member._criterion(data), class_weight=None)
         return Committee(tuple(trees), table["vote"].to_numpy()[: len(trees)].copy(), voting, criterion), table
 
-    def _adopt_history(self, data: Training, committee: Committee, table: pd.DataFrame) -> Self:
+    def _adopt_history(
+        self, data: Training, committee: Committee, table: pd.DataFrame, held_out: Tried | None = None
+    ) -> Self:
         criterion = committee.criterion
         losses = curve([mean_loss(values, data, criterion) for values in committee.stages(data.X)], criterion.loss_name)
         table.insert(len(table.columns) - 1, "committee_error" if criterion.costs is None else "committee_cost", losses)
-        return self._adopt(data, committee, _rounds=table)
+        return self._adopt(data, committee, held_out, _rounds=table)
 
     def _own_curves(self) -> dict[str, pd.Series]:
         return {"training": self._rounds.iloc[:, -2]} if hasattr(self, "_rounds") else {}

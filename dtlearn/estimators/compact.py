@@ -17,6 +17,7 @@ from sklearn.base import RegressorMixin, clone
 
 from dtlearn.data.folds import make_folds
 from dtlearn.data.training import Training, class_cases
+from dtlearn.data.types import ColumnChoice, Costs, Groups, Labels, Seed, Signs, TableLike, Weights
 from dtlearn.decisions.compact_trees import ErrorsFirst, Loss, beam_search, choose_size, losses_on, standard_errors
 from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import made_monotone, read_signs
@@ -74,7 +75,9 @@ STRENGTHS = np.array([1.0, 3, 10, 30, 100, 300, 1000])
 class CompactFit(Learned):
     strength: float = 0.0
     sizes: pd.DataFrame | None = None
-    held_out: list[tuple[Tree, Training]] = field(default_factory=list)  # each fold's tree of the chosen size
+
+    def values_of(self, tree: Tree) -> np.ndarray:
+        return shrunk_values(tree, self.strength)
 
 
 @dataclass(frozen=True)
@@ -134,10 +137,10 @@ class CompactTree(SingleTree):
     max_leaf_nodes: int = 12
     loss: str = "log_loss"
     min_samples_leaf: int | float | None = None
-    monotonic_cst: Any = None
+    monotonic_cst: Signs = None
     n_folds: int | None = None
-    categorical_features: Any = None
-    random_state: Any = 0
+    categorical_features: ColumnChoice = None
+    random_state: Seed = 0
 
     _samples_dask = True
     _allowed: ClassVar[dict[str, Allowed]] = {
@@ -155,13 +158,19 @@ class CompactTree(SingleTree):
     _flat_sql = True
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+        self,
+        X: TableLike,
+        y: Labels,
+        sample_weight: Weights = None,
+        *,
+        groups: Groups = None,
+        weights_are_counts: bool | None = None,
     ) -> Self:
         """Search for the best tree of each size, and let cross-validation choose the size and the shrinking."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
         learner, criterion = self._learner(data), self._criterion(data)
         [found] = learner.learn(learner.rank(data, criterion), criterion, seeds=draw_seeds(self.random_state, 1))
-        return self._adopt(data, found)._keep_profile(data)
+        return self._adopt(data, found)._keep_profile(data, held_out=found.tried())
 
     @property
     def _criterion_kind(self) -> Callable[..., Criterion]:
@@ -195,9 +204,6 @@ class CompactTree(SingleTree):
         found = CompactFit(tree, tree, strength=strength, held_out=[(tree, data)])
         return clone(self)._adopt(data, found)._keep_profile(data, warn=False)
 
-    def _counts_tell_scores(self, missing: np.ndarray) -> bool:
-        return True
-
     def _check_loaded(self) -> None:
         require(self.tree_.own_values is not None and self._unit > 0, "its tree has no estimates")
         require(self.tree_.nodes["default"][~self.tree_.is_leaf] != SHARED, "a missing value has no branch")
@@ -207,7 +213,7 @@ class CompactTree(SingleTree):
         raise NotImplementedError
 
     def get_rules(
-        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, level: float = 0.9,
+        self, X: TableLike | None = None, y: Labels | None = None, sample_weight: Weights = None, *, level: float = 0.9,
         event_rate: bool | None = None,
     ) -> pd.DataFrame:  # fmt: skip
         """A rule for each leaf, as for any tree, followed by the leaf's `estimate` and its interval, `low` to `high`.
@@ -283,7 +289,7 @@ class CompactTreeClassifier(Classifier, CompactTree):
         Steers decisions, but not probabilities. Under "log_loss" it leaves the tree as it is.
     """
 
-    costs: Any = None
+    costs: Costs = None
 
     _allowed: ClassVar[dict[str, Allowed]] = CompactTree._allowed | {"loss": one_of("log_loss", "error")}
 
@@ -361,7 +367,7 @@ class CompactTreeRegressor(RegressorMixin, CompactTree):
         (_, low, high), show = self._intervals(0.9), NumberPortrait(self.tree_, None).amount
         return {k: f"mean {show(low[k])} to {show(high[k])}" for k in np.flatnonzero(self.tree_.is_leaf).tolist()}
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
+    def predict_interval(self, X: TableLike, level: float = 0.9) -> np.ndarray:
         """[row, (low, high)]: the range that holds a new row's own target with a probability of about `level`.
 
         It is sized by the errors of cross-validation. An edited tree has only its training errors to go by.

@@ -20,6 +20,7 @@ from dtlearn.ensembles.early_stopping import Trial
 from dtlearn.ensembles.gradient_boosting import Loss
 from dtlearn.model.bins import BYTE
 from dtlearn.model.pooled import PooledSchema, unpooled_tree
+from dtlearn.model.record import Tried
 from dtlearn.model.scorecard import Scale, Step, leaf, rounded_trees
 from dtlearn.model.tree import Tree, build_tree
 from dtlearn.splits.gini_and_variance import SquaredError
@@ -33,7 +34,7 @@ OPTIMISM = 13.0  # by about how much each line that was chosen on the labels fla
 LUCK = 5.0  # by how much early stopping flatters the teacher's
 MOST_FROM_LABELS = 25  # lines
 LEAST_CASES = 5  # under a line with two conditions
-MOST_COLUMNS = 100
+MOST_SEARCHED = 100
 SEARCHED_ROWS = 20_000
 FITTED_ROWS = 200_000
 IMAGINED_ROWS = 10_000
@@ -81,7 +82,7 @@ class Lesson:
     def plan(self, max_lines: int) -> Plan:
         tested = np.concatenate([tree.tests["feature"] for tree in self.teacher.trees])
         uses = np.bincount(tested, minlength=self.data.X.shape[1])
-        favourites = np.argsort(-uses, kind="stable")[: min(MOST_COLUMNS, np.count_nonzero(uses))]
+        favourites = np.argsort(-uses, kind="stable")[: min(MOST_SEARCHED, np.count_nonzero(uses))]
         usable = np.isin(np.arange(len(uses)), favourites)
         noise, ridge = self.noise_and_ridge()
         search = LineSearch(self.loss, max_lines, self.signs, usable, favourites[:8].tolist(), self.pools, TOLL * noise)
@@ -134,6 +135,14 @@ class Lesson:
         seen = [step for step, n in zip(steps, cases, strict=True) if len(step.conditions) < 2 or n >= LEAST_CASES]
         return plan.search.refit(seen, taught, plan.ridge)
 
+    def record_of(self, card: Committee, original: Training) -> Tried | None:
+        """The card's own predictions or the teacher's held-out ones, whichever do worse. Both flatter it a little."""
+        if self.trial is None:
+            return None
+        rows, weight = original.take(self.trial.rows), self.trial.weight
+        both = total_votes(card.joined, rows.X, None), self.trial.scores
+        return Tried(rows.y, weight, card.link(max(both, key=lambda sums: weight @ self.loss.losses(rows.y, sums))))
+
     def as_targets(self, sums: Training) -> Training:
         return replace(sums, y=self.loss.link(sums.y[:, None])[:, -1])
 
@@ -155,7 +164,7 @@ def held_out_predictions(
     return replace(lesson.data.take(rows), weight=weight), lesson.loss.link(np.array(sums)[:, None])[:, 0]
 
 # %% ../../nbs/reference/estimators/distillation.ipynb #f674117d
-def counted(tree: Tree, data: Training) -> Tree:
+def with_statistics(tree: Tree, data: Training) -> Tree:
     """With the statistics of these rows. An inner node's value is the mean of its leaves'."""
     row, node, _ = visits(tree, data.X)
     tree = replace(tree, stats=tree.criterion.tally(data.y[row], data.weight[row], node, tree.node_count))
@@ -176,7 +185,7 @@ def card_trees(steps: list[Step], scale: Scale, lesson: Lesson, original: Traini
     rows = lesson.data
     pooled = [build_tree(root, SquaredError()) for root in rounded_trees(steps, rows.schema, scale.step)]
     mean = np.average(sums_of(steps, rows.X), weights=rows.weight)
-    base = scale.value(scale.points(mean - sum(counted(tree, rows).value[0, 0] for tree in pooled)))
-    trees = [counted(unpooled_tree(tree, lesson.pools), original) for tree in pooled]
+    base = scale.value(scale.points(mean - sum(with_statistics(tree, rows).value[0, 0] for tree in pooled)))
+    trees = [with_statistics(unpooled_tree(tree, lesson.pools), original) for tree in pooled]
     trees.sort(key=lambda tree: (len(set(tree.tests["feature"])), -variance(tree)))
-    return counted(build_tree(leaf(float(base)), SquaredError()), original), *trees
+    return with_statistics(build_tree(leaf(float(base)), SquaredError()), original), *trees

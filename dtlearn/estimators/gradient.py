@@ -21,7 +21,7 @@ from sklearn.base import RegressorMixin
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.target import QuantileTarget, RateTarget, Target
 from dtlearn.data.training import Training
-from dtlearn.data.types import Seed
+from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, Seed, Signs, TableLike, Weights
 from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import read_signs
 from dtlearn.decisions.probabilities import miss_quantiles
@@ -55,18 +55,27 @@ from dtlearn.io.saving import Part, value_part
 from dtlearn.model.bins import BYTE, Bins
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.progress import with_progress
+from dtlearn.model.record import Tried
 from dtlearn.splits.entropy import Entropy
 from dtlearn.splits.gini_and_variance import SquaredError
 from dtlearn.splits.many_values import pool_categories
 from dtlearn.splits.own_criterion import Poisson
 
-# %% ../../nbs/reference/estimators/gradient.ipynb #2018f6a7
+# %% ../../nbs/reference/estimators/gradient.ipynb #228f79df
 class BoostingFit(NamedTuple):
     committee: Committee
     rate: float
     n_leaves: int
     trial: Trial | None  # the held-out runs, if there were any
     curve: pd.Series | None
+    tilt: np.ndarray  # what the class weights multiply each row's weight by
+
+    def tried(self, data: Training) -> Tried | None:
+        """The held-out rows' predictions, under weights that no class has tilted."""
+        if self.trial is None:
+            return None
+        rows = self.trial.rows
+        return Tried(data.y[rows], self.trial.weight / self.tilt[rows], self.committee.link(self.trial.scores))
 
 # %% ../../nbs/reference/estimators/gradient.ipynb #997d433a
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -76,7 +85,7 @@ class GradientBoosting(CommitteeEstimator):
     learning_rate: float | None = None
     max_leaf_nodes: int | None = None
     early_stopping: bool = True
-    monotonic_cst: Any = None
+    monotonic_cst: Signs = None
 
     _allowed: ClassVar[dict[str, Allowed]] = CommitteeEstimator._allowed | {
         "n_estimators": NONE | whole(1),
@@ -94,13 +103,19 @@ class GradientBoosting(CommitteeEstimator):
         raise NotImplementedError
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, weights_are_counts: bool | None = None
+        self,
+        X: TableLike,
+        y: Labels,
+        sample_weight: Weights = None,
+        *,
+        groups: Groups = None,
+        weights_are_counts: bool | None = None,
     ) -> Self:
         """Choose the number and size of the trees on held-out rows, and then grow them on all the rows."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)
         fit = self._learn(data)
         chosen = {"learning_rate_": fit.rate, "max_leaf_nodes_": fit.n_leaves, "validation_curve_": fit.curve}
-        return self._adopt(data, fit.committee, **chosen, **self._further_results(data, fit))
+        return self._adopt(data, fit.committee, fit.tried(data), **chosen, **self._further_results(data, fit))
 
     def _further_results(self, data: Training, fit: BoostingFit) -> dict[str, object]:
         return {}
@@ -140,7 +155,9 @@ class GradientBoosting(CommitteeEstimator):
             trees = [grown.tree(bins, values) for grown, values in run]
         trees[0] = replace(trees[0], own_values=trees[0].value + baseline)
         committee = Committee(tuple(trees), np.ones(n_trees), "sum", criterion.unweighted, loss.link)
-        return BoostingFit(committee, rate, int(n_leaves), trial, trial and curve(trial.losses, loss.name))
+        return BoostingFit(
+            committee, rate, int(n_leaves), trial, trial and curve(trial.losses, loss.name), weight / data.weight
+        )
 
     def _counted(self, each_tree: Iterator[Any], most: int) -> Iterator[Any]:
         return with_progress(islice(each_tree, most), most, "tree", self.progress)
@@ -158,7 +175,7 @@ class GradientBoosting(CommitteeEstimator):
         member, trees = self._member(), (replace(t, own_values=t.value[:, [-1]]) for t in self.committee_.trees)
         return [copy.copy(member)._adopt(self.schema_, None, Learned(tree, tree)) for tree in trees]
 
-    def get_curve(self, X: Any, y: Any) -> pd.Series:
+    def get_curve(self, X: TableLike, y: Labels) -> pd.Series:
         """The model's own `loss` on these rows after each tree. Rows of a class that it never saw are left out."""
         data = self._prepare_like(self._completed(X), y)
         data, loss = data.take(data.y >= 0) if data.n_classes else data, self._as_fitted._loss(data)
@@ -218,8 +235,8 @@ class GradientBoostedTreesClassifier(Classifier, GradientBoosting):
     """
 
     loss: str = "log_loss"
-    class_weight: Any = None
-    costs: Any = None
+    class_weight: ClassWeights = None
+    costs: Costs = None
 
     _allowed: ClassVar[dict[str, Allowed]] = GradientBoosting._allowed | {"loss": one_of("log_loss")}
 

@@ -17,8 +17,8 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from dtlearn.data.training import Training, class_cases
-from dtlearn.data.types import ColumnChoice, Costs, Groups, Labels, RowLike, TableLike, Weights
-from dtlearn.decisions.monotone import Constraints, read_signs
+from dtlearn.data.types import ColumnChoice, Costs, Groups, Labels, RowLike, Signs, TableLike, Weights
+from dtlearn.decisions.monotone import read_signs
 from dtlearn.decisions.scorecards import odds_scale
 from dtlearn.engine.committees import total_votes
 from dtlearn.ensembles.committee import Committee
@@ -41,6 +41,7 @@ from dtlearn.io.saving import Part
 from dtlearn.io.scorecards import with_points_and_reasons
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.rates import choose_event
+from dtlearn.model.record import Tried
 from dtlearn.model.scorecard import Line, Scale, Step, lines_of
 from dtlearn.splits.entropy import Entropy
 from dtlearn.splits.gini_and_variance import SquaredError
@@ -51,6 +52,9 @@ from dtlearn.views.scorecard import Page
 from dtlearn.views.tables import Table
 
 # %% ../../nbs/reference/estimators/scorecard.ipynb #9622e569
+Further = tuple[Tried | None, dict[str, object]]  # the card's own held-out predictions, and other results of a fit
+
+
 def read_scale(_: PartReader, saved: object) -> Scale:
     scale = Scale(*read_numbers(saved, float, "scale", (2,)).tolist())
     require(abs(scale.origin) < 1e9 and 0 < abs(scale.step) < np.inf, "its scale of points is out of range")
@@ -62,7 +66,7 @@ class Scorecard(CommitteeEstimator):
     estimator: None = field(default=None, init=False)
     n_estimators: int = field(default=0, init=False)
     max_lines: int = 60
-    monotonic_cst: Constraints = None
+    monotonic_cst: Signs = None
 
     _takes_dask = _samples_dask = True
     _allowed: ClassVar[dict[str, Allowed]] = {
@@ -71,6 +75,7 @@ class Scorecard(CommitteeEstimator):
     }
     _saved: ClassVar[dict[str, Part]] = CommitteeEstimator._saved | {"_scale": Part(list, read_scale)}
 
+    _learns_by_heart = False
     _member = GradientBoosting._member
     estimators_ = GradientBoosting.estimators_
 
@@ -90,7 +95,8 @@ class Scorecard(CommitteeEstimator):
         lesson, teacher = self._lesson(data)
         plan = lesson.plan(self.max_lines)
         steps = lesson.steps(plan)
-        return self._keep_card(steps, lesson, data, **self._further_results(steps, lesson, plan, teacher))
+        held_out, results = self._further_results(steps, lesson, plan, teacher)
+        return self._keep_card(steps, lesson, data, held_out, **results)
 
     def _lesson(self, data: Training) -> tuple[Lesson, GradientBoosting]:
         """And an unfitted teacher, set to the number and size of trees that this one chose."""
@@ -104,17 +110,17 @@ class Scorecard(CommitteeEstimator):
         teacher.set_params(early_stopping=False, **chosen)
         return Lesson(pooled, teacher._loss(pooled), signs, fit.committee, fit.trial, seed), teacher
 
-    def _further_results(
-        self, steps: list[Step], lesson: Lesson, plan: Plan, teacher: GradientBoosting
-    ) -> dict[str, object]:
-        return {}
+    def _further_results(self, steps: list[Step], lesson: Lesson, plan: Plan, teacher: GradientBoosting) -> Further:
+        return None, {}
 
-    def _keep_card(self, steps: list[Step], lesson: Lesson, data: Training, **results: object) -> Self:
+    def _keep_card(
+        self, steps: list[Step], lesson: Lesson, data: Training, held_out: Tried | None = None, **results: object
+    ) -> Self:
         scale = self._choose_scale(lesson)
         trees = card_trees(steps, scale, lesson, data)
         committee = replace(lesson.teacher, trees=trees, weights=np.ones(len(trees)))
         self._scale = scale
-        return self._adopt(data, committee, **results)
+        return self._adopt(data, committee, held_out or lesson.record_of(committee, data), **results)
 
     def _check_loaded(self) -> None:
         base, *others = trees = self.committee_.trees
@@ -300,17 +306,16 @@ class ScorecardRegressor(RegressorMixin, Scorecard):
     predict_interval = predict_interval
     _has_intervals = GradientBoostedTreesRegressor._has_intervals
 
-    def _further_results(
-        self, steps: list[Step], lesson: Lesson, plan: Plan, teacher: GradientBoosting
-    ) -> dict[str, object]:
+    def _further_results(self, steps: list[Step], lesson: Lesson, plan: Plan, teacher: GradientBoosting) -> Further:
         """The width of an interval depends only on the columns of the page, so that no others are needed."""
         if lesson.trial is None:
-            return dict.fromkeys(INTERVAL_PARTS)
+            return None, dict.fromkeys(INTERVAL_PARTS)
         held, predicted = held_out_predictions(lesson, plan, lambda rows: teacher._learn(rows).committee)
         on_page = np.isin(np.arange(held.X.shape[1]), [c.feature for step in steps for c in step.conditions])
         parts = learn_intervals(replace(held, X=np.where(on_page, held.X, np.nan)), predicted, self.random_state)
-        spread = parts["_spread"]
-        return parts | ({"_spread": unpooled(spread, lesson.pools)} if isinstance(spread, Committee) else {})
+        if isinstance(spread := parts["_spread"], Committee):
+            parts["_spread"] = unpooled(spread, lesson.pools)
+        return Tried(held.y, held.weight, predicted[:, None]), parts
 
     @property
     def _criterion_kind(self) -> Callable[..., Criterion]:

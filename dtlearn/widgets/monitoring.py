@@ -6,18 +6,17 @@
 __all__ = ['drift']
 
 # %% ../../nbs/reference/widgets/monitoring.ipynb #79a0ea35
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from dtlearn.evaluation.monitor import monitor
+from dtlearn.data.types import TableLike
+from dtlearn.estimators.predictor import Predictor
+from dtlearn.evaluation.monitor import draw_shares, monitor
 from dtlearn.model.usage import column_usage
-from dtlearn.views.charts import GREY, bars, colour
-from dtlearn.widgets.base import Widget, menu, slider
+from dtlearn.widgets.base import Part, Widget, menu, slider
 
 # %% ../../nbs/reference/widgets/monitoring.ipynb #bab24f10
-def drift(model: Any, X: Any) -> Widget:
+def drift(model: Predictor, X: TableLike) -> Widget:
     """Draw a batch from X, multiply or blank one of its columns, and see what `monitor` says of a fitted model."""
     monitor(model, X)  # it refuses what is no fitted model, or no table for it
     schema = model.schema_
@@ -26,7 +25,7 @@ def drift(model: Any, X: Any) -> Widget:
     table = pd.DataFrame(schema.select(model._completed(X))).set_axis(schema.names, axis=1)
     table = table.sample(min(len(table), 2000), random_state=0)
 
-    def view(column: int, times: float, blank: float, rows: int) -> list[Any]:
+    def view(column: int, times: float, blank: float, rows: int) -> list[Part]:
         batch = table.iloc[:rows].copy()
         values, is_number = batch.iloc[:, column], schema.columns[column].kind == "number"
         values = pd.to_numeric(values) * times if is_number else values.astype(object)
@@ -34,11 +33,8 @@ def drift(model: Any, X: Any) -> Widget:
         result = monitor(model, batch)
         words = [result.title, *result.findings["finding"]]
         words += [] if is_number or times == 1 else ["Only a column of numbers can be multiplied."]
-        shares = result.leaves[["before", "now"]].fillna(0).to_numpy().ravel()
-        labels = [label for conditions in result.leaves["conditions"] for label in (conditions, "")]
-        split = shares[:, None] * np.tile(np.eye(2), (len(result.leaves), 1))
-        notes = [f"{share:.0%}" for share in shares]
-        return [*words, bars(labels, split, notes, ["training", "now"], fills=[GREY, colour(0)], most=1, length=300)]
+        moved = result._moved.get(schema.spellings[column], result.scores)
+        return [*words, draw_shares(moved, "training")]
 
     first, later = max(tested, key=model.feature_importances_.__getitem__), {"continuous_update": False}
     return Widget(

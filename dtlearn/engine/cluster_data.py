@@ -9,11 +9,11 @@ __all__ = []
 import math
 import operator
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import dask
 import dask.dataframe as dd
@@ -369,26 +369,26 @@ def draw_part(
 
 
 def prepare_sample(
-    X: dd.DataFrame, y: dd.Series, sample_weight: dd.Series | None, *, groups: dd.Series | Hashable,
+    X: dd.DataFrame, y: dd.Series, sample_weight: dd.Series | None, *, groups: Groups,
     weights_are_counts: bool | None, target: Target, categorical_features: object, mapper: Mapper,
 ) -> Training:  # fmt: skip
     """As `prepare`, on at most `SAMPLED_ROWS` rows."""
-    name = groups if is_name(groups) else None  # a named column travels in X
-    pieces = paired_partitions(X, y=y, sample_weight=sample_weight, groups=groups if name is None else None)
+    beside = None if is_name(groups) else cast(dd.Series, groups)  # a named column travels in X
+    pieces = paired_partitions(X, y=y, sample_weight=sample_weight, groups=beside)
     ends = np.cumsum([0, *dask.compute(*map(dask.delayed(len), pieces[0]))])
     total = max(int(ends[-1]), 1)
     sizes = np.diff(ends * min(SAMPLED_ROWS, total) // total).tolist()
     parts = dask.compute(*map(dask.delayed(draw_part), range(len(sizes)), sizes, *pieces))
-    X, y, weight, labels = (
+    table, outcome, weight, labels = (
         None if each[0] is None else pd.concat(each, ignore_index=True) for each in zip(*parts, strict=True)
     )
-    if len(X) < ends[-1]:
-        warn(f"This model is fitted to a random {len(X):,} of the {total:,} rows. For all of them, pass X.compute().")
+    if (size := sum(sizes)) < ends[-1]:
+        warn(f"This model is fitted to a random {size:,} of the {total:,} rows. For all of them, pass X.compute().")
     data = prepare(
-        X, y, weight, groups=labels if name is None else name, weights_are_counts=weights_are_counts, target=target,
-        categorical_features=categorical_features, mapper=mapper,
+        table, outcome, weight, groups=groups if beside is None else labels, weights_are_counts=weights_are_counts,
+        target=target, categorical_features=categorical_features, mapper=mapper,
     )  # fmt: skip
-    return replace(data, row_kind=replace(data.row_kind, sampled=len(X) / total))
+    return replace(data, row_kind=replace(data.row_kind, sampled=size / total))
 
 # %% ../../nbs/8_engine/20_cluster_data.ipynb #5f475745
 def label_dtype(labels: np.ndarray) -> np.dtype | ExtensionDtype:

@@ -80,7 +80,8 @@ def unpooled(part: Fitted, pools: dict[int, np.ndarray]) -> Fitted:
 
 # %% ../../nbs/reference/estimators/predictor.ipynb #21f55025
 class Predictor(Estimator):
-    _takes_dask: ClassVar[bool] = False
+    _takes_dask: ClassVar[bool] = False  # in `predict`
+    _samples_dask: ClassVar[bool] = False  # in `fit`
     _counts_tell_scores: ClassVar[bool] = False  # the leaves' counts can stand in for the scores that old files lack
     _learns_by_heart: ClassVar[bool] = False  # it scores its training rows unlike new ones, however many they are
     _profile: Profile | None = None
@@ -207,7 +208,10 @@ class Predictor(Estimator):
     ) -> Training:  # fmt: skip
         """The first step of every fit: check the parameters, and decide what the columns, target and rows are."""
         self._check_parameters()
-        data = prepare(
+        read: Callable[..., Training] = prepare
+        if self._samples_dask and is_distributed(X):
+            from dtlearn.engine.cluster_data import prepare_sample as read
+        data = read(
             X, y, sample_weight, groups=groups, weights_are_counts=weights_are_counts, target=self._target_kind,
             categorical_features=self._categorical, mapper=mapper,
         )  # fmt: skip

@@ -11,7 +11,11 @@ $(VENV)/installed: settings.ini constraints.txt
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dask,book,dev]'
 	touch $@
 
-demo: $(VENV)/installed
+$(VENV)/warm: $(VENV)/installed
+	$(BIN)/dtlearn warm
+	touch $@
+
+demo: $(VENV)/warm
 	$(BIN)/dtlearn fit dtlearn/data/tables/german_credit.csv --target risk
 
 lint: $(VENV)/installed
@@ -24,7 +28,7 @@ test: lint
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 # In a container the user is often root, whom Jupyter refuses by default. It still listens on localhost, with a token.
-lab: $(VENV)/installed
+lab: $(VENV)/warm
 	$(BIN)/jupyter lab --allow-root nbs/index.ipynb
 
 book: $(VENV)/installed

@@ -49,6 +49,20 @@ def test_joined_trees_add_up_as_the_plain_ones_do(trees_and_rows, order, most_jo
         np.testing.assert_array_equal(committees.total_votes(joined, X[rows], None), totals[rows])
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_the_stand_in_gives_the_kernels_results_to_the_last_bit(trees_and_rows, order, monkeypatch):
+    trees, X = trees_and_rows
+    X = np.asarray(np.tile(X, (7, 1)), order=order)  # more than one step of rows
+    [voters] = committees.join_trees(trees, [tree.value for tree in trees])
+    found = []
+    for run in prediction.add_votes_in_numpy, lambda *args: prediction.add_votes(*args, size=10**9):
+        monkeypatch.setattr(prediction.add_votes, "promptly", lambda *args, run=run, **_: run(*args))
+        totals = np.full((len(X), voters.votes.shape[1]), 0.1)
+        prediction.sum_votes(voters, X, totals)
+        found.append(np.column_stack([totals, *(prediction.descend(tree, X)[0] for tree in trees)]))
+    np.testing.assert_array_equal(*found)
+
+
 METHODS = "predict", "predict_proba", "predict_interval", "apply", "decision_path", "get_contributions", "transform"
 
 
@@ -66,6 +80,7 @@ def test_warming_up_meets_every_kernel_and_signature_of_later_requests(estimator
         return kernel.function(*args)
 
     monkeypatch.setattr(compiling.kernel, "__call__", record)
+    monkeypatch.setattr(compiling.RUNTIME, "compiling", True)
     model = dt.load(tmp_path / "model.json").warm_up()
     warmed, new = set(calls), random_table(1, 12, gaps=0.3)[0].assign(blank=None)
     for rows in new, new[:1], new.dropna(subset=X.columns), new.to_numpy()[::2], new[::-1].to_dict("records"):
@@ -97,3 +112,32 @@ def test_no_request_to_a_new_process_compiles_or_interprets(tmp_path):
     command = [sys.executable, "-c", SERVER, tmp_path / "model.json"]
     result = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "0"}, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+COLD_SERVER = """
+import sys, threading, numpy as np, dtlearn as dt
+from numba.core import event
+from dtlearn.engine.prediction import add_votes
+model, X = dt.load(sys.argv[1]), np.random.default_rng(0).normal(size=(2000, 3))
+first, threads = model.predict_proba(X), set()
+
+class Compilers(event.Listener):
+    def on_start(self, _):
+        threads.add(threading.current_thread())
+    on_end = on_start
+
+with event.install_listener("numba:compiler_lock", Compilers()):
+    while not add_votes.ready:
+        assert (model.predict_proba(X) == first).all()
+    assert (model.predict_proba(X) == first).all()
+assert threads and threading.main_thread() not in threads
+"""
+
+
+def test_a_cold_server_compiles_while_it_answers(tmp_path):
+    X, y = random_table(0)
+    dt.BaggedTreesClassifier(n_estimators=5).fit(X.select_dtypes("number").to_numpy(), y).save(tmp_path / "model.json")
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "0", "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    command = [sys.executable, "-c", COLD_SERVER, tmp_path / "model.json"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    assert (result.returncode, result.stderr) == (0, "")

@@ -120,6 +120,8 @@ def make_parser(runs: Sequence[Callable[[argparse.Namespace], int | None]]) -> P
     for run in runs:
         parsers[run.__name__] = command = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         command.set_defaults(run=run)
+        if run.__name__ == "warm":  # which has no options
+            continue
         command.add_argument("--threshold", nargs=2, metavar=("CLASS", "P"),
             help="predict a class wherever its probability is at least P, as in: bad 0.2")  # fmt: skip
         if run.__name__ != "fit":

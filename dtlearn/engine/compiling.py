@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/8_engine/01_compiling.ipynb #993f61c6
 import hashlib
+import os
 import signal
 import sys
 import threading
@@ -30,6 +31,7 @@ Function = TypeVar("Function", bound=Loop)
 # %% ../../nbs/8_engine/01_compiling.ipynb #06274934
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 HELPER_OPTIONS = OPTIONS | {"forceinline": True}
+BACKGROUND = "dtlearn compiler"  # the name of a thread that nobody waits for
 
 
 class Runtime:
@@ -41,9 +43,16 @@ class Runtime:
         self.new_helpers: list[Loop] = []
         self.kernels: set[Loop] = set()  # those handed to numba
         self.lock = threading.Lock()
+        self.background: list[threading.Thread] = []  # each compiles one kernel
+
+    def join_background(self) -> None:
+        for thread in self.background:
+            thread.join()
 
 
 RUNTIME = Runtime()
+if hasattr(os, "register_at_fork"):  # a child would inherit the compiler's lock, but not the thread that releases it
+    os.register_at_fork(before=RUNTIME.join_background)
 
 
 @contextmanager
@@ -152,11 +161,11 @@ class Compiled:
         self.fallbacks = compilations(function, args)
         self.current = next(self.fallbacks)
 
-    def run(self, args: LoopArguments) -> object:
+    def run(self, args: LoopArguments, only_compile: bool = False) -> object:
         while True:
             tried = self.current
             try:
-                return tried(*args)
+                return tried.compile(tuple(map(tried.typeof_pyval, args))) if only_compile else tried(*args)
             except Exception:  # a damaged file can raise anything, and does so before the kernel starts
                 with interrupts_held(), RUNTIME.lock:
                     if self.current is tried:
@@ -171,11 +180,13 @@ def announce_compiling() -> None:
     class Notice(event.Listener):
         def on_start(self, started: event.Event) -> None:
             dispatcher = started.data["dispatcher"]
-            if not RUNTIME.announced and getattr(dispatcher, "py_func", None) in RUNTIME.kernels:
+            waited_for = threading.current_thread().name != BACKGROUND
+            if waited_for and not RUNTIME.announced and getattr(dispatcher, "py_func", None) in RUNTIME.kernels:
                 RUNTIME.announced = True
                 kept = dispatcher.stats.cache_path or dispatcher.py_func.__module__ == "__main__"
                 later = "later runs reuse them" if kept else "to keep them, set NUMBA_CACHE_DIR to a writable folder"
-                print(f"dtlearn: compiling its fast loops; {later}.", file=sys.stderr, flush=True)
+                notice = f"dtlearn: compiling its fast loops, which takes about 5 to 20 seconds; {later}."
+                print(notice, file=sys.stderr, flush=True)
 
         def on_end(self, ended: event.Event) -> None:
             pass
@@ -222,6 +233,7 @@ def define_prefetch() -> None:
 # %% ../../nbs/8_engine/01_compiling.ipynb #e8c81d16
 TINY_JOB, LARGE_JOB = 2000, 50_000  # elements
 PATIENCE = 4.0  # seconds
+NUMPY_SPEED = 600  # a stand-in takes jobs so many times as large
 
 
 @cache
@@ -238,6 +250,20 @@ def job_size(args: LoopArguments) -> int:
     first = args[0][0] if isinstance(args[0], tuple) else args[0]
     return cast(np.ndarray, first).size
 
+# %% ../../nbs/8_engine/01_compiling.ipynb #b8d415fb
+TAKING_TURNS = threading.Lock()
+
+
+@contextmanager
+def quick_turns() -> Iterator[None]:
+    with TAKING_TURNS:
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(1e-4)
+        try:
+            yield
+        finally:
+            sys.setswitchinterval(usual)
+
 # %% ../../nbs/8_engine/01_compiling.ipynb #bcdcfe22
 class kernel:
     """Decorate a loop over arrays. Where `job_size` would mislead, the caller gives the `size`."""
@@ -247,6 +273,7 @@ class kernel:
         self.compiled: Compiled | None = None
         self.ready = False  # compiled, in this process or an earlier one
         self.interpreted_seconds = 0.0
+        self.started = threading.Lock()  # taken, for good, by the call that starts to compile in the background
         self.variants: dict[tuple[tuple[str, int], ...], kernel] = {}
         self.__doc__ = function.__doc__
 
@@ -276,9 +303,30 @@ class kernel:
                     self.ready = in_cache(self.compiled.current)
         return worth or self.ready
 
-    def run_interpreted(self, args: LoopArguments) -> object:
+    def run_interpreted(self, args: LoopArguments, stand_in: Loop | None = None) -> object:
         started = time.thread_time()
         with np.errstate(all="ignore"):
-            result = self.function(*args)
+            result = (stand_in or self.function)(*args)
         self.interpreted_seconds += time.thread_time() - started
         return result
+
+    def promptly(self, *args: object, size: int | None = None, stand_in: Loop | None = None) -> Any:
+        """For a request. A `stand_in` does the same job in NumPy."""
+        size = job_size(args) if size is None else size
+        if self.ready or RUNTIME.compiling or size > LARGE_JOB * (NUMPY_SPEED if stand_in else 1):
+            return self(*args, size=size)
+        result = self.run_interpreted(args, stand_in)
+        if self.interpreted_seconds > PATIENCE / 20 and self.started.acquire(blocking=False):
+            thread = threading.Thread(target=self.compile_meanwhile, args=[args], name=BACKGROUND)
+            with suppress(RuntimeError):  # the process is ending, or may start no thread
+                thread.start()
+                RUNTIME.background.append(thread)
+        return result
+
+    def compile_meanwhile(self, args: LoopArguments) -> None:
+        with quick_turns():
+            if not jit_disabled():
+                with RUNTIME.lock:
+                    self.compiled = self.compiled or Compiled(self.function, args)
+                self.compiled.run(args, only_compile=True)
+                self.ready = True

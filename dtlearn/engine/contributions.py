@@ -170,7 +170,7 @@ def block_contributions(terms: Sequence[Term], X: np.ndarray) -> np.ndarray:
         scratch = PathScratch(np.empty((n, len(game.times))), np.ones(n), np.ones(n), *np.zeros((2, n), dtype=np.int64))
         step = max(1, STEPS_PER_CALL // scratch.reach.size)
         for rows in (slice(first, first + step) for first in range(0, len(X), step)):
-            add_credits(scratch, flat(X[rows]), Routing(*tree.arrays), game, centred, out[rows], size=work)
+            add_credits.promptly(scratch, flat(X[rows]), Routing(*tree.arrays), game, centred, out[rows], size=work)
     return np.column_stack([np.full(len(X), baseline), out])
 
 

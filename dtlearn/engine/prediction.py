@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtlearn.engine.compiling import helper, kernel, unsigned
-from dtlearn.model.tree import CATEGORY, LINEAR, THRESHOLD, Tree
+from dtlearn.model.tree import CATEGORY, LINEAR, THRESHOLD, Tree, ranges
 from dtlearn.trees.prediction import Visits
 
 # %% ../../nbs/8_engine/02_prediction.ipynb #784f2b00
@@ -113,7 +113,7 @@ def visit_batches(tree: Tree, X: np.ndarray, rows: np.ndarray | None = None, inn
     stack = np.empty(tree.node_count, VISIT)
     out = np.empty(2 * tree.node_count + min(32 * len(rows), 1 << 18), VISIT)
     while True:
-        done, count = list_visits(flat(X), Routing(*tree.arrays), rows, inner, stack, out)
+        done, count = list_visits.promptly(flat(X), Routing(*tree.arrays), rows, inner, stack, out)
         yield Visits(out["row"][:count].copy(), out["node"][:count].copy(), out["weight"][:count].copy())
         if not len(rows := rows[done:]):
             return
@@ -299,6 +299,80 @@ def add_votes(X: Matrix, voters: Voters, scratch: RoutingScratch, reached: np.nd
                         totals[unsigned(row), k] += votes[unsigned(at), k]
 
 # %% ../../nbs/8_engine/02_prediction.ipynb #166ae60c
+def tested_values(X: Matrix, rows: np.ndarray, tree: Routing, tests: np.ndarray) -> np.ndarray:
+    starts = rows * X.row_step
+    linear = tree.tests["kind"][tests] == LINEAR
+    columns = np.where(linear, 0, tree.tests["feature"][tests]).astype(np.int64)
+    values = X.values[starts + X.column_step * columns]
+    values[linear] = 0.0
+    some = np.flatnonzero(linear)
+    for k in range(tree.tests["size"][tests[some]].max(initial=0)):
+        some = some[tree.tests["size"][tests[some]] > k]
+        terms = tree.terms[tree.tests["start"][tests[some]] + k]
+        values[some] += (
+            terms["coefficient"] * X.values[starts[some] + X.column_step * terms["feature"].astype(np.int64)]
+        )
+    return values
+
+
+def branches_of(X: Matrix, rows: np.ndarray, tree: Routing, nodes: np.ndarray) -> np.ndarray:
+    """As `branch_of`, for each row at its own inner node, and then the node's default."""
+    branches = np.full(len(rows), -1)
+    waiting = np.arange(len(rows))
+    k = 0
+    while len(waiting := waiting[tree.nodes["n_tests"][nodes[waiting]] > k]):
+        tests = tree.nodes["first_test"][nodes[waiting]] + k
+        values = tested_values(X, rows[waiting], tree, tests)
+        found = np.where(
+            values > tree.tests["threshold"][tests], tree.tests["above"][tests], tree.tests["below"][tests]
+        )
+        listed = np.flatnonzero((tree.tests["kind"][tests] == CATEGORY) & ~np.isnan(values))
+        branches[waiting] = np.where(np.isnan(values), -1, found)
+        branches[waiting[listed]] = tree.routes[tree.tests["start"][tests[listed]] + values[listed].astype(np.int64)]
+        waiting = waiting[branches[waiting] < 0]
+        k += 1
+    return np.where(branches < 0, tree.nodes["default"][nodes], branches)
+
+# %% ../../nbs/8_engine/02_prediction.ipynb #0fe7902d
+def follow_branches(X: Matrix, rows: np.ndarray, tree: Routing, nodes: np.ndarray) -> None:
+    """Move each of the `nodes` down to a leaf, or to the node that shares its row."""
+    moving = np.arange(len(rows))
+    while len(moving := moving[tree.nodes["n_children"][nodes[moving]] > 0]):
+        branches = branches_of(X, rows[moving], tree, nodes[moving])
+        moving = moving[branches >= 0]
+        nodes[moving] = tree.nodes["first_child"][nodes[moving]] + branches[branches >= 0]
+
+
+def blend_leaves(X: Matrix, rows: np.ndarray, voters: Voters, nodes: np.ndarray) -> np.ndarray:
+    """[pair, k]: the votes of the leaves under the nodes at which rows have stopped."""
+    tree = voters.trees
+    pair = np.arange(len(rows))
+    weight = np.ones(len(rows))
+    while (n_children := tree.nodes["n_children"][nodes].astype(np.int64)).any():
+        copies = np.maximum(n_children, 1)
+        shared = (n_children > 0).repeat(copies)
+        nodes = ranges(np.where(n_children, tree.nodes["first_child"][nodes], nodes), copies)
+        weight = weight.repeat(copies) * np.where(shared, tree.nodes["share"][nodes], 1.0)
+        pair = pair.repeat(copies)[weight > 0]
+        nodes, weight = nodes[weight > 0], weight[weight > 0]
+        follow_branches(X, rows[pair], tree, nodes)
+    return np.column_stack([np.bincount(pair, weight * votes[nodes], len(rows)) for votes in voters.votes.T])
+
+# %% ../../nbs/8_engine/02_prediction.ipynb #72a4c07d
+def add_votes_in_numpy(X: Matrix, voters: Voters, _: RoutingScratch, reached: np.ndarray, totals: np.ndarray) -> None:
+    n_trees = len(voters.roots)
+    step = 1 + 20_000 // n_trees  # rows
+    for first in range(0, len(reached), step):
+        some = slice(first, min(first + step, len(reached)))
+        rows = np.tile(np.arange(some.start, some.stop), n_trees)
+        nodes = voters.roots.repeat(some.stop - some.start)
+        follow_branches(X, rows, voters.trees, nodes)
+        reached[some] = nodes.reshape(n_trees, -1)[-1]
+        if voters.votes.shape[1]:
+            votes = blend_leaves(X, rows, voters, nodes).reshape(n_trees, -1, voters.votes.shape[1])
+            totals[some] = np.concatenate([totals[None, some], votes]).cumsum(axis=0)[-1]
+
+# %% ../../nbs/8_engine/02_prediction.ipynb #98d686b3
 LEAST_BLOCK, MOST_BLOCK = 4096, 32_768  # rows
 
 
@@ -307,7 +381,8 @@ def sum_votes(voters: Voters, X: np.ndarray, totals: np.ndarray) -> np.ndarray:
     block = max(1, min(len(X), LEAST_BLOCK + 4 * voters.most_nodes, MOST_BLOCK))
     scratch = routing_scratch(block, voters.most_nodes)
     reached = np.empty(len(X), np.int64)
-    add_votes(flat(X), voters, scratch, reached, totals, size=10 * len(X) * len(voters.roots))
+    size = 10 * len(X) * len(voters.roots)
+    add_votes.promptly(flat(X), voters, scratch, reached, totals, size=size, stand_in=add_votes_in_numpy)
     return reached
 
 

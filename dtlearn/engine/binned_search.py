@@ -49,6 +49,12 @@ def add_to_bins(codes: np.ndarray, rows: np.ndarray, sums: np.ndarray, tables: n
                     tables[k, column, codes[row, column]] += amount
 
 
+def pick(tables: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """`tables[first, second]`, but with the class still the slowest axis."""
+    by_class = tables.transpose(2, 0, 1).reshape(tables.shape[2], -1)
+    return np.moveaxis(by_class.take(first * tables.shape[1] + second, axis=1), 0, -1)
+
+
 def sums_by_bin(codes: np.ndarray, rows: np.ndarray, sums: np.ndarray, width: int) -> np.ndarray:
     """[column, bin, class]: each column's table with a branch for each bin. `sums` has a line for each row."""
     tables = np.zeros((sums.shape[1], codes.shape[1], width))
@@ -99,7 +105,7 @@ def allowed_cuts(laid_out: np.ndarray, columns: np.ndarray, problem: Problem) ->
     cases = criterion.cases(left)
     least = problem.least * (1 - 1e-9)
     line, position = np.nonzero((criterion.cases(laid_out) > 0) & (cases >= least) & (cases[:, -1:] - cases >= least))
-    sides = np.array([left[line, position].T, (left[line, -1] - left[line, position]).T])
+    sides = np.array([pick(side, line, position).T for side in (left, left[:, -1:] - left)])
     table = sides.transpose(2, 0, 1)
     if not problem.signs:
         return LineCuts(line, position, table)
@@ -160,7 +166,7 @@ def options_of(rows: np.ndarray, stats: np.ndarray, problem: Problem, with_middl
     bins = problem.bins
     tables = sums_by_bin(bins.codes, rows, problem.sums, bins.width)
     columns, orders = lines_to_cut(tables, stats, problem)
-    laid_out = tables[columns[:, None], orders]
+    laid_out = pick(tables, columns[:, None], orders)
     line, position, table = allowed_cuts(laid_out, columns, problem)
     column = columns[line]
 

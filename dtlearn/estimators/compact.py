@@ -7,7 +7,7 @@ __all__ = ['CompactTreeClassifier', 'CompactTreeRegressor']
 
 # %% ../../nbs/reference/estimators/compact.ipynb #b0954d62
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -75,6 +75,7 @@ STRENGTHS = np.array([1.0, 3, 10, 30, 100, 300, 1000])
 class CompactFit(Learned):
     strength: float = 0.0
     sizes: pd.DataFrame | None = None
+    by_size: Sequence[tuple[Tree, float]] = ()  # the best tree of each size, with its strength
 
     def values_of(self, tree: Tree) -> np.ndarray:
         return shrunk_values(tree, self.strength)
@@ -116,7 +117,9 @@ class CompactLearner(Learner):
         size = choose_size(by_fold, training, by_errors)
         sizes = size_table(by_fold / weight.sum(), training / weight.sum(), size)
         held_out = [(found[size], rows) for found, rows in folds]
-        return [CompactFit(trees[size], trees[size], strength=strengths[best[size]], sizes=sizes, held_out=held_out)]
+        by_size = list(zip(trees, strengths[best], strict=True))
+        tree, strength = by_size[size]
+        return [CompactFit(tree, tree, strength=strength, sizes=sizes, by_size=by_size, held_out=held_out)]
 
 
 def default_leaf(data: Training) -> float:
@@ -167,9 +170,12 @@ class CompactTree(SingleTree):
     ) -> Self:
         """Search for the best tree of each size, and let cross-validation choose the size and the shrinking."""
         data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
-        learner, criterion = self._learner(data), self._criterion(data)
-        [found] = learner.learn(learner.rank(data, criterion), criterion, seeds=draw_seeds(self.random_state, 1))
+        found = self._search(data)
         return self._adopt(data, found)._keep_profile(data, held_out=found.tried())
+
+    def _search(self, data: Training) -> CompactFit:
+        learner, criterion = self._learner(data), self._criterion(data)
+        return learner.learn(learner.rank(data, criterion), criterion, seeds=draw_seeds(self.random_state, 1))[0]
 
     @property
     def _criterion_kind(self) -> Callable[..., Criterion]:

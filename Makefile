@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
+HANDOUT ?= _handout
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 BENCHMARKS := nbs/7_practice/04_benchmarks.ipynb nbs/7_practice/07_speed.ipynb
 
-.PHONY: demo test lint lab book export bench
+.PHONY: demo test lint lab book handout export bench
 
 $(VENV)/installed: settings.ini constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -12,7 +13,8 @@ $(VENV)/installed: settings.ini constraints.txt
 	touch $@
 
 demo: $(VENV)/installed
-	$(BIN)/dtlearn fit dtlearn/data/tables/german_credit.csv --target risk
+	$(BIN)/dtlearn fit dtlearn/data/tables/german_credit.csv --target risk \
+	  --ignore personal_status foreign_worker age --algorithm compact --max-leaves 6 --set min_samples_leaf=30
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
@@ -33,6 +35,10 @@ book: $(VENV)/installed
 	  echo "  micromamba create -n quarto -c conda-forge quarto && micromamba run -n quarto make book"; exit 1; }
 	MPLBACKEND=Agg $(BIN)/python nbs/_quarto/build_site.py
 	@echo "To read it, with search: $(PYTHON) -m http.server --bind 127.0.0.1 --directory _docs"
+
+handout: $(VENV)/installed
+	@test ! -e "$(HANDOUT)" || { echo "$(HANDOUT) exists. Remove it, or run: make handout HANDOUT=another_folder"; exit 1; }
+	$(BIN)/python -c 'import sys; from dtlearn.views.handout import write_handout; write_handout("nbs", sys.argv[1])' "$(HANDOUT)"
 
 export: $(VENV)/installed
 	$(BIN)/nbdev-export

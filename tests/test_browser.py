@@ -18,6 +18,7 @@ from drawn import HOSTILE, NAMES, drawn_model, overlapping
 from lab import Notebook, expect_pictures, node, press
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
+from student_scenes import carry_work_to_a_later_chapter
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 CHAPTER = Path(__file__).parents[1] / "nbs/2_splits/05_missing_values.ipynb"
@@ -81,7 +82,7 @@ def test_jupyterlab(notebook, subtests):
     """One test, so that parallel workers do not each start a server."""
     live = move_a_slider, step_through_pruning, *editor_scenes.IN_ONE_CELL, keep_dollar_signs, fold_a_drawing
     stored = open_outputs_untrusted, follow_a_link_to_a_chapter, run_the_chapter
-    for scene in *live, *stored, *editor_scenes.IN_ITS_OWN_NOTEBOOK:
+    for scene in *live, *stored, *editor_scenes.IN_ITS_OWN_NOTEBOOK, carry_work_to_a_later_chapter:
         with subtests.test(scene.__name__):
             scene(notebook)
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from test_book import CHAPTERS
+from test_book import CHAPTERS, ROOT, links, prose
 
 import dtlearn as dt
 from dtlearn.views.exercises import check, load_earlier
+from dtlearn.views.handout import write_handout
 
 ANSWERS = tomllib.loads((Path(__file__).parent / "answers.toml").read_text(encoding="utf-8"))
 
@@ -101,3 +102,30 @@ def test_messages_show_plain_values(capsys):
     said = capsys.readouterr().out
     assert "gave {'a': (0.3333, [0, 1])}, but should give [0.5]." in said
     assert "`return` is missing" in said and "Give a list" in said
+
+
+def test_the_teachers_order_needs_nothing_from_a_later_lesson(capsys):
+    by_name = {exercise.name: exercise for exercise in EXERCISES}
+    order = re.findall(r"`(my_\w+)`", prose(ROOT / "nbs" / "teaching.ipynb"))
+    assert set(order) == {name for name in by_name if name.startswith("my_")} - {"my_gini_index"}
+    names = {"np": np, "pd": pd, "dt": dt, "check": check}
+    for name in order:
+        exec(f"{by_name[name].solution}\n{by_name[name].checking}", names)
+        assert passes(said := capsys.readouterr().out), (name, said)
+
+
+def test_the_handout_has_every_question_and_no_solution(tmp_path):
+    def code(path):
+        return [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
+
+    def numbered(text):
+        return re.findall(r"(?m)^\*\*\d+\.\*\* .*", text)
+
+    write_handout(ROOT / "nbs", tmp_path / "class")
+    for chapter in CHAPTERS:
+        copy = tmp_path / "class" / chapter.relative_to(ROOT / "nbs")
+        assert "<details" not in prose(copy) and numbered(prose(copy)) == numbered(prose(chapter))
+        assert not any(exercise.solution in prose(copy) for exercise in exercises(chapter))
+        assert code(copy) == code(chapter) and all(to.exists() for to in links(copy) if to.suffix != ".md")
+    with pytest.raises(FileExistsError):
+        write_handout(ROOT / "nbs", tmp_path / "class")

@@ -247,3 +247,13 @@ def test_a_quantile_is_evaluated_as_one(tmp_path):
     dt.write_report(model.fit(X, y), X, y, tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text("utf-8")
     assert "at or below its prediction" in page and "no better than giving" not in page
+
+
+@pytest.mark.parametrize("idle, kind", [(0, int), (0, str), (2, int)])
+def test_a_balanced_interaction_is_learnt(idle, kind):
+    """No column gains anything alone."""
+    X = pd.MultiIndex.from_product([(0, 1)] * (2 + idle)).repeat(20).to_frame(index=False)
+    y = X[idle] ^ X[idle + 1]
+    X = X.astype(kind)
+    assert dt.GradientBoostedTreesClassifier(n_estimators=60).fit(X, y).score(X, y) == 1
+    assert Regressor(n_estimators=60).fit(X, 0.7 * y + 0.1).score(X, 0.7 * y + 0.1) > 0.95

@@ -174,7 +174,9 @@ def grow_best_first(
             return 0, 0, 0
         for node in range(min(split.smaller, split.larger), n_nodes):
             histogram = tree.histograms[tree.slot[node]]
-            gain, column = find_split(histogram, columns, search, tree.draws[node], tree.scratch, tree.right[node])
+            gain, column = find_split(
+                histogram, columns, search, tree.draws[node], tree.scratch, tree.right[node], node == 0
+            )
             tree.gain[node] = gain
             tree.column[node] = column
         best = 0

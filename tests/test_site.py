@@ -96,7 +96,7 @@ def shows(page, html):
     """Apart from the size of its drawings."""
     wanted = page.evaluate("html => Object.assign(document.createElement('div'), {innerHTML: html}).innerHTML", html)
     shown = page.locator(".widget-picture").inner_html()
-    return re.sub("<svg[^>]*>", "", shown) == re.sub("<svg[^>]*>", "", wanted)
+    return re.sub("<(svg|div)[^>]*>", "", shown) == re.sub("<(svg|div)[^>]*>", "", wanted)
 
 
 @pytest.mark.parametrize("concept", CONCEPTS)

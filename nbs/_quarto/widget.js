@@ -62,11 +62,12 @@ async function playWidget(id, packed) {
     return distances.indexOf(Math.min(...distances));
   }
 
-  // On a phone a drawing shrinks while it can still be read, and then scrolls.
+  // A drawing shrinks a little to share a row. On a phone it shrinks while it can still be read, and then scrolls.
   function fit(svg) {
     const width = svg.width.baseVal.value, height = svg.height.baseVal.value;
     if (!svg.hasAttribute("viewBox")) svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
     Object.assign(svg.style, {maxWidth: "100%", minWidth: `${0.6 * width}px`, height: "auto"});
+    Object.assign(svg.parentElement.style, {flex: `1 1 ${0.8 * width}px`, maxWidth: `min(100%, ${width}px)`});
   }
 
   const path = [];

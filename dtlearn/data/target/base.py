@@ -115,8 +115,9 @@ class Target(ABC):
 
     @property
     def watched_measures(self) -> list[str]:
-        """Those by which monitoring judges: any measure of order, and the loss. No cut-off changes them."""
-        return [name for name, measure in self.measures.items() if not measure.pooled or name == self.loss]
+        """Those by which monitoring judges: the first measure of order, and the loss. No cut-off changes them."""
+        of_order = [name for name, measure in self.measures.items() if not measure.pooled][:1]
+        return [name for name in self.measures if name in of_order or name == self.loss]
 
     def levels(self, scored: Scored) -> list[Level]:
         """What monitoring sets against the outcomes. With classes, there is one for each."""

@@ -1136,6 +1136,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                    'dtlearn/engine/compiling.py'),
                                           'dtlearn.engine.compiling.compilations': ( '8_engine/compiling.html#compilations',
                                                                                      'dtlearn/engine/compiling.py'),
+                                          'dtlearn.engine.compiling.compile_in_another_process': ( '8_engine/compiling.html#compile_in_another_process',
+                                                                                                   'dtlearn/engine/compiling.py'),
                                           'dtlearn.engine.compiling.compiling_everything': ( '8_engine/compiling.html#compiling_everything',
                                                                                              'dtlearn/engine/compiling.py'),
                                           'dtlearn.engine.compiling.define_prefetch': ( '8_engine/compiling.html#define_prefetch',

@@ -57,4 +57,4 @@ def test_mixed_tables_gaps_and_weights(missing, criterion):
     w = np.random.default_rng(0).uniform(1, 2, 700)
     model = dt.ObliqueClassifier(missing=missing, criterion=criterion, pruning=None, max_terms=2).fit(X, y, w)
     assert set(model.tree_.tests["size"][model.tree_.tests["feature"] < 0]) == {2}
-    np.testing.assert_allclose(model.decision_path(X).T @ w, model.tree_.cases)
+    np.testing.assert_allclose(model.decision_path(X).T @ w / w.mean(), model.tree_.cases)

@@ -115,26 +115,22 @@ def test_no_request_to_a_new_process_compiles_or_interprets(tmp_path):
 
 
 COLD_SERVER = """
-import sys, threading, numpy as np, dtlearn as dt
+import sys, time, numpy as np, dtlearn as dt
 from numba.core import event
 from dtlearn.engine.prediction import add_votes
 model, X = dt.load(sys.argv[1]), np.random.default_rng(0).normal(size=(2000, 3))
-first, threads = model.predict_proba(X), set()
+first = model.predict_proba(X)
 
-class Compilers(event.Listener):
-    def on_start(self, _):
-        threads.add(threading.current_thread())
-    on_end = on_start
-
-with event.install_listener("numba:compiler_lock", Compilers()):
+with event.install_recorder("numba:compile") as compiler:
     while not add_votes.ready:
         assert (model.predict_proba(X) == first).all()
+        time.sleep(0.1)
     assert (model.predict_proba(X) == first).all()
-assert threads and threading.main_thread() not in threads
+assert not compiler.buffer
 """
 
 
-def test_a_cold_server_compiles_while_it_answers(tmp_path):
+def test_a_cold_server_answers_while_another_process_compiles(tmp_path):
     X, y = random_table(0)
     dt.BaggedTreesClassifier(n_estimators=5).fit(X.select_dtypes("number").to_numpy(), y).save(tmp_path / "model.json")
     environment = os.environ | {"NUMBA_DISABLE_JIT": "0", "NUMBA_CACHE_DIR": str(tmp_path / "cache")}

@@ -8,7 +8,9 @@ __all__ = []
 # %% ../../nbs/8_engine/01_compiling.ipynb #993f61c6
 import hashlib
 import os
+import pickle
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -31,7 +33,6 @@ Function = TypeVar("Function", bound=Loop)
 # %% ../../nbs/8_engine/01_compiling.ipynb #06274934
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 HELPER_OPTIONS = OPTIONS | {"forceinline": True}
-BACKGROUND = "dtlearn compiler"  # the name of a thread that nobody waits for
 
 
 class Runtime:
@@ -180,8 +181,7 @@ def announce_compiling() -> None:
     class Notice(event.Listener):
         def on_start(self, started: event.Event) -> None:
             dispatcher = started.data["dispatcher"]
-            waited_for = threading.current_thread().name != BACKGROUND
-            if waited_for and not RUNTIME.announced and getattr(dispatcher, "py_func", None) in RUNTIME.kernels:
+            if not RUNTIME.announced and getattr(dispatcher, "py_func", None) in RUNTIME.kernels:
                 RUNTIME.announced = True
                 kept = dispatcher.stats.cache_path or dispatcher.py_func.__module__ == "__main__"
                 later = "later runs reuse them" if kept else "to keep them, set NUMBA_CACHE_DIR to a writable folder"
@@ -264,6 +264,22 @@ def quick_turns() -> Iterator[None]:
         finally:
             sys.setswitchinterval(usual)
 
+
+COMPILER = """
+import importlib, pickle, sys
+sys.path[:] = pickle.load(sys.stdin.buffer)
+module, name, args = pickle.load(sys.stdin.buffer)
+getattr(importlib.import_module(module), name)(*args, size=sys.maxsize)
+"""
+
+
+def compile_in_another_process(function: Loop, args: LoopArguments) -> None:
+    """Protocol 5 keeps a read-only array so, which matters to the compiler."""
+    job = pickle.dumps(sys.path) + pickle.dumps((function.__module__, function.__name__, args), protocol=5)
+    if sys.executable and not getattr(sys, "frozen", False):  # a frozen program would start itself again
+        with suppress(OSError):
+            subprocess.run([sys.executable, "-c", COMPILER], input=job, capture_output=True, check=False)
+
 # %% ../../nbs/8_engine/01_compiling.ipynb #bcdcfe22
 class kernel:
     """Decorate a loop over arrays. Where `job_size` would mislead, the caller gives the `size`."""
@@ -317,7 +333,7 @@ class kernel:
             return self(*args, size=size)
         result = self.run_interpreted(args, stand_in)
         if self.interpreted_seconds > PATIENCE / 20 and self.started.acquire(blocking=False):
-            thread = threading.Thread(target=self.compile_meanwhile, args=[args], name=BACKGROUND)
+            thread = threading.Thread(target=self.compile_meanwhile, args=[args])
             with suppress(RuntimeError):  # the process is ending, or may start no thread
                 thread.start()
                 RUNTIME.background.append(thread)
@@ -325,8 +341,13 @@ class kernel:
 
     def compile_meanwhile(self, args: LoopArguments) -> None:
         with quick_turns():
-            if not jit_disabled():
-                with RUNTIME.lock:
-                    self.compiled = self.compiled or Compiled(self.function, args)
+            if jit_disabled():
+                return
+            with RUNTIME.lock:
+                self.compiled = self.compiled or Compiled(self.function, args)
+        if not in_cache(self.compiled.current):
+            compile_in_another_process(self.function, args)
+        if in_cache(self.compiled.current):
+            with quick_turns():
                 self.compiled.run(args, only_compile=True)
-                self.ready = True
+            self.ready = True

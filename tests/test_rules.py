@@ -100,7 +100,7 @@ def test_regression_rules():
 
 def test_one_leaf_and_no_rules():
     X, y = [[1]] * 8, ["a"] * 6 + ["b"] * 2
-    assert dt.C50Classifier().fit(X, y).get_rules().iloc[0].tolist() == ["all rows", "a", 8, 2, 1, 0.7, 0.7 / 0.75]
+    assert dt.C50Classifier().fit(X, y).get_rules().iloc[0].tolist() == ["all rows", "a", 8, 2, 1, 0.75, 1]
     for model in dt.RulesetClassifier().fit(X, y), dt.PRISMClassifier().fit(X, y):
         assert model.get_rules().shape == model.get_rules(X, y).shape == (0, 7)
         assert model.to_text() == "Default: a (8 cases, 2 wrong)" and model.match_rules(X).shape == (8, 0)
@@ -148,7 +148,8 @@ def test_weights_are_copies_and_the_order_of_rows_is_nothing(estimator):
     X, y = random_table(3)
     weight = np.arange(200) % 3
     copies = np.random.default_rng(0).permutation(np.arange(200).repeat(weight))
-    assert estimator().fit(X, y, weight).to_text() == estimator().fit(X.iloc[copies], y.iloc[copies]).to_text()
+    counted = estimator().fit(X, y, weight, weights_are_counts=True)
+    assert counted.to_text() == estimator().fit(X.iloc[copies], y.iloc[copies]).to_text()
 
 
 @every_rule_model

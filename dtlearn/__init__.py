@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['entropy', 'gini', 'information_gain', 'gain_ratio', 'gini_index', 'split_table', 'ID3Classifier', 'C45Classifier',
            'C50Classifier', 'CARTClassifier', 'CARTRegressor', 'ObliqueClassifier', 'CompactTreeClassifier',
-           'CompactTreeRegressor', 'ScorecardClassifier', 'ScorecardRegressor', 'TreeEditor', 'RulesetClassifier',
-           'PRISMClassifier', 'BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier',
-           'GradientBoostedTreesClassifier', 'GradientBoostedTreesRegressor', 'evaluate', 'compare', 'monitor',
-           'write_report', 'read_table', 'MDLPDiscretizer', 'ChiMergeDiscretizer', 'TreeImputer', 'load', 'datasets',
-           'widgets']
+           'CompactTreeRegressor', 'ScorecardClassifier', 'ScorecardRegressor', 'CompactTreeSurvival',
+           'GradientBoostedTreesSurvival', 'TreeEditor', 'RulesetClassifier', 'PRISMClassifier',
+           'BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier', 'GradientBoostedTreesClassifier',
+           'GradientBoostedTreesRegressor', 'evaluate', 'compare', 'monitor', 'write_report', 'read_table',
+           'MDLPDiscretizer', 'ChiMergeDiscretizer', 'TreeImputer', 'load', 'datasets', 'widgets']
 
 # %% ../nbs/reference/public_names.ipynb #f5f3425a
 import importlib as _importlib
@@ -33,6 +33,7 @@ from .estimators.rules import PRISMClassifier, RulesetClassifier
 from .estimators.saving import PUBLIC as _PUBLIC
 from .estimators.saving import load
 from .estimators.scorecard import ScorecardClassifier, ScorecardRegressor
+from .estimators.survival import CompactTreeSurvival, GradientBoostedTreesSurvival
 from .evaluation.monitor import monitor
 from .evaluation.page import write_report
 from .evaluation.validation import compare, evaluate
@@ -59,6 +60,8 @@ _all_ = [
     "CompactTreeRegressor",
     "ScorecardClassifier",
     "ScorecardRegressor",
+    "CompactTreeSurvival",
+    "GradientBoostedTreesSurvival",
     "TreeEditor",
     "RulesetClassifier",
     "PRISMClassifier",

@@ -9,7 +9,9 @@ import dtlearn as dt
 from dtlearn.data.target import ClassTarget, NumberTarget
 
 PUBLIC = [getattr(dt, name) for name in dt.__all__]
-ESTIMATORS = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, BaseEstimator)]
+EVERY_ESTIMATOR = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, BaseEstimator)]
+SURVIVAL = [estimator for estimator in EVERY_ESTIMATOR if hasattr(estimator, "predict_survival")]
+ESTIMATORS = [estimator for estimator in EVERY_ESTIMATOR if estimator not in SURVIVAL]  # whose y is one column
 CLASSIFIERS = [estimator for estimator in ESTIMATORS if is_classifier(estimator())]
 MULTICLASS = [estimator for estimator in CLASSIFIERS if get_tags(estimator()).classifier_tags.multi_class]
 REGRESSORS = [estimator for estimator in ESTIMATORS if is_regressor(estimator())]

@@ -28,14 +28,16 @@ from dtlearn.cli.inputs import (
     read_rows,
     read_test_rows,
     read_training_table,
+    with_events,
 )
-from .options import ALGORITHMS, make_parser
+from .options import ALGORITHMS, SURVIVAL, make_parser
 from .outputs import check_paths, deliver, harmless
 from ..data.messages import Message, listed, percent
 from ..data.schema import did_you_mean
 from ..decisions.monotone import describe_signs
 from ..estimators.predictor import PROBABILITY, Predictor
 from ..estimators.scorecard import Scorecard
+from ..estimators.survival import Survival
 from ..evaluation import summary
 from ..evaluation.descriptions import column_table, columns_to_report
 from ..evaluation.monitor import keep_scores
@@ -101,12 +103,15 @@ def warn_of_cut_off(model: Predictor) -> None:
 
 
 def make_model(name: str, options: argparse.Namespace, y: pd.Series, regression: bool) -> Any:
+    if options.event and (name not in SURVIVAL or options.cost or options.task):
+        raise ValueError(f"--event needs the algorithm {listed(SURVIVAL, 'or')}, and no --cost or --task.")
     if ALGORITHMS[name][regression] is None or (regression and options.cost):
         raise ValueError(
             f"{'--cost' if options.cost else name} needs classes, and {y.name!r} holds numbers. Use cart, "
             "compact, scorecard, bagging, forest or gradient without costs, or pass --task classification."
         )
-    model = ALGORITHMS[name][regression](**({"max_features": "sqrt"} if name == "forest" else {}))
+    kind = SURVIVAL[name] if options.event else ALGORITHMS[name][regression]
+    model = kind(**({"max_features": "sqrt"} if name == "forest" else {}))
     given = {"max_depth": options.max_depth, "max_leaf_nodes": options.max_leaves}
     if name == "compact" and not options.algorithm and options.max_depth is not None:  # so few leaves go no deeper
         given = {"max_leaf_nodes": min(options.max_depth + 1, options.max_leaves or model.max_leaf_nodes)}
@@ -151,7 +156,7 @@ def fitted_model(
         return make_model(name, options, y, regression).fit(X, y, **rows)
 
     if not may_choose_compact(options, regression):
-        return fitted(options.algorithm or ("cart" if regression else "c50"))
+        return fitted(options.algorithm or ("compact" if options.event else "cart" if regression else "c50"))
     if reason := reason_for_compact(y, rows["sample_weight"], options):
         model = fitted("compact")
     else:
@@ -186,7 +191,10 @@ def fit(options: argparse.Namespace) -> None:
     of_reading = len(options.warnings)
     weight = X.pop(options.weight) if options.weight else None
     time = X.pop(options.time) if options.time else None
-    y, regression = prepare_target(X.pop(options.target), options)
+    if options.event:
+        y, regression = with_events(X.pop(options.target), X.pop(options.event), options.event_value), True
+    else:
+        y, regression = prepare_target(X.pop(options.target), options)
     say(f"{source}\n\n{documents.aligned(column_table(columns))}\n")
     rows = {"sample_weight": weight, "groups": options.group, "weights_are_counts": options.weights_are_counts}
     model = fitted_model(options, X, y, regression, **rows)
@@ -194,7 +202,7 @@ def fit(options: argparse.Namespace) -> None:
     model._reading = reading
     if options.out:
         model.save(options.out)
-    title = f"Predicting {y.name} ({model._target.description})"
+    title = f"Predicting {options.target} ({model._target.description})"
     say(f"{title}: {documents.model_title(model)}\n\n{documents.model_text(model, MOST_LINES)}")
     training = summary.rows_as_read(model, X, y, weight, options.group) if options.report or options.threshold else None
     for line in describe_signs(getattr(model, "monotonic_cst", None), model.schema_, model._classes, model._event):
@@ -223,6 +231,10 @@ def load_predictor(options: argparse.Namespace) -> Any:
         raise ValueError(f"{path} holds a {type(model).__name__}, which transforms tables and predicts nothing.")
     if getattr(options, "leaf", False) and not hasattr(model, "tree_") and not getattr(options, "tree", None):
         raise ValueError(f"--leaf is for a single tree, and {path} holds a {type(model).__name__}.")
+    if getattr(options, "times", None) and not (
+        isinstance(model, Survival) and vars(options).get("format", "sql") == "sql"
+    ):
+        raise ValueError("--times is for a survival model: for its predictions, or its --format sql.")
     if not options.threshold:
         warn_of_cut_off(model)
     return with_threshold(model, options, model._classes)
@@ -232,7 +244,7 @@ def predict(options: argparse.Namespace) -> None:
     """Write a file's rows with their predictions and probabilities, as CSV."""
     model = load_predictor(options)
     reader, X = read_rows(options, model)
-    scored = documents.with_predictions(reader.sheet.cells, model, X, options.leaf, options.reasons)
+    scored = documents.with_predictions(reader.sheet.cells, model, X, options.leaf, options.reasons, options.times)
     deliver(documents.csv_text(scored), options.out, "utf-8-sig")
 
 
@@ -283,6 +295,7 @@ def show(options: argparse.Namespace) -> None:
         )
     if options.format == "sql":
         leaf = {"leaf": True} if options.leaf else {}
+        extras |= {"times": options.times} if options.times else {}
         text = model.to_sql(options.table, dialect=options.dialect, prefix=options.prefix, **leaf, **extras)
     elif options.format == "text":
         text = f"{documents.model_title(model)}\n\n{documents.model_text(model, **view)}"

@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import Column, format_number, learn_column
+from dtlearn.data.target.times import survival_name
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.rules import RuleClassifier
 from dtlearn.estimators.scorecard import Scorecard
@@ -114,7 +115,12 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def with_predictions(
-    cells: pd.DataFrame, model: Any, X: pd.DataFrame, leaf: bool = False, reasons: int = 0
+    cells: pd.DataFrame,
+    model: Any,
+    X: pd.DataFrame,
+    leaf: bool = False,
+    reasons: int = 0,
+    times: list[float] | None = None,
 ) -> pd.DataFrame:
     """The new columns come last, with "new_" before their names for as long as the file has taken any of them."""
     if reasons and not hasattr(model, "get_reasons"):
@@ -125,6 +131,8 @@ def with_predictions(
             added |= zip(probability_names(model.classes_, ""), model.predict_proba(X).T, strict=True)
         if leaf:
             added["leaf"] = model.apply(X)
+        if times:
+            added |= zip(map(survival_name, times), model.predict_survival(X, times).T, strict=True)
         if isinstance(model, Scorecard):
             added["total_points"] = model.get_total_points(X)
         if reasons:

@@ -21,6 +21,7 @@ from ..data.columns import Column, learn_column
 from ..data.messages import Message, Option
 from ..data.schema import Schema
 from ..estimators.predictor import Predictor
+from ..estimators.survival import Survival
 from ..evaluation.snapshots import Given
 from ..io.files import read_sheet
 from ..io.kinds import Reader
@@ -29,7 +30,7 @@ from ..io.reading import find_column, read_for_schema
 from ..model.usage import column_usage, thresholds_on
 
 # %% ../../nbs/reference/cli/inputs.ipynb #524c2532
-ROLES = "target", "weight", "group", "time"  # the options that name a column which is no feature
+ROLES = "target", "event", "weight", "group", "time"  # the options that name a column which is no feature
 MOST_NUMBERED_CLASSES = 10
 NUMBER_LOSSES = {"squared_error", "absolute_error", "quantile", "poisson", "gamma", "tweedie"}
 
@@ -55,6 +56,19 @@ def listed_columns(items: list[str], names: list[Hashable], owner: str = "file")
     return [find_column(name, names, owner) for name in listed]
 
 
+def split_event(text: str, names: list[Hashable]) -> tuple[Hashable, str | None]:
+    """The column that --event names, and any value that marks the event."""
+    name, _, value = text.rpartition("=")
+    return (find_column(text, names), None) if text in names or not name else (find_column(name, names), value)
+
+
+def with_events(time: pd.Series, events: pd.Series, value: str | None) -> pd.DataFrame:
+    """y for a survival model."""
+    if value is not None:
+        events = events.astype(object).map(lambda cell: as_text(cell).lower() == value.lower(), na_action="ignore")
+    return pd.concat([time, events], axis=1)
+
+
 def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str, dict[str, Any]]:
     """The columns that are not ignored, and how the file was read: in words, and for the model to remember.
 
@@ -63,6 +77,8 @@ def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str,
     reader = open_file(options)
     sheet = reader.sheet
     names = list(reader.sheet.cells.columns)
+    event = options.event
+    options.event, options.event_value = split_event(event, names) if event else (None, None)
     for role in ROLES:
         setattr(options, role, (name := getattr(options, role)) and find_column(name, names))
     roles = [name for role in ROLES if (name := getattr(options, role))]
@@ -73,9 +89,7 @@ def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str,
         options.weight = sheet.weight
         roles.append(sheet.weight)
     if len(set(roles) - set(ignored)) < len(roles):
-        raise ValueError(
-            "The target, the weight, the group, the time and the ignored columns must all be different columns."
-        )
+        raise ValueError("The target, event, weight, group, time and ignored columns must all be different columns.")
     if not set(names) - {*ignored, *roles}:
         raise ValueError(f"No column is left to predict {options.target!r} from.")
     if sheet.cells.empty:
@@ -94,10 +108,12 @@ def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str,
             )
     source = f"Read {len(table):,} rows from {Path(options.file).name} ({', '.join(sheet.details)})."
     source += f" Weights: {options.weight}." if options.weight else ""
+    source += f" Event: {event}." if event else ""
     source += f" Groups: {options.group}." if options.group else ""
     source += f" Time: {options.time}." if options.time else ""
     source += f" Ignored: {', '.join(map(str, ignored))}." if ignored else ""
     reading = {"na_values": options.na_values, "merge_spellings": options.merge_spellings, "percent": "fraction"}
+    reading |= {"event": event} if event else {}
     return table, source, reading | {"percentages": reader.percent_columns, "years_from": options.years_from}
 
 
@@ -162,6 +178,23 @@ def read_outcomes(reader: Reader, name: str, classes: np.ndarray | None) -> pd.S
         return read_column(reader, name, classes.astype(object))
 
 
+def read_survival(reader: Reader, name: Hashable, event: str | None) -> pd.DataFrame:
+    if not event:
+        raise ValueError("The model predicts the time to an event. Name the column of the events with --event.")
+    cells = reader.sheet.cells
+    column, value = split_event(event, list(cells.columns))
+    time, events = (reader.column(cells[one]).rename(one) for one in (find_column(name, list(cells.columns)), column))
+    return with_events(time, events, value)
+
+
+def read_target(reader: Reader, name: str, model: Predictor, event: str | None) -> pd.Series | pd.DataFrame | None:
+    if isinstance(model, Survival):
+        return read_survival(reader, name, event or getattr(model, "_reading", {}).get("event"))
+    if event:
+        raise ValueError(f"--event is for a survival model, and this is a {type(model).__name__}.")
+    return read_outcomes(reader, name, model._classes)
+
+
 def read_batch(options: argparse.Namespace, model: Predictor, required: bool) -> Given:
     """Rows to monitor. Unless they are `required`, the file may lack the outcomes, the weights and the groups."""
     reader, X = read_rows(options, model)
@@ -178,7 +211,7 @@ def read_batch(options: argparse.Namespace, model: Predictor, required: bool) ->
     group = found(options.group, required) or found(model._rows.group_column, False)
     if group and group not in X:
         X[group] = cells[group]
-    y = (target := found(options.target, required)) and read_outcomes(reader, target, model._classes)
+    y = (target := found(options.target, required)) and read_target(reader, target, model, options.event)
     return Given(X, y, read_column(reader, found(options.weight, required)), group)
 
 
@@ -189,7 +222,10 @@ def read_test_rows(options: argparse.Namespace, model: Predictor, groups: pd.Ser
         X = read_for_schema(reader, model.schema_)
         if groups is not None and groups.name in reader.sheet.cells:
             X = X.join(read_for_schema(reader, Schema((learn_column(groups.name, groups)[0],))))
-        y = read_column(reader, options.target, model._classes)
+        if options.event:
+            y = read_survival(reader, options.target, model._reading["event"])
+        else:
+            y = read_column(reader, options.target, model._classes)
         return {"X_test": X, "y_test": y, "sample_weight_test": read_column(reader, options.weight)}
     except ValueError as error:
         raise ValueError(Message(f"In {Path(options.test).name}: ", error.args[0])) from None

@@ -30,6 +30,7 @@ ALGORITHMS: dict[str, tuple[Any, Any]] = {  # for classes, and for numbers
     "boosting": (dt.BoostedTreesClassifier, None),
     "gradient": (dt.GradientBoostedTreesClassifier, dt.GradientBoostedTreesRegressor),
 }
+SURVIVAL = {"compact": dt.CompactTreeSurvival, "gradient": dt.GradientBoostedTreesSurvival}
 
 
 class Parser(argparse.ArgumentParser):
@@ -71,8 +72,11 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     add = parser.add_argument
     add("-t", "--target", required=True, metavar="COLUMN", help="the column to predict")
+    add("--event", metavar="COLUMN[=VALUE]",
+        help="the target is a time, and this column says whether it ended in the event or was censored")  # fmt: skip
     add("-a", "--algorithm", choices=ALGORITHMS, type=lambda name: name.lower().replace(".", ""), metavar="NAME",
-        help=f"{', '.join(ALGORITHMS)}; by default c50, compact for a rare class, cart for numbers")  # fmt: skip
+        help=f"{', '.join(ALGORITHMS)}; by default c50, compact for a rare class or --event, "
+        "and cart for numbers")  # fmt: skip
     add("--task", choices=["classification", "regression"], help="by default, judged from the target")
     add("--ignore", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to leave out")
     add("--kinds", nargs="+", action="extend", default=[], type=assignment, metavar="COLUMN=KIND",
@@ -101,6 +105,7 @@ def add_monitor(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     add = parser.add_argument
     add("-t", "--target", metavar="COLUMN", help="the outcomes, if they are known, to compare with the predictions")
+    add("--event", metavar="COLUMN[=VALUE]", help="for a survival model; by default, that of fit")
     add("--weight", metavar="COLUMN", help="a column that says how much each row counts")
     add("--weights-are-counts", action=argparse.BooleanOptionalAction,
         help="whether a row stands for so many like cases; by default, judged from model and table")  # fmt: skip
@@ -138,6 +143,8 @@ def make_parser(runs: Sequence[Callable[[argparse.Namespace], int | None]]) -> P
         parsers[name].add_argument("--percent", choices=["fraction", "whole"],
             help="whether the model learnt 5%% as 0.05 or as 5; needed only when a message asks")  # fmt: skip
     for name in "predict", "show":
+        parsers[name].add_argument("--times", type=float, nargs="+", metavar="T",
+            help="for a survival model: give the chance of no event up to each of these times")  # fmt: skip
         parsers[name].add_argument("--leaf", action="store_true", help="for a single tree: give the leaves' numbers")
         parsers[name].add_argument("--reasons", type=int, default=0, metavar="N",
             help="name the N columns that push each row most towards the event; in sql, for a scorecard")  # fmt: skip

@@ -34,7 +34,8 @@ def warn_of_leaks(rows: Training, suspects: Iterable[int]) -> None:
         return
     shuffled, classes = np.random.default_rng(0).permutation(len(rows.y)), rows.classes is not None
     for j in suspects:
-        if unexplained(rows.X[shuffled, j], rows.y[shuffled], classes) < (0.1 if classes else 0.02):
+        least = min(unexplained(rows.X[shuffled, j], y, classes) for y in rows.target.columns(rows.y[shuffled]))
+        if least < (0.1 if classes else 0.02):
             warnings.warn(
                 f"Column {rows.schema.names[j]!r} all but gives away the target. If it is known only after the "
                 "outcome, drop it: the model will look far better than it is.",

@@ -19,7 +19,7 @@ class Scored:
 
     actual: np.ndarray
     predicted: np.ndarray
-    probabilities: np.ndarray | None  # [row, class]
+    probabilities: np.ndarray | None  # [row, class], or [row, time] for survival
     weight: np.ndarray
     interval: np.ndarray | None = None  # [row, (low, high)], which should hold 90% of the numbers
 

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import DataConversionWarning
 
 from dtlearn.data.columns import as_array
 from dtlearn.data.rows import RowKind, decide_counts, find_originals, first_alike, group_keys, is_name, take_out_groups
@@ -157,28 +156,33 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weight / min(1.0, weight[weight > 0].mean())
 
 
-def as_target(y: Any, n_rows: int) -> pd.Series:
+CLASSES = ClassTarget()
+
+
+def as_target(y: Any, n_rows: int, target: Target = CLASSES) -> pd.Series | pd.DataFrame:
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
-    if not isinstance(y, pd.Series):
-        array = as_array(y)
-        if array.ndim == 2 and array.shape[1] == 1:
-            message = "A column-vector y was passed when a 1d array was expected."
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
-            array = array[:, 0]
-        if array.ndim != 1:
-            raise ValueError(f"y must be one column, but has shape {array.shape}.")
-        y = pd.Series(array)
+    y = target.read(y)
     if len(y) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but y has {len(y)} labels.")
     return y
 
 # %% ../../nbs/reference/data/training.ipynb #e866e222
+def is_labelled(y: pd.Series | pd.DataFrame) -> np.ndarray:
+    return pd.DataFrame(y).notna().all(axis=1).to_numpy()
+
+
+def name_of(y: pd.Series | pd.DataFrame) -> str | None:
+    """Of its first column, if it has several."""
+    name = y.name if y.ndim == 1 else y.columns[0]
+    return None if name is None else str(name)
+
+
 class Rows(NamedTuple):
     """Rows as the user gave them, not yet coded."""
 
     X: Any
-    y: pd.Series
+    y: pd.Series | pd.DataFrame  # as the target has read it
     weight: np.ndarray
     position: np.ndarray  # in the whole table
     unlabelled: int = 0  # rows of that table that have no target
@@ -189,22 +193,22 @@ class Rows(NamedTuple):
 
     def weighted(self, weight: np.ndarray) -> "Rows":
         """The rows that have a target and some weight, under these weights."""
-        rows, keep = self._replace(weight=weight), self.y.notna().to_numpy() & (weight > 0)
+        rows, keep = self._replace(weight=weight), is_labelled(self.y) & (weight > 0)
         return rows if keep.all() else rows.take(np.flatnonzero(keep))
 
 
-def keep_labelled(table: Any, y: Any, weight: np.ndarray) -> Rows:
+def keep_labelled(table: Any, y: Any, weight: np.ndarray, target: Target = CLASSES) -> Rows:
     """Perhaps none, as in one partition of a table."""
-    target = as_target(y, len(table))
-    return Rows(table, target, weight, np.arange(len(table)), int(target.isna().sum())).weighted(weight)
+    y = as_target(y, len(table), target)
+    return Rows(table, y, weight, np.arange(len(table)), int((~is_labelled(y)).sum())).weighted(weight)
 
 
-def labelled_rows(X: Any, y: Any, sample_weight: Any = None, *, warn_at: int = 0) -> Rows:
+def labelled_rows(X: Any, y: Any, sample_weight: Any = None, target: Target = CLASSES, *, warn_at: int = 0) -> Rows:
     """Missing targets get a warning if `warn_at` gives its stack level."""
     table = as_table(X)[0]
     if len(table) == 0:
         raise ValueError("X has no rows (0 samples).")
-    rows = keep_labelled(table, y, check_weights(sample_weight, len(table)))
+    rows = keep_labelled(table, y, check_weights(sample_weight, len(table)), target)
     if not len(rows.y):
         raise ValueError("y is missing (NaN) in every row that has weight.")
     if warn_at and rows.unlabelled:
@@ -213,7 +217,6 @@ def labelled_rows(X: Any, y: Any, sample_weight: Any = None, *, warn_at: int = 0
 
 # %% ../../nbs/reference/data/training.ipynb #502462d1
 MAX_COUNTS = 50_000_000  # one column's categories times the classes: the table that a split search fills
-CLASSES = ClassTarget()
 
 
 def prepare(
@@ -223,7 +226,7 @@ def prepare(
     """With `target=None`, the kind of target is guessed from y."""
     table, named = as_table(X)
     table, labels = take_out_groups(table, groups)
-    rows = labelled_rows(table, y, sample_weight, warn_at=4)
+    rows = labelled_rows(table, y, sample_weight, target or CLASSES, warn_at=4)
     schema, coded = learn_schema(rows.X, categorical_features, named, mapper)
     target, codes = (target or likely_target(rows.y)).learn(rows.y)
     given = read_weights(sample_weight, len(table))[rows.position]
@@ -232,7 +235,7 @@ def prepare(
     counts = decide_counts(coded, codes, given, weights_are_counts)
     weight = in_cases(given, counts)
     kind = RowKind(counts, float(given.max() / weight.max()), labels is not None, groups if is_name(groups) else None)
-    name = None if rows.y.name is None else str(rows.y.name)
+    name = name_of(rows.y)
     data = Training(schema, coded, codes, weight, target, kind, read_groups(labels, len(table), rows.position), name)
     check_width(data)
     return data
@@ -265,7 +268,7 @@ def check_width(data: Training) -> None:
 # %% ../../nbs/reference/data/training.ipynb #254c432f
 def prepare_like(schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any = None) -> Training:
     """A class that training never saw is coded -1."""
-    rows = labelled_rows(schema.select(X), y, sample_weight)
+    rows = labelled_rows(schema.select(X), y, sample_weight, target)
     coded = replace(schema, named=False).encode(rows.X)  # `select` has put the columns in order
     codes = target.code(rows.y)
     if target.classes is not None and (codes < 0).all():
@@ -281,7 +284,7 @@ def prepare_again(
     if groups is None and kind.group_column in getattr(table, "columns", ()):
         groups = kind.group_column
     labels = take_out_groups(table, groups)[1]
-    group = read_groups(labels, len(table), labelled_rows(table, y, sample_weight).position)
+    group = read_groups(labels, len(table), labelled_rows(table, y, sample_weight, target).position)
     data = prepare_like(schema, target, X, y, sample_weight)
     return replace(data, weight=in_cases(data.weight, kind.counts), row_kind=kind, group=group)
 

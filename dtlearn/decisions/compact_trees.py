@@ -19,7 +19,7 @@ import numpy as np
 from dtlearn.data.training import Training
 from dtlearn.decisions.monotone import Box, must_not_exceed, narrowed
 from dtlearn.decisions.probabilities import shrunk_values
-from dtlearn.engine.binned_search import Option, Problem, last_rates, options_of
+from dtlearn.engine.binned_search import Option, Problem, options_of
 from dtlearn.engine.prediction import heaviest_leaves
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.tree import Fork, Node, Tree
@@ -58,7 +58,7 @@ class Leaf:
             right = option.right(unordered=bool(bins.schema.n_unordered[j]))
             (split, default), leaves = bins.split(j, right), []
             for branch, side in enumerate([~right, right]):
-                box, rate = narrowed(self.box, split, branch, default), last_rates(option.table[branch], criterion)
+                box, rate = narrowed(self.box, split, branch, default), criterion.level(option.table[branch])
                 leaf = Leaf(box, float(rate), partial(self.rows_in, j, side), self.problem)
                 leaves.append(known.setdefault(frozenset(box.items()), leaf))
             self.divided[option] = Fork((split,), tuple(shares(criterion.cases(option.table))), default), leaves
@@ -147,8 +147,8 @@ def standard_errors(by_fold: np.ndarray, size: int) -> np.ndarray:
     return (by_fold - by_fold[:, [size]]).std(axis=0, ddof=1) * math.sqrt(len(by_fold))
 
 
-def choose_size(by_fold: np.ndarray, training: np.ndarray, by_errors: bool) -> int:
-    """The position of the tree to keep."""
+def choose_size(by_fold: np.ndarray, training: np.ndarray, by_errors: bool, slack: float = 0.5) -> int:
+    """The position of the tree to keep. A smaller tree may be worse by `slack` standard errors."""
     total = by_fold.sum(axis=0)
     best, tie = int(total.argmin()), 1e-9 * total[0]
     error = standard_errors(by_fold, best)
@@ -156,4 +156,4 @@ def choose_size(by_fold: np.ndarray, training: np.ndarray, by_errors: bool) -> i
         return 0
     if by_errors:  # a count of errors is noisy, so leaves are given up only for a clear reason
         return int(np.where(total <= total[best] + error + tie, training.round(9), np.inf).argmin())
-    return int((total <= total[best] + error / 2 + tie).argmax())
+    return int((total <= total[best] + slack * error + tie).argmax())

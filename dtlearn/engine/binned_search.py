@@ -79,11 +79,6 @@ def lines_to_cut(tables: np.ndarray, stats: np.ndarray, problem: Problem) -> tup
     return np.concatenate([columns for columns, _ in lines]), np.vstack([orders for _, orders in lines])
 
 # %% ../../nbs/8_engine/22_binned_search.ipynb #08902025
-def last_rates(table: np.ndarray, criterion: Criterion) -> np.ndarray:
-    """What a monotone constraint is about, for each row of a table: the mean, or the share of the second class."""
-    return table[..., -1] / criterion.cases(table)
-
-
 class LineCuts(NamedTuple):
     """Ways to cut a node's lines: each is a line and the position after which it is cut."""
 
@@ -104,7 +99,7 @@ def allowed_cuts(laid_out: np.ndarray, columns: np.ndarray, problem: Problem) ->
     if not problem.signs:
         return LineCuts(line, position, table)
     sign = np.array([problem.signs.get(j, 0) for j in columns.tolist()])
-    keep = sign[line] * np.diff(last_rates(table, criterion))[:, 0] >= 0
+    keep = sign[line] * np.diff(criterion.level(table))[:, 0] >= 0
     return LineCuts(line[keep], position[keep], table[keep])
 
 # %% ../../nbs/8_engine/22_binned_search.ipynb #fa81b96c

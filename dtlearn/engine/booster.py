@@ -169,6 +169,7 @@ class Grown(NamedTuple):
 
 # %% ../../nbs/8_engine/25_booster.ipynb #3b4f2fba
 Derivatives = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]  # from y and the scores to g and h
+Restate = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray] | None]  # see `Loss.restate`
 
 
 class Task(NamedTuple):
@@ -182,6 +183,7 @@ class Task(NamedTuple):
     search: Search  # its charge is in units of the gain that chance alone would bring
     pool: ThreadPoolExecutor | None = None
     n_threads: int = 1
+    restate: Restate | None = None  # for a loss that ties the rows together
 
 # %% ../../nbs/8_engine/25_booster.ipynb #dc7d928e
 BLOCK_ROWS = 1 << 16  # the most in a block
@@ -250,6 +252,7 @@ class Booster:
     def __init__(self, task: Task, weight: np.ndarray, n_leaves: int, seed: int) -> None:
         self.task = task
         self.weight = weight
+        self.restated = task.restate(task.y, weight) if task.restate else None
         self.rng = np.random.default_rng(seed)
         self.threads = BlockThreads(task, len(weight))
         shape = len(task.columns.sizes), task.width
@@ -265,9 +268,18 @@ class Booster:
         """Add the last tree's [node, score] values to the scores, and take the derivatives for the next."""
         direction = random_direction(self.rng, self.scores.shape[1])
 
-        def update(i: int, block: slice) -> None:
+        def move(i: int, block: slice) -> None:
             add_values(self.scores, self.rows.order, self.rows.spans[i], self.first_child, values)
-            slopes = slopes_along(direction, *self.task.derivatives(self.task.y[block], self.scores[block]))
+
+        y = self.task.y
+        if self.restated:  # every score must have moved before any derivative is taken
+            self.threads.each_block(move)
+            y = self.restated(self.scores)
+
+        def update(i: int, block: slice) -> None:
+            if not self.restated:
+                move(i, block)
+            slopes = slopes_along(direction, *self.task.derivatives(y[block], self.scores[block]))
             self.slopes[i] = slopes
             self.block_sums[i] = sum_slopes(slopes.g_along, slopes.h_along, self.weight[block])
 

@@ -83,13 +83,13 @@ def run_trial(runs: Iterable[list[Booster]], folds: np.ndarray, y: np.ndarray, l
     """`runs` gives each fold's booster, after one tree, after two, and so on."""
     held = [np.flatnonzero(fold) for fold in folds]
     rows, weight = np.concatenate(held), folds[folds > 0]
-    actual, best = y[rows], (np.inf, np.empty(0))
+    mean_loss, best = loss.mean(y[rows], weight), (np.inf, np.empty(0))
 
     def losses() -> Iterator[float]:
         nonlocal best
         for boosters in runs:
             scores = np.concatenate([booster.scores[some] for booster, some in zip(boosters, held, strict=True)])
-            mean = float(np.average(loss.losses(actual, scores), weights=weight))
+            mean = mean_loss(scores)
             best = min(best, (mean, scores), key=lambda pair: pair[0])
             yield mean
 

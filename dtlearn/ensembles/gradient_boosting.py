@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/6_ensembles/04_gradient_boosting.ipynb #fd4b505f
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +39,14 @@ class Loss(ABC):
     @abstractmethod
     def derivatives(self, y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The gradient and the curvature at each score."""
+
+    def mean(self, y: np.ndarray, weight: np.ndarray) -> Callable[[np.ndarray], float]:
+        """The mean loss of these rows, as a function of their scores."""
+        return lambda scores: float(np.average(self.losses(y, scores), weights=weight))
+
+    def restate(self, y: np.ndarray, weight: np.ndarray) -> Callable[[np.ndarray], np.ndarray] | None:
+        """Only if a row's loss depends on other rows: how to get from all the scores to the y for `derivatives`."""
+        return None
 
     def steps(self, g: np.ndarray, h: np.ndarray, smoothing: float) -> np.ndarray:
         """The best steps for leaves with these sums of gradients and of curvatures: usually Newton's."""

@@ -53,6 +53,7 @@ from dtlearn.model.tree import SHARED, Tree, build_tree
 from dtlearn.splits.choosing import Recipe
 from dtlearn.splits.entropy import Entropy
 from dtlearn.splits.gini_and_variance import SquaredError
+from dtlearn.splits.hazards import Hazards
 from dtlearn.splits.many_values import pool_categories
 from dtlearn.splits.own_criterion import Poisson
 from dtlearn.views.portraits import NumberPortrait
@@ -66,6 +67,7 @@ LOSSES: dict[str, tuple[Loss, type[Criterion]]] = {  # and the criterion of the 
     "error": (error_loss, ErrorsFirst),
     "squared_error": (number_loss, SquaredError),
     "poisson": (number_loss, Poisson),
+    "hazards": (number_loss, Hazards),
 }
 STRENGTHS = np.array([1.0, 3, 10, 30, 100, 300, 1000])
 
@@ -83,6 +85,7 @@ class CompactFit(Learned):
 class CompactLearner(Learner):
     loss: str = "log_loss"
     signs: dict[int, int] = field(default_factory=dict)
+    slack: float = 0.5
 
     def learn(
         self, table: Ranked, criterion: Criterion, weights: Any = None, *, seeds: Any = None, **_: Any
@@ -90,6 +93,7 @@ class CompactLearner(Learner):
         data, unit, (loss, kind) = table.data, table.data.cases_per_row, LOSSES[self.loss]
         weight, by_errors = data.weight if weights is None else weights[0], self.loss == "error"
         judge = kind(criterion.n_classes, costs=criterion.costs if by_errors else None).for_growth(table.class_cases)
+        judge = judge if criterion.n_classes else criterion
         most = int(np.clip(60_000 / (data.X.shape[1] * max(criterion.n_classes, 2)), 32, 128))
         bins = Bins(data, table.usable, most)
 
@@ -112,7 +116,7 @@ class CompactLearner(Learner):
         best = losses.sum(axis=0).argmin(axis=1)  # the strength for each size
         by_fold = losses[:, np.arange(len(trees)), best]
         training = np.array([loss(criterion, t.stats[t.is_leaf], t.value[t.is_leaf]) for t in trees])
-        size = choose_size(by_fold, training, by_errors)
+        size = choose_size(by_fold, training, by_errors, self.slack)
         sizes = size_table(by_fold / weight.sum(), training / weight.sum(), size)
         held_out = [(found[size], rows) for found, rows in folds]
         return [CompactFit(trees[size], trees[size], strength=strengths[best[size]], sizes=sizes, held_out=held_out)]
@@ -171,9 +175,11 @@ class CompactTree(SingleTree):
     def _criterion(self, data: Training) -> Criterion:
         return make_criterion(self._criterion_kind, data, costs=getattr(self, "costs", None))
 
+    _default_leaf = staticmethod(default_leaf)
+
     def _learner(self, data: Training) -> CompactLearner:
         leaf = self.min_samples_leaf
-        least = default_leaf(data) if leaf is None else leaf * data.cases if leaf < 1 else leaf
+        least = self._default_leaf(data) if leaf is None else leaf * data.cases if leaf < 1 else leaf
         recipe = Recipe(missing="branch", max_leaves=self.max_leaf_nodes, least_leaf=least)
         n_folds = self.n_folds or (5 if len(data.y) <= 20_000 else 3)
         return CompactLearner(recipe, n_folds=n_folds, loss=self.loss, signs=read_signs(self.monotonic_cst, data))

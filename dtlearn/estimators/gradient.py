@@ -19,7 +19,7 @@ from joblib import effective_n_jobs
 from sklearn.base import RegressorMixin
 
 from dtlearn.data.screening import screen_columns
-from dtlearn.data.target import QuantileTarget, RateTarget, Target
+from dtlearn.data.target import NumberTarget, QuantileTarget, RateTarget, Target
 from dtlearn.data.training import Training
 from dtlearn.data.types import Seed
 from dtlearn.decisions.costs import make_criterion
@@ -131,9 +131,9 @@ class GradientBoosting(CommitteeEstimator):
             columns = binned_columns(bins, read_signs(self.monotonic_cst, data))
             search = default_search(data, loss, rate)
             threads = pool, effective_n_jobs(self.n_jobs) if pool else 1
-            task = Task(columns, bins.width, data.y, baseline, loss.derivatives, search, *threads)
+            task = Task(columns, bins.width, data.y, baseline, loss.derivatives, search, *threads, loss.restate)
             if self.early_stopping and len(folds := held_out_folds(data, bins.codes, seed) * tilt):
-                y = data.y if data.n_classes else without_outliers(data)
+                y = without_outliers(data) if isinstance(data.target, NumberTarget) else data.y
                 tame = task._replace(y=y, baseline=loss.baseline(y, weight))
                 runs = {size: side_by_side(tame, weight - folds, loss, rate, size, seed) for size in sizes}
                 trials = {size: run_trial(self._counted(runs[size], n_trees), folds, y, loss) for size in sizes}
@@ -173,7 +173,7 @@ class GradientBoosting(CommitteeEstimator):
         """The model's own `loss` on these rows after each tree. Rows of a class that it never saw are left out."""
         data = self._prepare_like(self._completed(X), y)
         data, loss = data.take(data.y >= 0) if data.n_classes else data, self._as_fitted._loss(data)
-        return curve([loss.losses(data.y, scores).mean() for scores in self.committee_.totals(data.X)], loss.name)
+        return curve(list(map(loss.mean(data.y, data.weight), self.committee_.totals(data.X))), loss.name)
 
 
 def class_tilt(data: Training, criterion: Criterion) -> np.ndarray | float:

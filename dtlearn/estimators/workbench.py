@@ -111,6 +111,8 @@ class Workbench:
     ) -> None:  # fmt: skip
         if not isinstance(model, TreeEstimator | CompactTree):
             raise TypeError(f"The editor needs a single tree, such as CARTClassifier(), not {model!r}.")
+        if not model._target_kind.impurities:
+            raise TypeError(f"The editor cannot edit a tree for {model._target_kind.description}.")
         if (X_val is None) != (y_val is None):
             raise ValueError("Pass both X_val and y_val, or neither.")
         (NONE | FRACTION).check("validation_fraction", validation_fraction)

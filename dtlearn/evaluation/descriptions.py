@@ -23,6 +23,7 @@ from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.model.rates import ruleset_rates, tree_rates
 from dtlearn.model.tree import Tree
 from dtlearn.model.usage import column_usage
+from dtlearn.views.portraits import portrait_of
 from dtlearn.views.text import evidence
 
 # %% ../../nbs/reference/evaluation/descriptions.ipynb #c6681cbb
@@ -95,7 +96,7 @@ def rule_table(model: SingleTree | RuleClassifier, event_rate: bool | None = Non
     lines = []
     for rule in rules.itertuples():
         if model._classes is None:
-            facts = [evidence(rule.cases)]
+            facts = [evidence(rule.cases), *portrait_of(model._predictor, None).findings(rule.Index)]
         elif rates:
             facts = [rates.words(rule.Index - (not is_tree), model._class_names)]
         else:

@@ -85,7 +85,7 @@ def target_to_judge(
     if not isinstance(kind, ClassTarget):
         if costs is not None or positive is not None:
             raise ValueError("costs and positive are about classes, but the model is a regressor.")
-        return kind
+        return kind.learn(known if len(known) else test)[0]
     target, codes = kind.learn(known if test is None else pd.concat([known.astype(object), test.astype(object)]))
     if test is not None and not np.isin(codes[len(known) :], codes[: len(known)]).any():
         raise ValueError(f"No label of the test rows is among the model's classes {known.unique().tolist()}.")

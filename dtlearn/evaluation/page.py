@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from dtlearn.data.rows import is_name
 from dtlearn.data.schema import as_table
-from dtlearn.data.training import Training
+from dtlearn.data.training import Training, name_of
 from dtlearn.decisions.cut_offs import cut_off_table
 from dtlearn.estimators.committee_base import CommitteeEstimator
 from dtlearn.estimators.compact import CompactTree
@@ -93,7 +93,7 @@ def tree_section(model: Predictor) -> Picture | None:
     if len(figures) > 1:
         figures[0][0].append("The tree carries on in the next figures. Each starts from the node that it names.")
     bar = portrait_kind(tree.tree_.criterion).bar_shows
-    notes.append(f"A node shows its number after #, its training cases as n, and their {bar} as a bar.")
+    notes.append(f"A node shows its number after #, its training cases as n, and their {bar}.")
     return Picture(notes, live_svg(**parts, theme="light"), figures)
 
 # %% ../../nbs/reference/evaluation/page.ipynb #9b3dd6ff
@@ -221,10 +221,10 @@ def write_report(
     said = [str(found.message) for found in caught if issubclass(found.category, UserWarning)]
     notes = [f"In the evaluation: {line}" for line in said if line != evaluation._unseen_words()]
     columns = columns_to_report(model, zip(listing.schema_.columns, coded.T, strict=True))
-    name = getattr(y, "name", None)
+    name = name_of(model._target.read(y))
     page = report_page(
         model, evaluation, columns, summary.rows_as_read(model, X, y, sample_weight, options.get("groups")),
-        target="the target" if name is None else str(name),
+        target=name or "the target",
         weight=sample_weight, source=f"The table has {len(coded):,} rows.", notes=notes,
     )  # fmt: skip
     write_atomically(os.fspath(path), page.encode())

@@ -109,12 +109,12 @@ def read_labels(X: Any, given: Any, parameter: str) -> pd.Series | None:
     return pd.Series(given, name=getattr(given, "name", None) or None)
 
 
-def rows_to_score(X: Any, y: Any, sample_weight: Any, left_out: Sequence[Hashable]) -> Rows:
+def rows_to_score(X: Any, y: Any, sample_weight: Any, left_out: Sequence[Hashable], kind: Target) -> Rows:
     """The labelled rows, in a form that any scikit-learn model takes."""
     table, named = as_table(X)
     if left_out:
         table = pd.DataFrame(table).drop(columns=list(left_out), errors="ignore")
-    rows = labelled_rows(table, y, sample_weight, warn_at=6)
+    rows = labelled_rows(table, y, sample_weight, kind, warn_at=6)
     return rows._replace(X=rows.X if named else np.asarray(rows.X), y=rows.y.infer_objects())
 
 
@@ -254,10 +254,10 @@ def read_request(models: list[Any], request: Request) -> tuple[Target, Rows, Row
         for model in models:
             check_is_fitted(model)
             left_out = [name for name in left_out if name not in list(getattr(model, "feature_names_in_", ()))]
-    rows = rows_to_score(request.X, request.y, request.sample_weight, left_out)
+    rows = rows_to_score(request.X, request.y, request.sample_weight, left_out, kind)
     known, new, test = rows.y, None, None
     if request.X_test is not None:
-        test = rows_to_score(request.X_test, request.y_test, request.sample_weight_test, left_out)
+        test = rows_to_score(request.X_test, request.y_test, request.sample_weight_test, left_out, kind)
         new = test.y
     elif request.prefit:
         known = pd.Series([label for model in models for label in getattr(model, "classes_", ())], dtype=object)

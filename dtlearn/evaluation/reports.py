@@ -161,6 +161,7 @@ class Report(Printable):
     calibration : mean predictions against what happened
     confidence : accuracy at or above each level of confidence
     errors : for a regression, the error within which each share of the cases falls
+    survival : for a time to an event, the predicted and observed shares with no event, and the Brier score, by time
     stability : the columns that the folds' trees test first
     unseen : the report on new values of a column that may name a customer, if that is much worse than this one
     """
@@ -176,6 +177,7 @@ class Report(Printable):
     calibration: pd.DataFrame | None = None
     confidence: pd.DataFrame | None = None
     errors: pd.DataFrame | None = None
+    survival: pd.DataFrame | None = None
     stability: pd.DataFrame | None = None
     unseen: "Report | None" = None
     _target: Target

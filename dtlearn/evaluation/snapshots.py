@@ -18,7 +18,7 @@ import pandas as pd
 from dtlearn.data.rows import are_whole, decide_counts, group_keys, take_out_groups
 from dtlearn.data.schema import Schema, as_table
 from dtlearn.data.screening import MANY
-from dtlearn.data.training import check_weights, keep_labelled, read_weights
+from dtlearn.data.training import CLASSES, check_weights, keep_labelled, read_weights
 from dtlearn.engine.prediction import visit_batches
 from dtlearn.ensembles.committee import Committee, ballot
 from dtlearn.estimators.predictor import Predictor
@@ -150,8 +150,8 @@ def take_batch(model: Predictor, name: str, given: Given, weights_are_counts: bo
         coded = schema.encode(X)
     check_weights(given.sample_weight, len(coded))
     cases = Cases(read_weights(given.sample_weight, len(coded)), False, read_groups(model, given, len(coded)))
-    y = np.full(len(coded), np.nan) if given.y is None else given.y
-    known = keep_labelled(np.empty((len(coded), 0)), y, cases.weight)
+    y, kind = (np.full(len(coded), np.nan), CLASSES) if given.y is None else (given.y, model._target)
+    known = keep_labelled(np.empty((len(coded), 0)), y, cases.weight, kind)
     batch = Batch(model, table, coded, cases, 1.0, known.y, known.position)
     cases = replace(cases, counts=read_counts(batch, weights_are_counts))
     size = cases.group_size

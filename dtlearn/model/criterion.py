@@ -124,6 +124,10 @@ class Criterion(ABC):
         """How much the cases count in growth."""
         return self.cases(stats)
 
+    def level(self, table: np.ndarray) -> np.ndarray:
+        """What a monotone constraint is about, for each row of a table: the mean, or the share of the second class."""
+        return table[..., -1] / self.cases(table)
+
     def discount(self, gain: float, known: float) -> float:
         """A gain among the share of a node's weight that a test can place, as a gain for the whole node."""
         return gain * known

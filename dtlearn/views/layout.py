@@ -164,10 +164,14 @@ class Card:
     children: list["Card"] = field(default_factory=list)  # those that are drawn
 
 # %% ../../nbs/reference/views/layout.ipynb #d928e052
-PAD, BAR = 8.0, 7.0
+PAD, BAR, CURVE = 8.0, 7.0, 40.0
 
 
 def bar_shapes(bar: Bar, y: float, width: float) -> list[Rectangle]:
+    if bar.heights:
+        steps = zip(bar.stretches, CURVE * np.array(bar.heights), strict=True)
+        area = [Rectangle(PAD + width * x, y + CURVE - h, width * length, h, fill) for (x, length, fill), h in steps]
+        return [Rectangle(PAD, y, width, CURVE, "paper", "line", 0.5), *area]
     shapes = [Rectangle(PAD, y, width, BAR, "line", opacity=0.4)] * bar.track
     for start, length, colour in bar.stretches:
         shapes += [Rectangle(PAD + width * start, y, width * length, BAR, colour)] * bool(width * length > 0.05)
@@ -184,10 +188,11 @@ def make_card(portrait: Portrait, node: int, words: Words, leaves: int, note: st
     notes = wrap(note) if note else []
     widths = [text_width(line) - PAD for line in answer] + [text_width(line, FONT * BOLDER) for line in title]
     widths += [text_width(line, SMALL) for line in summary] + [text_width(line, SMALL * BOLDER) for line in notes]
-    width = 2 * math.ceil(max(40, *widths) / 2 + PAD)
+    bar = portrait.bar(node) if portrait.tree.cases[node] else Bar([])
+    width = 2 * math.ceil(max(WIDEST_LINE if bar.heights else 40, *widths) / 2 + PAD)
     middle = width / 2
     bar_top = LINE * len(title) + 7
-    under = [bar_top + BAR + 13 * (k + 1) for k in range(len(summary) + len(notes))]
+    under = [bar_top + (CURVE if bar.heights else BAR) + 13 * (k + 1) for k in range(len(summary) + len(notes))]
     height = under[-1] + (9 if leaves else 6)
     colour = portrait.colour(node)
 
@@ -196,7 +201,7 @@ def make_card(portrait: Portrait, node: int, words: Words, leaves: int, note: st
         box._replace(fill="paper", stroke="line") if leaves else box._replace(fill=colour, stroke=colour, opacity=0.18)
     ]
     shapes += [box._replace(stroke="accent", stroke_width=2.5)] * lit
-    shapes += bar_shapes(portrait.bar(node) if portrait.tree.cases[node] else Bar([]), bar_top, width - 2 * PAD)
+    shapes += bar_shapes(bar, bar_top, width - 2 * PAD)
     shapes += [Label(middle, LINE * (k + 1 - len(answer)) - 5, line) for k, line in enumerate(answer)]
     shapes += [Label(middle, LINE * (k + 1) + 1, line, bold=True) for k, line in enumerate(title)]
     shapes += [Label(middle, y, line, "muted", SMALL) for y, line in zip(under, summary, strict=False)]

@@ -27,6 +27,7 @@ class Bar(NamedTuple):
     stretches: list[tuple[float, float, str]]  # start, length and colour
     mark: float | None = None
     track: bool = True  # whether the whole length shows behind them
+    heights: tuple[float, ...] = ()  # of the stretches, if they make a curve
 
 
 class Verdict(NamedTuple):
@@ -49,7 +50,11 @@ class Portrait(ABC):
 
     def counts(self, node: int) -> str:
         """A leaf's evidence, which starts with its cases."""
-        return format_cases(self.tree.cases[node])
+        return ", ".join([format_cases(self.tree.cases[node]), *self.findings(node)])
+
+    def findings(self, node: int) -> list[str]:
+        """What its cases show, besides the prediction."""
+        return []
 
     @abstractmethod
     def leaning(self, node: int) -> str:
@@ -76,7 +81,7 @@ class Portrait(ABC):
 
 # %% ../../nbs/reference/views/portraits.ipynb #c95cd611
 class ClassPortrait(Portrait):
-    bar_shows = "classes"
+    bar_shows = "classes as a bar"
 
     @cached_property
     def colours(self) -> list[str]:
@@ -113,7 +118,7 @@ class ClassPortrait(Portrait):
 
 # %% ../../nbs/reference/views/portraits.ipynb #7208a212
 class NumberPortrait(Portrait):
-    bar_shows = "mean and standard deviation"
+    bar_shows = "mean and standard deviation as a bar"
 
     @property
     def levels(self) -> np.ndarray:

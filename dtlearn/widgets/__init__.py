@@ -7,7 +7,7 @@ __all__ = ['Widget', 'tree_editor', 'class_mix', 'attribute_ranking', 'threshold
            'oblique_line', 'fractional_weights', 'surrogate_splits', 'growth_steps', 'row_path', 'pruning_steps',
            'cost_slider', 'importance_bars', 'shrinkage', 'compact_sizes', 'contribution_bars', 'cut_off',
            'scorecard_lines', 'rule_quality', 'rule_votes', 'prism_steps', 'bagging', 'boosting', 'gradient_boosting',
-           'gains', 'drift', 'held_out_rows']
+           'gains', 'drift', 'held_out_rows', 'survival_split']
 
 # %% ../../nbs/reference/widgets/public_names.ipynb #41f5369d
 from .base import Widget
@@ -22,6 +22,7 @@ from .monitoring import drift
 from .rules import bin_merging, prism_steps, rule_quality, rule_votes
 from .scorecards import scorecard_lines
 from .splits import fractional_weights, oblique_line, threshold_slider, value_grouping
+from .survival import survival_split
 from .trees import cost_slider, growth_steps, importance_bars, pruning_steps, row_path, surrogate_splits
 from .validation import held_out_rows
 
@@ -56,4 +57,5 @@ _all_ = [
     "gains",
     "drift",
     "held_out_rows",
+    "survival_split",
 ]

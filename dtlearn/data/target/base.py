@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../../nbs/reference/data/target/base.ipynb #0f7f2449
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,8 +14,11 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import DataConversionWarning
 
+from dtlearn.data.columns import as_array
 from dtlearn.data.measures import Scored
+from dtlearn.data.types import Labels, TableLike
 
 # %% ../../../nbs/reference/data/target/base.ipynb #8752cfeb
 class Measure(NamedTuple):
@@ -52,13 +56,21 @@ class Target(ABC):
         """The sorted labels, if y has any."""
         return None
 
+    def read(self, y: Labels | TableLike) -> pd.Series | pd.DataFrame:
+        """y as the user gave it, with a row for each row. `fit` takes the result too."""
+        return one_column(y)
+
     def learn(self, y: pd.Series) -> tuple[Self, np.ndarray]:
         """The target of these training rows, and y in its codes."""
         return self, self.code(y)
 
     @abstractmethod
     def code(self, y: pd.Series) -> np.ndarray:
-        """y as floats, checked."""
+        """y as one float for each row, checked."""
+
+    def columns(self, y: np.ndarray) -> list[np.ndarray]:
+        """The coded rows, as each of the columns that y came in."""
+        return [y]
 
     @property
     def has_entropy(self) -> bool:
@@ -167,6 +179,18 @@ class Target(ABC):
         return iter(())
 
 # %% ../../../nbs/reference/data/target/base.ipynb #79f6e904
+def one_column(y: Labels | TableLike) -> pd.Series:
+    if isinstance(y, pd.Series):
+        return y
+    array = as_array(y)
+    if array.ndim == 2 and array.shape[1] == 1:
+        warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=6)
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"y must be one column, but has shape {array.shape}.")
+    return pd.Series(array)
+
+
 def as_numbers(y: pd.Series) -> np.ndarray:
     try:
         numbers = y.to_numpy(dtype=np.float64, copy=True) if y.dtype.kind not in "cmM" else None

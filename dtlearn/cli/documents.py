@@ -23,6 +23,7 @@ from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.rules import RuleClassifier
 from dtlearn.estimators.scorecard import Scorecard
 from dtlearn.estimators.single_tree import SingleTree
+from dtlearn.estimators.survival import Survival
 from dtlearn.evaluation.descriptions import importance_table, model_size, rule_table, used_names
 from dtlearn.evaluation.reports import Report, flat_header
 from dtlearn.io.sql import probability_names
@@ -58,7 +59,7 @@ def model_title(model: Predictor) -> str:
     return f"{type(model).__name__}, {model_size(model)}"
 
 
-def model_text(model: Any, most_lines: int | None = None, **options: Any) -> str:
+def model_text(model: Predictor, most_lines: int | None = None, **options: Any) -> str:
     """A tree or its top levels, the rules, or the columns that a committee relies on. `options` are for `to_text`."""
     if isinstance(model, Scorecard):
         return model.to_text()
@@ -116,7 +117,7 @@ def csv_text(table: pd.DataFrame) -> str:
 
 def with_predictions(
     cells: pd.DataFrame,
-    model: Any,
+    model: Predictor,
     X: pd.DataFrame,
     leaf: bool = False,
     reasons: int = 0,
@@ -131,7 +132,7 @@ def with_predictions(
             added |= zip(probability_names(model.classes_, ""), model.predict_proba(X).T, strict=True)
         if leaf:
             added["leaf"] = model.apply(X)
-        if times:
+        if times and isinstance(model, Survival):
             added |= zip(map(survival_name, times), model.predict_survival(X, times).T, strict=True)
         if isinstance(model, Scorecard):
             added["total_points"] = model.get_total_points(X)

@@ -159,7 +159,7 @@ def read_rows(options: argparse.Namespace, model: Predictor) -> tuple[Reader, pd
     return reader, X
 
 
-def read_column(reader: Reader, name: str | None, classes: Any = None) -> pd.Series | None:
+def read_named(reader: Reader, name: str | None, classes: Any = None) -> pd.Series | None:
     """A column of these classes, or else of numbers."""
     if name is None:
         return None
@@ -171,11 +171,11 @@ def read_column(reader: Reader, name: str | None, classes: Any = None) -> pd.Ser
 def read_outcomes(reader: Reader, name: str, classes: np.ndarray | None) -> pd.Series | None:
     """Words among numbered classes, such as "pending", are kept for the monitor to report."""
     try:
-        return read_column(reader, name, classes)
+        return read_named(reader, name, classes)
     except ValueError:
         if classes is None:
             raise
-        return read_column(reader, name, classes.astype(object))
+        return read_named(reader, name, classes.astype(object))
 
 
 def read_survival(reader: Reader, name: Hashable, event: str | None) -> pd.DataFrame:
@@ -212,7 +212,7 @@ def read_batch(options: argparse.Namespace, model: Predictor, required: bool) ->
     if group and group not in X:
         X[group] = cells[group]
     y = (target := found(options.target, required)) and read_target(reader, target, model, options.event)
-    return Given(X, y, read_column(reader, found(options.weight, required)), group)
+    return Given(X, y, read_named(reader, found(options.weight, required)), group)
 
 
 def read_test_rows(options: argparse.Namespace, model: Predictor, groups: pd.Series | None) -> dict[str, Any]:
@@ -225,7 +225,7 @@ def read_test_rows(options: argparse.Namespace, model: Predictor, groups: pd.Ser
         if options.event:
             y = read_survival(reader, options.target, model._reading["event"])
         else:
-            y = read_column(reader, options.target, model._classes)
-        return {"X_test": X, "y_test": y, "sample_weight_test": read_column(reader, options.weight)}
+            y = read_named(reader, options.target, model._classes)
+        return {"X_test": X, "y_test": y, "sample_weight_test": read_named(reader, options.weight)}
     except ValueError as error:
         raise ValueError(Message(f"In {Path(options.test).name}: ", error.args[0])) from None

@@ -12,14 +12,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from dtlearn.data.messages import Message, Option
 from dtlearn.data.schema import Schema
 from dtlearn.data.survival import Curve
 from dtlearn.data.target.times import survival_name
 from dtlearn.ensembles.committee import Committee
-from dtlearn.io.dialects import BREAK, DIALECTS, Dialect, lines
+from dtlearn.io.dialects import BREAK, Dialect, find_dialect, lines
 from dtlearn.io.parts import PartReader, read_numbers, require
 from dtlearn.io.saving import Part
+from dtlearn.io.sql import check_new_names
 from dtlearn.model.tree import Tree
 from dtlearn.splits.hazards import Hazards
 
@@ -78,10 +78,8 @@ def chance_at(model: Tree | Committee, time: float, dialect: Dialect, prefix: st
 def with_survival(
     query: str, model: Tree | Committee, schema: Schema, times: np.ndarray, dialect_name: str, prefix: str
 ) -> str:
-    dialect = DIALECTS[dialect_name.lower()]
+    dialect = find_dialect(dialect_name)
     columns = {prefix + survival_name(time): chance_at(model, time, dialect, prefix) for time in times.tolist()}
-    if taken := {str(name).casefold() for name in schema.names} & {name.casefold() for name in columns}:
-        advice = Option("prefix", "model_")
-        raise ValueError(Message(f"The table already has a column {taken.pop()!r}. Pass ", advice, " or the like."))
+    check_new_names(list(columns), prefix, schema, dialect)
     new = lines([f"{value} AS {dialect.name(name)}" for name, value in columns.items()])
     return f"SELECT t.*,{new}\nFROM (\n{query}\n) AS t".replace(BREAK, "\n")

@@ -75,7 +75,8 @@ def test_only_the_engine_compiles_and_starts_threads():
 def module_by_path(notebook):
     parts = [re.sub(r"^\d+_", "", part) for part in notebook.relative_to(ROOT / "nbs").with_suffix("").parts]
     name = ".".join(parts).removeprefix("reference.").replace("public_names", "__init__")
-    elsewhere = {"cli.main": "__main__", "practice.measures": "data.measures"}  # a target knows its measures
+    for_targets = {"practice.measures": "data.measures", "practice.survival": "data.survival"}
+    elsewhere = {"cli.main": "__main__"} | for_targets
     return elsewhere.get(name, re.sub(r"^practice\.", "evaluation.", name))
 
 

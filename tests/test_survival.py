@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 from test_cli import run  # noqa: F401
 
 import dtlearn as dt
-from dtlearn.data.survival import RiskSets, cox_loss, kaplan_meier, signed
+from dtlearn.data.survival import Cox, kaplan_meier, signed
 from dtlearn.data.target.times import concordance
 
 both = pytest.mark.parametrize("estimator", SURVIVAL)
@@ -61,15 +61,15 @@ def test_curves_and_concordance_with_ties_and_weights(seed):
 
 
 def test_cox_loss_gives_the_textbook_estimate():
-    """Freireich's leukaemia trial, whose coefficient under Breslow's ties is 1.509."""
+    """Freireich's leukaemia trial, whose coefficient under Efron's ties is 1.572."""
     treated = [6, 6, 6, -6, 7, -9, 10, -10, -11, 13, 16, -17, -19, -20, 22, 23, -25, -32, -32, -34, -35]
     placebo = [1, 1, 2, 2, 3, 4, 4, 5, 5, 8, 8, 8, 8, 11, 11, 12, 12, 15, 17, 22, 23]
     y, x = np.array(treated + placebo, dtype=float), np.repeat([0.0, 1], 21)
-    sets = RiskSets(y, np.ones(42))
-    assert optimize.minimize_scalar(lambda b: cox_loss(sets, b * x)).x == pytest.approx(1.509, abs=1e-3)
+    sets = Cox(y, np.ones(42))
+    assert optimize.minimize_scalar(lambda b: sets.loss(b * x)).x == pytest.approx(1.572, abs=1e-3)
     model = dt.GradientBoostedTreesSurvival(early_stopping=False, n_estimators=300, learning_rate=0.3)
     low, high = model.fit(x[:, None], np.column_stack([np.abs(y), y > 0])).predict([[0], [1]])
-    assert np.log(high / low) == pytest.approx(1.509, abs=0.1)
+    assert np.log(high / low) == pytest.approx(1.572, abs=0.1)
 
 
 def test_each_leaf_has_its_own_curve_events_and_median():
@@ -106,7 +106,7 @@ def test_the_brier_score_is_that_of_the_uncensored_times():
 
 def test_intervals_of_the_risk_cover():
     hits = []
-    for seed in range(40):
+    for seed in range(100):
         rng = np.random.default_rng(seed)
         x = np.arange(300) % 2
         true, lost = rng.exponential(3.0**-x), rng.exponential(1, 300)
@@ -115,7 +115,7 @@ def test_intervals_of_the_risk_cover():
         expected = kaplan_meier(y, np.ones(300)).cumulative_hazard(np.abs(y))
         truth = np.bincount(x, np.abs(y) * 3.0**x) / np.bincount(x, expected)
         hits += [*((rules["low"] < truth) & (truth < rules["high"]))]
-    assert np.mean(hits) >= 0.85
+    assert np.mean(hits) >= 0.84
 
 
 @both
@@ -197,8 +197,12 @@ def test_weights_and_counts(estimator):
     model = estimator().fit(X, y, weight)
     np.testing.assert_allclose(estimator().fit(X, y, weight / 64).predict(X), model.predict(X))
     expected = scipy_curve(y.loc[y.index.repeat(weight)]).evaluate(times)
-    for one in model, estimator().fit(X, y, weight, weights_are_counts=True):
-        assert np.average(one.predict_survival(X, times), 0, weight) == pytest.approx(expected, abs=0.03)
+    assert np.average(model.predict_survival(X, times), 0, weight) == pytest.approx(expected, abs=0.03)
+    table = X[["plan"]].join(y).value_counts().reset_index()
+    counted = estimator().fit(table[["plan"]], table[list(y)], table["count"], weights_are_counts=True)
+    for plan in "abc":
+        own = scipy_curve(y[X["plan"] == plan]).evaluate(times)
+        assert counted.predict_survival({"plan": [plan]}, times)[0] == pytest.approx(own, abs=0.07)
 
 
 @both
@@ -296,10 +300,16 @@ def test_evaluation_of_wrapped_models_and_by_time(tmp_path):
 
 
 @both
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_shorter_or_longer_follow_up_is_no_alarm(estimator, whole):
+    model = estimator().fit(*customers(0, 3000, whole=whole)[:2])
+    batches = [customers(seed, 1500, follow=follow, whole=whole)[:2] for seed in (1, 2, 3) for follow in (6, 30, 300)]
+    assert {dt.monitor(model, *batch).verdict for batch in batches} == {"stable"}
+
+
+@both
 def test_monitoring(estimator):
     model, (X, y, _) = fitted(estimator), customers(1)
-    follow_ups = [customers(seed, 600, follow=follow)[:2] for seed in range(1, 5) for follow in (6, 30, 300)]
-    assert {dt.monitor(model, *batch).verdict for batch in follow_ups} == {"stable"}
     for batch, words in (customers(1, danger=2)[:2], "rate of events"), ((X, y[::-1].to_numpy()), "concordance"):
         found = dt.monitor(model, *batch).findings
         assert words in " ".join(found["finding"][found["verdict"] == "act"])

@@ -31,7 +31,7 @@ ALGORITHMS: dict[str, tuple[Any, Any]] = {  # for classes, and for numbers
     "boosting": (dt.BoostedTreesClassifier, None),
     "gradient": (dt.GradientBoostedTreesClassifier, dt.GradientBoostedTreesRegressor),
 }
-SURVIVAL = {"compact": dt.CompactTreeSurvival, "gradient": dt.GradientBoostedTreesSurvival}
+SURVIVAL: dict[str, type] = {"compact": dt.CompactTreeSurvival, "gradient": dt.GradientBoostedTreesSurvival}
 
 
 class Parser(argparse.ArgumentParser):

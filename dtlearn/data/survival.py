@@ -63,14 +63,26 @@ def kaplan_meier(y: np.ndarray, weight: np.ndarray) -> Curve:
     return sets.curve(1 - sets.events / sets.at_risk())
 
 # %% ../../nbs/7_practice/09_survival.ipynb #320657d3
-def exposures(sets: RiskSets, risk: np.ndarray) -> np.ndarray:
-    """H at each row's time, if the rows have these relative risks."""
-    return (sets.events / sets.at_risk(risk)).cumsum()[sets.place]
+class Cox(RiskSets):
+    def __init__(self, y: np.ndarray, weight: np.ndarray) -> None:
+        super().__init__(y, weight)
+        ties = np.bincount(self.place[self.event & (weight > 0)], minlength=len(self.times))
+        self.when = np.arange(len(ties)).repeat(ties)  # of each event, in order
+        self.gone = (np.arange(len(self.when)) - self.when.searchsorted(self.when)) / ties[self.when]  # 0, 1/3, 2/3
+        self.each = self.events[self.when] / ties[self.when]  # their weights
 
+    def denominators(self, risk: np.ndarray) -> np.ndarray:
+        return self.at_risk(risk)[self.when] - self.gone * self.ending(self.event * risk)[self.when]
 
-def cox_loss(sets: RiskSets, scores: np.ndarray) -> float:
-    """Minus the logarithm of the partial likelihood."""
-    return float(sets.events @ np.log(sets.at_risk(np.exp(scores))) - sets.ending(sets.event * scores).sum())
+    def loss(self, scores: np.ndarray) -> float:
+        """Minus the logarithm of the partial likelihood."""
+        return float(self.each @ np.log(self.denominators(np.exp(scores))) - self.weight @ (self.event * scores))
+
+    def exposures(self, risk: np.ndarray) -> np.ndarray:
+        """H at each row's time. A tied event was at risk for only a part of its last step."""
+        steps = self.each / self.denominators(risk)
+        whole, missed = (np.bincount(self.when, part, len(self.times)) for part in (steps, steps * self.gone))
+        return whole.cumsum()[self.place] - self.event * missed[self.place]
 
 # %% ../../nbs/7_practice/09_survival.ipynb #39e37882
 def baseline_curve(sets: RiskSets, risk: np.ndarray) -> Curve:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dtlearn.data.survival import RiskSets, cox_loss, exposures, had_event
+from dtlearn.data.survival import Cox, had_event
 from dtlearn.data.training import Training
 from dtlearn.ensembles.losses import PoissonLoss
 
@@ -22,12 +22,12 @@ class CoxLoss(PoissonLoss):
         return np.zeros(1)
 
     def mean(self, y: np.ndarray, weight: np.ndarray) -> Callable[[np.ndarray], float]:
-        sets = RiskSets(y, weight / weight.min())  # so that no risk set weighs less than 1, and the loss is positive
-        return lambda scores: cox_loss(sets, scores[:, 0]) / sets.weight.sum()
+        sets = Cox(y, weight / weight.min())  # so that no risk set weighs less than 1, and the loss is positive
+        return lambda scores: sets.loss(scores[:, 0]) / sets.weight.sum()
 
     def restate(self, y: np.ndarray, weight: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        sets = RiskSets(y, weight)
-        return lambda scores: np.copysign(exposures(sets, np.exp(scores[:, 0])), y)
+        sets = Cox(y, weight)
+        return lambda scores: np.copysign(sets.exposures(np.exp(scores[:, 0])), y)
 
     def derivatives(self, y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For restated times."""

@@ -95,8 +95,8 @@ def rule_table(model: SingleTree | RuleClassifier, event_rate: bool | None = Non
         notes = {}
     lines = []
     for rule in rules.itertuples():
-        if model._classes is None:
-            facts = [evidence(rule.cases), *portrait_of(model._predictor, None).findings(rule.Index)]
+        if isinstance(model, SingleTree) and model._classes is None:
+            facts = [evidence(rule.cases), *portrait_of(model.tree_, None).findings(rule.Index)]
         elif rates:
             facts = [rates.words(rule.Index - (not is_tree), model._class_names)]
         else:

@@ -17,7 +17,7 @@ from dtlearn.engine.prediction import heaviest_leaves
 from dtlearn.explain.explanation import Narrator, Reason, narrator_kind
 from dtlearn.model.rates import format_cases
 from dtlearn.model.tree import Tree
-from dtlearn.rules.from_trees import Columns, leaf_scores
+from dtlearn.rules.from_trees import RuleColumns, leaf_scores
 from dtlearn.splits.hazards import Hazards
 from dtlearn.views.portraits import Bar, NumberPortrait, Verdict, portrait_kind
 
@@ -42,7 +42,10 @@ class SurvivalPortrait(NumberPortrait):
         return risk_words(self.levels[node])
 
     def findings(self, node: int) -> list[str]:
-        events, median = format_cases(self.criterion.events(self.tree.stats[node])), self.criterion.curves[node].median
+        events, median = (
+            format_cases(float(self.criterion.events(self.tree.stats[node]))),
+            self.criterion.curves[node].median,
+        )
         time = f"median time {format_amount(median, 4)}" if median < np.inf else "median not reached"
         return [f"{events} event{'s' * (events != '1')}", time]
 
@@ -60,18 +63,18 @@ class SurvivalPortrait(NumberPortrait):
         heights = curve.at(stops[:-1])
         last = np.flatnonzero(np.diff(heights, append=-1))  # of each level stretch
         stretches = [(0.0, stop / (end or 1), self.colour(node)) for stop in stops[last + 1].tolist()]
-        return Bar(stretches, heights=tuple(heights[last].tolist()))
+        return Bar([(0.0, 1.0, "line"), *stretches], heights=(curve.shares[-1], *heights[last].tolist()))
 
     def key(self) -> list[tuple[str, str]]:
         end = format_amount(self.criterion.curves[0].times[-1], 4)
         shades = [(shade, f"risk {amount}") for shade, amount in super().key()]
-        return [*shades, ("none", f"Curves: the share with no event, from time 0 to {end}")]
+        return [*shades, ("none", f"curves: no event, time 0 to {end}")]
 
     def amount(self, value: float) -> str:
         return format_amount(value, 3)
 
 
-portrait_kind.register(Hazards, lambda _: SurvivalPortrait)
+portrait_kind.register(Hazards, lambda _: SurvivalPortrait);
 
 # %% ../../nbs/reference/explain/survival.ipynb #8d288e67
 class SurvivalNarrator(Narrator):
@@ -92,7 +95,7 @@ def curve_of(rows: Training, chosen: np.ndarray) -> Curve:
 @leaf_scores.register
 def leaf_scores_of_times(
     criterion: Hazards, tree: Tree, leaves: np.ndarray, rows: Training | None, classes: None, rates: None
-) -> Columns:
+) -> RuleColumns:
     cases, events = tree.cases[leaves], criterion.events(tree.stats[leaves])
     curves = [criterion.curves[leaf] for leaf in leaves]
     if rows is not None:

@@ -173,7 +173,7 @@ class SurvivalTarget(Target):
     def by_time(self, scored: Scored) -> pd.DataFrame:
         """For each of the times to which some row was followed."""
         y, weight, lines = scored.actual, scored.weight, {}
-        for time, chance in zip(self.times, np.transpose(scored.probabilities), strict=False):
+        for time, chance in zip(self.times, np.asarray(scored.probabilities).T, strict=False):
             if at_risk := weight @ (np.abs(y) >= time):
                 known, passed = known_weights(y, weight, time), ~event_by(y, time)
                 observed, error = np.average([passed, (passed - chance) ** 2], axis=1, weights=known)
@@ -188,7 +188,7 @@ class SurvivalTarget(Target):
         return found
 
     def in_words(self, held: Scored) -> dict[str, np.ndarray]:
-        curves = zip(map(survival_name, self.times), np.transpose(held.probabilities), strict=True)
+        curves = zip(map(survival_name, self.times), np.asarray(held.probabilities).T, strict=True)
         return {
             "time": np.abs(held.actual),
             "event": had_event(held.actual),
@@ -198,7 +198,7 @@ class SurvivalTarget(Target):
 
     def tables(self, held: Scored) -> Tables:
         middle = len(self.times) // 2
-        time, chance = self.times[middle], 1 - np.transpose(held.probabilities)[middle]
+        time, chance = self.times[middle], 1 - np.asarray(held.probabilities).T[middle]
         known = known_weights(held.actual, held.weight, time)
         tables, rows = {"survival": self.by_time(held)}, known > 0
         if len(tables["survival"]) > middle:

@@ -246,6 +246,17 @@ def test_a_part_of_y_left_in_the_table_earns_a_warning(estimator, column):
         estimator().fit(X.join(y[column]), y)
 
 
+@both
+def test_dask_predicts_but_does_not_fit(estimator):
+    import dask.dataframe as dd
+
+    X, y, _ = customers(1, 100)
+    parts = dd.from_pandas(X, 2)
+    np.testing.assert_array_equal(fitted(estimator).predict(parts).compute(), fitted(estimator).predict(X))
+    with pytest.raises(TypeError, match="must be in memory"):
+        estimator().fit(parts, dd.from_pandas(y, 2))
+
+
 def test_threads_change_nothing():
     X, y, _ = customers(0, 70_000)
     models = [dt.GradientBoostedTreesSurvival(n_estimators=4, early_stopping=False, n_jobs=n) for n in (1, 2)]

@@ -69,7 +69,8 @@ def with_units(search: Search, block_sums: np.ndarray) -> Search:
     """The search for one tree, given each block's `sum_slopes`."""
     size, curvature, squares = np.maximum(block_sums.sum(axis=0), 1e-280).tolist()
     charge = search.charge * squares / curvature
-    return search._replace(g_unit=size / TOTAL_UNITS, h_unit=curvature / TOTAL_UNITS, charge=charge)
+    tie = 1e-9 * float(block_sums[:, 2].sum()) / curvature
+    return search._replace(g_unit=size / TOTAL_UNITS, h_unit=curvature / TOTAL_UNITS, charge=charge, tie=tie)
 
 
 @kernel

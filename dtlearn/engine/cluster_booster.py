@@ -204,9 +204,9 @@ class CommandLog:
 @kernel
 def search_histogram(
     histogram: np.ndarray, columns: BinnedColumns, search: Search, draws: np.ndarray, scratch: LineScratch,
-    right: np.ndarray,
+    right: np.ndarray, root: bool,
 ) -> tuple[float, int]:  # fmt: skip
-    return find_split(histogram, columns, search, draws, scratch, right)
+    return find_split(histogram, columns, search, draws, scratch, right, root)
 
 # %% ../../nbs/8_engine/28_cluster_booster.ipynb #47ae8eb1
 class ClusterBooster:
@@ -258,7 +258,13 @@ class ClusterBooster:
             self.histograms[split.smaller] = smaller
             for node in {split.smaller, split.larger}:
                 tree.gain[node], tree.column[node] = search_histogram(
-                    self.histograms[node], self.task.columns, search, tree.draws[node], tree.scratch, tree.right[node]
+                    self.histograms[node],
+                    self.task.columns,
+                    search,
+                    tree.draws[node],
+                    tree.scratch,
+                    tree.right[node],
+                    node == 0,
                 )
 
     def choose_splits(self, n_nodes: int) -> list[PendingSplit]:

@@ -44,6 +44,7 @@ class Search(NamedTuple):
     charge: float = 0.0  # on the gain, for each category beyond the second
     g_unit: float = 1.0
     h_unit: float = 1.0
+    tie: float = 0.0  # at the root, a smaller gain counts as none at all
 
 
 @helper
@@ -116,7 +117,7 @@ def scan_line(
     unsplit = g * g / (h + search.smoothing)
     stride = max(1.0, (len(line) - 1) / search.cuts)
     next_cut = phase * stride
-    best_gain = 0.0
+    best_gain = -search.tie
     best_n_left = 0
     left = 0
     for n_left in range(1, len(line)):
@@ -156,7 +157,7 @@ def right_is_heavier(line: np.ndarray, n_left: int, bins: np.ndarray) -> bool:
 @helper
 def find_split(
     histogram: np.ndarray, columns: BinnedColumns, search: Search, draws: np.ndarray, scratch: LineScratch,
-    right: np.ndarray,
+    right: np.ndarray, root: bool = False,
 ) -> tuple[float, int]:  # fmt: skip
     """The best gain and its column. `right` gets the mask."""
     total = 0
@@ -175,7 +176,10 @@ def find_split(
         for missing_first in range(2 if bins[-1] != 0 and not unordered else 1):
             line = scratch.bins[1 - missing_first : n + 1 - missing_first]
             gain, n_left = scan_line(line, bins, total, columns.signs[j], draws[j] / search.share, search)
-            gain -= search.charge * max(n - 2, 0) * unordered
+            if root and n_left and gain < search.tie:
+                gain = search.tie * (2 - draws[j])
+            else:
+                gain -= search.charge * max(n - 2, 0) * unordered
             if missing_first and n_left == 1:  # the other line has this split, with the missing values on the right
                 continue
             if gain > best_gain * (1 + 1e-9):

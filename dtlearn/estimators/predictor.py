@@ -202,12 +202,17 @@ class Predictor(Estimator):
     def _categorical(self) -> Any:
         return vars(self)["categorical_features"]
 
+    def _check_fitting(self, X: TableLike) -> None:
+        self._check_parameters()
+        if is_distributed(X) and not (target := self._target_kind).fits_in_parts:
+            raise TypeError(f"To learn {target.description}, the rows must be in memory. Call .compute() first.")
+
     def _read(
         self, X: TableLike, y: Labels, sample_weight: Weights = None, groups: Groups = None,
         weights_are_counts: bool | None = None, mapper: Mapper = map,
     ) -> Training:  # fmt: skip
         """The first step of every fit: check the parameters, and decide what the columns, target and rows are."""
-        self._check_parameters()
+        self._check_fitting(X)
         read: Callable[..., Training] = prepare
         if self._samples_dask and is_distributed(X):
             from dtlearn.engine.cluster_data import prepare_sample as read
@@ -224,7 +229,7 @@ class Predictor(Estimator):
         """As `_read`, for a Dask DataFrame whose rows stay on the workers."""
         from dtlearn.engine.cluster_data import prepare_partitions
 
-        self._check_parameters()
+        self._check_fitting(X)
         return prepare_partitions(
             X, y, sample_weight, groups=groups, weights_are_counts=counts, target=self._target_kind,
             categorical_features=self._categorical,

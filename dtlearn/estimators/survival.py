@@ -46,8 +46,6 @@ def stated_times(times: Times) -> np.ndarray:
 
 
 class Survival(Predictor):
-    _takes_dask = False
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True

@@ -49,6 +49,7 @@ Captions = dict[str, tuple[str, str]]  # the title and the note of each table
 @dataclass(frozen=True, eq=False)
 class Target(ABC):
     weights_can_count: ClassVar[bool] = True  # whole weights may be recognised as counts of like cases
+    fits_in_parts: ClassVar[bool] = True  # a row's loss needs no other rows, so a Dask DataFrame will do
     impurities: ClassVar[tuple[str, ...]] = ("squared_error",)  # the textbook's criteria for it, the usual one first
 
     @property

@@ -108,7 +108,7 @@ class SurvivalTarget(Target):
     times: tuple[float, ...] = ()  # at which curves are judged
     curve: Curve | None = None  # a fitted model's, for a risk of 1
 
-    impurities = ()
+    impurities, fits_in_parts = (), False
 
     def read(self, y: Labels | TableLike) -> pd.DataFrame:
         table = pd.DataFrame(y.to_pandas() if hasattr(y, "to_pandas") else y if np.iterable(y) else [y])

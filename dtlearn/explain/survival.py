@@ -73,9 +73,6 @@ class SurvivalPortrait(NumberPortrait):
     def amount(self, value: float) -> str:
         return format_amount(value, 3)
 
-
-portrait_kind.register(Hazards, lambda _: SurvivalPortrait);
-
 # %% ../../nbs/reference/explain/survival.ipynb #8d288e67
 class SurvivalNarrator(Narrator):
     def show(self, prediction: float) -> str:
@@ -85,6 +82,7 @@ class SurvivalNarrator(Narrator):
         return {"prediction": float(label), "cases": float(Hazards().cases(stats))}
 
 
+portrait_kind.register(Hazards, lambda _: SurvivalPortrait)
 narrator_kind.register(Hazards, lambda _: SurvivalNarrator)
 
 

@@ -18,10 +18,12 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import Column, format_number, learn_column
+from dtlearn.data.target.times import survival_name
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.rules import RuleClassifier
 from dtlearn.estimators.scorecard import Scorecard
 from dtlearn.estimators.single_tree import SingleTree
+from dtlearn.estimators.survival import Survival
 from dtlearn.evaluation.descriptions import importance_table, model_size, rule_table, used_names
 from dtlearn.evaluation.reports import Report, flat_header
 from dtlearn.io.sql import probability_names
@@ -114,7 +116,12 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def with_predictions(
-    cells: pd.DataFrame, model: Predictor, X: pd.DataFrame, leaf: bool = False, reasons: int = 0
+    cells: pd.DataFrame,
+    model: Predictor,
+    X: pd.DataFrame,
+    leaf: bool = False,
+    reasons: int = 0,
+    times: list[float] | None = None,
 ) -> pd.DataFrame:
     """The new columns come last, with "new_" before their names for as long as the file has taken any of them."""
     if reasons and not hasattr(model, "get_reasons"):
@@ -125,6 +132,8 @@ def with_predictions(
             added |= zip(probability_names(model.classes_, ""), model.predict_proba(X).T, strict=True)
         if leaf:
             added["leaf"] = model.apply(X)
+        if times and isinstance(model, Survival):
+            added |= zip(map(survival_name, times), model.predict_survival(X, times).T, strict=True)
         if isinstance(model, Scorecard):
             added["total_points"] = model.get_total_points(X)
         if reasons:

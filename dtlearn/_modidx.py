@@ -1064,6 +1064,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                 'dtlearn/engine/cluster_data.py'),
                                              'dtlearn.engine.cluster_data.Partitions.has_copies': ( '8_engine/cluster_data.html#partitions.has_copies',
                                                                                                     'dtlearn/engine/cluster_data.py'),
+                                             'dtlearn.engine.cluster_data.Partitions.in_memory': ( '8_engine/cluster_data.html#partitions.in_memory',
+                                                                                                   'dtlearn/engine/cluster_data.py'),
                                              'dtlearn.engine.cluster_data.Partitions.recoded': ( '8_engine/cluster_data.html#partitions.recoded',
                                                                                                  'dtlearn/engine/cluster_data.py'),
                                              'dtlearn.engine.cluster_data.Partitions.sample': ( '8_engine/cluster_data.html#partitions.sample',

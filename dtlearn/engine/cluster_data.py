@@ -132,8 +132,12 @@ class Sketch(NamedTuple):
 
 
 def sketch(values: np.ndarray, weights: np.ndarray, known: int, size: int = MAX_LEVELS) -> Sketch:
-    values, position = np.unique(values, return_inverse=True)
-    weights = np.bincount(position, weights, len(values))
+    if (weights == 1).all():  # sorting the values alone is several times as fast
+        values, counts = np.unique(values, return_counts=True)
+        weights = counts.astype(float)
+    else:
+        values, position = np.unique(values, return_inverse=True)
+        weights = np.bincount(position, weights, len(values))
     if len(values) > size:
         ends = weights.cumsum()
         kept = np.unique(
@@ -302,6 +306,10 @@ class Partitions(CodedTable):
             data.known[j] = int(rows.sum())
             data.filling[j] = commonest(tops[j], weights)
         return data
+
+    def in_memory(self) -> "Partitions":
+        """With the codes kept, even by a local scheduler, which would otherwise make them again for each pass."""
+        return replace(self, parts=list(dask.persist(*self.parts)))
 
     def filled(self) -> "Partitions":
         """With each missing value in the bin of its column's commonest value."""

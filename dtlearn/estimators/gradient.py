@@ -119,7 +119,8 @@ class GradientBoosting(CommitteeEstimator):
         if is_distributed(X):
             from dtlearn.estimators.cluster_gradient import learn_on_dask
 
-            data = pool_categories(self._read_partitions(X, y, sample_weight, groups, weights_are_counts), trusted=30)
+            data = self._read_partitions(X, y, sample_weight, groups, weights_are_counts).in_memory()
+            data = pool_categories(data, trusted=30).in_memory()
             fit, rows = learn_on_dask(self, data)
         else:
             data = rows = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)

@@ -7,53 +7,78 @@ __all__ = []
 
 # %% ../../nbs/8_engine/18_rule_search.ipynb #69d8bda1
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from dtlearn.data.training import Training
-from dtlearn.engine.compiling import helper, kernel
+from dtlearn.engine.compiling import helper, kernel, unsigned
 from dtlearn.engine.prediction import heaviest_leaves, visit_batches
+from dtlearn.engine.tallies import lowest_bit
 from dtlearn.model.conditions import Condition
 from dtlearn.model.thresholds import choose_thresholds
 from dtlearn.model.tree import Tree, ranges
 
 # %% ../../nbs/8_engine/18_rule_search.ipynb #7a4d0f13
-def all_but_one(bits: np.ndarray) -> np.ndarray:
-    """From k sets of rows, k + 1: the rows in all sets but the first, all but the second, ..., and in all."""
-    everything = np.full_like(bits[:1], np.iinfo(np.uint64).max)
-    before = np.bitwise_and.accumulate(np.concatenate([everything, bits]))
-    after = np.bitwise_and.accumulate(np.concatenate([everything, bits[::-1]]))[::-1]
-    before[:-1] &= after[1:]
-    return before
+ALL_ROWS = 0xFFFFFFFF  # of a word
 
 
-def weigh(bits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """[set, k]: each set's sum of the [byte, bit, k] weights. Bytes that no set touches are skipped."""
-    touched = np.flatnonzero(np.bitwise_or.reduce(bits).view(np.uint8) != 0)
-    rows = np.unpackbits(bits.view(np.uint8).take(touched, axis=1), axis=1)
-    return rows.astype(float) @ weights.take(touched, axis=0).reshape(-1, weights.shape[2])
+@helper
+def add_rows(total: np.ndarray, weights: np.ndarray, word: int, rows: int) -> None:
+    while rows:
+        row = unsigned(32 * word + lowest_bit(rows))
+        rows &= rows - 1  # clears that bit
+        total[0] += weights[row, 0]
+        total[1] += weights[row, 1]
+
+
+@kernel
+def weigh_near_misses(bits: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
+    """Add up the rows that fail only the first condition, only the second, ..., and last those that fail none."""
+    for word in range(bits.shape[1]):
+        fail_none = ALL_ROWS
+        fail_one = 0
+        for condition in range(len(bits)):
+            met = int(np.int64(bits[condition, word]))
+            fail_one = fail_one & met | fail_none & ~met
+            fail_none &= met
+            if not fail_none | fail_one:
+                break
+        add_rows(totals[-1], weights, word, fail_none)
+        for condition in range(len(bits) if fail_one else 0):
+            add_rows(totals[condition], weights, word, fail_one & ~int(np.int64(bits[condition, word])))
 
 # %% ../../nbs/8_engine/18_rule_search.ipynb #85cbc692
+def as_words(met: np.ndarray) -> np.ndarray:
+    return np.packbits(np.append(met, np.zeros(-len(met) % 32, bool)), bitorder="little").view("<u4")
+
+
 class Coverage:
     """The rows of a coded matrix that lists of conditions cover."""
 
     def __init__(self, X: np.ndarray) -> None:
         X = np.asfortranarray(X)
         self.n_rows = len(X)
-        self.padding = (0, -len(X) % 64)
-        self.bits = lru_cache(maxsize=4096)(lambda c: np.packbits(np.pad(c.holds(X), self.padding)).view(np.uint64))
+        self.bits = lru_cache(maxsize=4096)(lambda condition: as_words(condition.holds(X)))
 
     def rows(self, conditions: Sequence[Condition]) -> np.ndarray:
         covered = np.bitwise_and.reduce([self.bits(c) for c in conditions])
-        return np.flatnonzero(np.unpackbits(covered.view(np.uint8), count=self.n_rows).view(bool)).astype(np.int32)
+        met = np.unpackbits(covered.view(np.uint8), count=self.n_rows, bitorder="little")
+        return np.flatnonzero(met.view(bool)).astype(np.int32)
 
     def counter(self, weights: np.ndarray) -> Callable[[Sequence[Condition]], np.ndarray]:
-        """A function that sums these [row, k] weights without each condition in turn, and last with all."""
-        by_byte = np.pad(weights, (self.padding, (0, 0))).reshape(-1, 8, weights.shape[1])
-        return lambda conditions: weigh(all_but_one(np.array([self.bits(c) for c in conditions])), by_byte)
+        """A function that sums these [row, (hit, miss)] weights without each condition in turn, and last with all."""
+        weights = np.pad(weights, ((0, -self.n_rows % 32), (0, 0)))  # the last word is filled with rows of no weight
+
+        def count(conditions: Sequence[Condition]) -> np.ndarray:
+            totals = np.zeros((len(conditions) + 1, 2))
+            weigh_near_misses(np.array([self.bits(c) for c in conditions]), weights, totals, size=10 * self.n_rows)
+            totals[:-1] += totals[-1]
+            return totals
+
+        return count
 
 
 def by_leaf(tree: Tree, X: np.ndarray) -> np.ndarray:
@@ -117,6 +142,15 @@ class Election:
 EQUAL, AT_MOST, ABOVE = range(3)
 
 
+class ValueCounts(NamedTuple):
+    """Of the values that some rows have, in order."""
+
+    value: np.ndarray
+    hits: np.ndarray
+    misses: np.ndarray
+    hit_rows: np.ndarray  # how many rows make up the hits
+
+
 class Options(NamedTuple):
     """Conditions that would narrow a rule: each is a relation to a numbered value."""
 
@@ -156,36 +190,37 @@ def write_option(out: Options, at: int, relation: int, value: int, following: in
 
 # %% ../../nbs/8_engine/18_rule_search.ipynb #2eb9c323
 @kernel
-def list_options(
-    present: np.ndarray, bounds: np.ndarray, ordered: np.ndarray, hits: np.ndarray, misses: np.ndarray, least: float,
-    out: Options,
-) -> int:  # fmt: skip
-    """`present` holds the values of the covered rows, and `bounds` says where each column's begin."""
+def list_options(counts: ValueCounts, bounds: np.ndarray, ordered: np.ndarray, least: float, out: Options) -> int:
+    """`bounds` says where each column's values begin in `counts`."""
     count = 0
     for column in range(len(bounds) - 1):
-        values = present[bounds[column] : bounds[column + 1]]
+        mine = slice(bounds[column], bounds[column + 1])
+        values, hits, misses = counts.value[mine], counts.hits[mine], counts.misses[mine]
         if len(values) < 2:
             continue
         n_ordered = 0
         all_hits = all_misses = 0.0
-        for value in values:
-            if ordered[value]:
+        for i in range(len(values)):
+            if ordered[unsigned(values[i])]:
                 n_ordered += 1
-                all_hits += hits[value]
-                all_misses += misses[value]
-            elif hits[value] > 0 and hits[value] >= least:
-                write_option(out, count, EQUAL, value, value, hits[value], misses[value])
+                all_hits += hits[i]
+                all_misses += misses[i]
+            elif hits[i] > 0 and hits[i] >= least:
+                write_option(out, count, EQUAL, values[i], values[i], hits[i], misses[i])
                 count += 1
         for relation in range(AT_MOST, ABOVE + 1):
             found = False
-            hits_below = misses_below = 0.0
+            hits_below = misses_below = floor = 0.0  # no accuracy below the floor can win
             for i in range(min(n_ordered, len(values) - 1)):
-                hits_below += hits[values[i]]
-                misses_below += misses[values[i]]
+                hits_below += hits[i]
+                misses_below += misses[i]
                 kept = hits_below if relation == AT_MOST else all_hits - hits_below
                 wrong = misses_below if relation == AT_MOST else all_misses - misses_below
-                if kept > 0 and kept >= least and (not found or beats(kept, wrong, out.hits[count], out.misses[count])):
+                if kept < floor * (kept + wrong) or kept <= 0 or kept < least:
+                    continue
+                if not found or beats(kept, wrong, out.hits[count], out.misses[count]):
                     write_option(out, count, relation, values[i], values[i + 1], kept, wrong)
+                    floor = kept / (kept + wrong) - 1e-9
                     found = True
             count += found
     return count
@@ -204,25 +239,42 @@ class NumberedValues:
         ordered = np.array([column.kind != "category" for column in data.schema.columns])
         self.ordered = ordered[self.column] & ~np.isnan(self.values)
 
-    def count(self, rows: np.ndarray) -> np.ndarray:
-        """The cases among these rows that have each value."""
-        weights = self.data.weight[rows].repeat(self.numbers.shape[1])
-        return np.bincount(self.numbers[rows].ravel(), weights, len(self.values))
+    def count(self, rows: np.ndarray, label: int) -> ValueCounts:
+        numbers = self.numbers.take(rows, axis=0).ravel()
+        if 8 * len(numbers) < len(self.values):
+            values, slot = np.unique(numbers, return_inverse=True)
+        else:
+            present = np.bincount(numbers, minlength=len(self.values)) > 0
+            values, slot = np.flatnonzero(present), (present.cumsum() - 1).take(numbers)
+        hit, weight = self.data.y[rows] == label, self.data.weight[rows]
+        amounts = weight * hit, weight * ~hit, hit
+        return ValueCounts(values, *(np.bincount(slot, each.repeat(self.numbers.shape[1])) for each in amounts))
+
+    def without(self, counts: ValueCounts, rows: np.ndarray, label: int) -> ValueCounts:
+        """The counts, less some rows that are hits. The old counts are used up."""
+        gone = self.count(rows, label)
+        at = counts.value.searchsorted(gone.value)
+        counts.hit_rows[at] -= gone.hit_rows
+        counts.hits[at] = np.where(counts.hit_rows[at] > 0, counts.hits[at] - gone.hits, 0)  # leaves no rounding error
+        present = np.ones(len(counts.value), dtype=bool)
+        present[at] = counts.hit_rows[at] + counts.misses[at] > 0
+        return ValueCounts(*(field[present] for field in counts))
 
 # %% ../../nbs/8_engine/18_rule_search.ipynb #61c244de
 class RuleValues(NumberedValues):
-    def options(self, hits: np.ndarray, misses: np.ndarray, least: float) -> Options:
-        """Given each value's counts, the conditions that keep `least` hits but not all the rows.
+    def options(self, counts: ValueCounts, least: float) -> Options:
+        """The conditions that keep `least` hits but not all the rows.
 
         A number offers only its best threshold in each direction.
         """
-        present = np.flatnonzero(hits + misses > 0)
-        bounds = present.searchsorted(self.starts)
-        options = Options(*np.empty((3, 2 * len(present)), np.int64), *np.empty((2, 2 * len(present))))
-        count = list_options(
-            present, bounds, self.ordered, hits, misses, least * (1 - 1e-9), options, size=4 * len(present)
-        )
+        bounds = counts.value.searchsorted(self.starts)
+        options = Options(*np.empty((3, self.most_options), np.int64), *np.empty((2, self.most_options)))
+        count = list_options(counts, bounds, self.ordered, least * (1 - 1e-9), options, size=4 * len(counts.value))
         return options.take(np.arange(count))
+
+    @cached_property
+    def most_options(self) -> int:
+        return int(np.count_nonzero(~self.ordered)) + 2 * self.X.shape[1]
 
     def condition(self, options: Options, k: int) -> Condition:
         """An option in the table's terms. A threshold lies between the value and the next, as in a tree."""

@@ -39,7 +39,7 @@ class Condition:
             met &= values > self.low
         if self.high is not None:
             met &= values <= self.high
-        return np.where(np.isnan(values), self.missing, met)
+        return met | np.isnan(values) if self.missing else met & ~np.isnan(values)
 
     def __and__(self, other: "Condition") -> "Condition":
         """Both conditions, which must be about the same value."""

@@ -37,8 +37,8 @@ def grow_rule(table: RuleValues, step: Step, rows: np.ndarray, least: float) -> 
     while True:
         given = (*steps[-1].given, table.best(steps[-1].options))
         rows = rows[given[-1].holds(table.X)[rows]]
-        hit = table.data.y[rows] == step.label
-        options = None if hit.all() else table.options(table.count(rows[hit]), table.count(rows[~hit]), least)
+        exact = (table.data.y[rows] == step.label).all()
+        options = None if exact else table.options(table.count(rows, step.label), least)
         if options is None or not len(options.hits):  # exact, or nothing can narrow it
             return steps, counted_rule(given, step.label, table.data, rows), rows
         steps.append(step._replace(given=given, options=options))
@@ -48,15 +48,16 @@ def cover_class(table: RuleValues, label: int, least: float) -> Iterator[Step]:
     """PRISM for one class. Each rule must keep at least `least` of the remaining cases."""
     data, number = table.data, 1
     remaining, others = np.flatnonzero(data.y == label), np.flatnonzero(data.y != label)
-    misses, totals = table.count(others), class_cases(data)
+    counts, totals = table.count(np.arange(len(data.y)), label), class_cases(data)
     while len(remaining) and len(others):
-        first = Step(label, number, (), table.options(table.count(remaining), misses, least))
+        first = Step(label, number, (), table.options(counts, least))
         if not len(first.options.hits):
             return
         steps, rule, covered = grow_rule(table, first, np.concatenate([remaining, others]), least)
         kept = bool(stand_alone([rule], totals, Classes(len(totals)))[0])
         yield from steps[:-1]
         yield steps[-1]._replace(rule=counted_rule(rule.conditions, label, data, rule.matching(table.X)), kept=kept)
+        counts = table.without(counts, covered[data.y[covered] == label], label)
         remaining, number = np.setdiff1d(remaining, covered, assume_unique=True), number + 1
 
 # %% ../../nbs/5_rules/03_prism.ipynb #14944ddb

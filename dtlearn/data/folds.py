@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/reference/data/folds.ipynb #4d09d105
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils import check_random_state
 
@@ -25,10 +26,14 @@ def scramble(seeds: np.ndarray, salt: np.ndarray) -> np.ndarray:
 
 def told_apart(hashes: np.ndarray) -> np.ndarray:
     """The hashes, with a new one for each repeat."""
-    order = hashes.argsort(kind="stable")
-    earlier = np.empty(len(hashes), dtype=np.int64)
-    earlier[order] = np.arange(len(hashes)) - hashes[order].searchsorted(hashes[order])
-    return np.where(earlier > 0, scramble(hashes, earlier), hashes)
+    ordered = np.sort(hashes)
+    alike = np.flatnonzero(pd.Series(hashes).isin(ordered[1:][ordered[1:] == ordered[:-1]]))  # usually few
+    alike = alike[hashes[alike].argsort(kind="stable")]
+    repeated = hashes[alike]
+    earlier = np.arange(len(alike)) - repeated.searchsorted(repeated)
+    distinct = hashes.copy()
+    distinct[alike] = np.where(earlier > 0, scramble(repeated, earlier), repeated)
+    return distinct
 
 
 def whole_rows(fold: np.ndarray, weight: np.ndarray, n_folds: int) -> np.ndarray:
@@ -80,7 +85,7 @@ def make_folds(
 
 def local_folds(data: Training, n_folds: int) -> np.ndarray:
     """[fold, row], for one part of a table on its own. A group gets the same fold in every part."""
-    hashes = row_keys(data.X) ^ row_keys(data.y + 0.0)
+    hashes = data.keys ^ row_keys(data.y + 0.0)
     if data.divisible:
         return single_cases(data.weight, hashes, n_folds, seed=0)
     hashes = told_apart(hashes)[data.originals] if data.group is None else data.group

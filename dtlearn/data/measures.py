@@ -41,7 +41,7 @@ def trivial_costs(scored: Scored, costs: np.ndarray) -> np.ndarray:
 # %% ../../nbs/7_practice/01_measures.ipynb #e603731a
 def area_under_curve(hit: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
     """Each hit beats the misses that score less, and half of those that score the same."""
-    level = np.unique(score.round(12), return_inverse=True)[1]
+    level = pd.factorize(score.round(12), sort=True, use_na_sentinel=False)[0]
     hits = np.bincount(level, weight * hit) / (weight @ hit)
     misses = np.bincount(level, weight * ~hit) / (weight @ ~hit)
     return float(hits @ (misses.cumsum() - misses / 2))

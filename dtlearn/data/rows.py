@@ -88,15 +88,15 @@ def are_copies(X: pd.DataFrame | np.ndarray, y: np.ndarray, keys: np.ndarray, sh
     repeats = len(y) - len(sizes)
     if not repeats or len(sizes) <= 20:
         return False
-    first = np.unique(kind, return_index=True)[1]
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(kind), prepend=-1))  # kinds are numbered as they appear
     if np.count_nonzero(y != y[first[kind]]) > repeats * (1 - agreement(np.bincount(pd.factorize(y)[0]))) / 5:
         return False
-    columns = [values.value_counts(dropna=False) for _, values in pd.DataFrame(X, copy=False).items()]
-    if any(has_fractions(counts.index.dropna()[:1000].tolist()) for counts in columns):
+    columns = [pd.factorize(values.array, use_na_sentinel=False) for _, values in pd.DataFrame(X, copy=False).items()]
+    if any(has_fractions(distinct[~pd.isna(distinct)][:1000].tolist()) for _, distinct in columns):
         return True
-    if len(y) >= 10 * len(sizes) and any(np.count_nonzero(counts) == len(sizes) for counts in columns):
+    if len(y) >= 10 * len(sizes) and any(len(distinct) == len(sizes) for _, distinct in columns):
         return False
-    return bool(share * agreement(sizes) > 2 * np.prod([agreement(counts.to_numpy()) for counts in columns]))
+    return bool(share * agreement(sizes) > 2 * np.prod([agreement(np.bincount(codes)) for codes, _ in columns]))
 
 
 def agreement(sizes: np.ndarray) -> float:
@@ -110,9 +110,9 @@ def first_alike(keys: np.ndarray) -> np.ndarray:
     return first[kind]
 
 
-def find_originals(X: pd.DataFrame | np.ndarray, y: np.ndarray) -> np.ndarray:
-    """For each row, the first of those that it is a copy of: usually itself. y is coded."""
-    keys = row_keys(X)
+def find_originals(X: pd.DataFrame | np.ndarray, y: np.ndarray, keys: np.ndarray | None = None) -> np.ndarray:
+    """For each row, the first of those that it is a copy of: usually itself. y is coded, and `keys` are X's."""
+    keys = row_keys(X) if keys is None else keys
     return first_alike(keys ^ row_keys(y + 0.0)) if are_copies(X, y, keys) else np.arange(len(y))
 
 # %% ../../nbs/reference/data/rows.ipynb #a62299d5

@@ -17,7 +17,16 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from dtlearn.data.columns import as_array
-from dtlearn.data.rows import RowKind, decide_counts, find_originals, first_alike, group_keys, is_name, take_out_groups
+from dtlearn.data.rows import (
+    RowKind,
+    decide_counts,
+    find_originals,
+    first_alike,
+    group_keys,
+    is_name,
+    row_keys,
+    take_out_groups,
+)
 from dtlearn.data.schema import Mapper, Schema, as_table, learn_schema
 from dtlearn.data.target import ClassTarget, Target, likely_target
 from dtlearn.data.types import ColumnChoice, Groups, Labels, TableLike, Weights
@@ -67,11 +76,16 @@ class Training:
         return self.row_kind.counts and self.group is None
 
     @cached_property
+    def keys(self) -> np.ndarray:
+        """A hash of each row of X."""
+        return row_keys(self.X)
+
+    @cached_property
     def originals(self) -> np.ndarray:
         """For each row, the first of those that it must stay with: its group's, its copies', or just itself."""
         if self.group is not None:
             return first_alike(self.group)
-        return np.arange(len(self.y)) if self.row_kind.counts else find_originals(self.X, self.y)
+        return np.arange(len(self.y)) if self.row_kind.counts else find_originals(self.X, self.y, self.keys)
 
     @property
     def draws(self) -> int:

@@ -148,7 +148,6 @@ class ValueCounts(NamedTuple):
     value: np.ndarray
     hits: np.ndarray
     misses: np.ndarray
-    hit_rows: np.ndarray  # how many rows make up the hits
 
 
 class Options(NamedTuple):
@@ -226,6 +225,24 @@ def list_options(counts: ValueCounts, bounds: np.ndarray, ordered: np.ndarray, l
     return count
 
 # %% ../../nbs/8_engine/18_rule_search.ipynb #fe445bb7
+@kernel
+def count_values(numbers: np.ndarray, rows: np.ndarray, weights: np.ndarray, out: ValueCounts) -> int:
+    """`weights` is [row, (hit, miss)]. Returns how many values have any. `numbers` has one more entry than `rows`."""
+    count = 0
+    hits = misses = 0.0
+    for i in range(len(rows)):
+        hits += weights[rows[i], 0]
+        misses += weights[rows[i], 1]
+        if numbers[i] != numbers[i + 1]:
+            at = unsigned(count)
+            out.value[at] = numbers[i]
+            out.hits[at] = hits
+            out.misses[at] = misses
+            count += hits + misses > 0  # a value with no weight is overwritten by the next
+            hits = misses = 0.0
+    return count
+
+# %% ../../nbs/8_engine/18_rule_search.ipynb #851580fc
 class NumberedValues:
     def __init__(self, data: Training) -> None:
         found = [np.unique(column, return_inverse=True) for column in data.X.T]  # missing comes last, as one value
@@ -234,31 +251,26 @@ class NumberedValues:
         self.X = np.asfortranarray(data.X)
         self.values = np.concatenate([values for values, _ in found])
         self.starts = np.append(0, sizes.cumsum())
-        self.numbers = np.column_stack([ranks for _, ranks in found]) + self.starts[:-1]
+        numbers = np.array([ranks for _, ranks in found]) + self.starts[:-1, None]
+        order = numbers.argsort(axis=None, kind="stable")
+        self.numbers = np.append(numbers.take(order), -1)  # of each cell, in that order
+        self.rows = (order % len(data.X)).astype(np.uint32)
+        self.places = order.argsort().reshape(numbers.shape).T.copy()  # [row, column]
+        self.scratch = ValueCounts(np.empty(len(self.values), np.int64), *np.empty((2, len(self.values))))
         self.column = np.arange(len(sizes)).repeat(sizes)
         ordered = np.array([column.kind != "category" for column in data.schema.columns])
         self.ordered = ordered[self.column] & ~np.isnan(self.values)
 
     def count(self, rows: np.ndarray, label: int) -> ValueCounts:
-        numbers = self.numbers.take(rows, axis=0).ravel()
-        if 8 * len(numbers) < len(self.values):
-            values, slot = np.unique(numbers, return_inverse=True)
-        else:
-            present = np.bincount(numbers, minlength=len(self.values)) > 0
-            values, slot = np.flatnonzero(present), (present.cumsum() - 1).take(numbers)
-        hit, weight = self.data.y[rows] == label, self.data.weight[rows]
-        amounts = weight * hit, weight * ~hit, hit
-        return ValueCounts(values, *(np.bincount(slot, each.repeat(self.numbers.shape[1])) for each in amounts))
-
-    def without(self, counts: ValueCounts, rows: np.ndarray, label: int) -> ValueCounts:
-        """The counts, less some rows that are hits. The old counts are used up."""
-        gone = self.count(rows, label)
-        at = counts.value.searchsorted(gone.value)
-        counts.hit_rows[at] -= gone.hit_rows
-        counts.hits[at] = np.where(counts.hit_rows[at] > 0, counts.hits[at] - gone.hits, 0)  # leaves no rounding error
-        present = np.ones(len(counts.value), dtype=bool)
-        present[at] = counts.hit_rows[at] + counts.misses[at] > 0
-        return ValueCounts(*(field[present] for field in counts))
+        """The next call overwrites the result."""
+        weights = np.zeros((len(self.X), 2))
+        weights[rows, 1 * (self.data.y[rows] != label)] = self.data.weight[rows]
+        cells = self.numbers, self.rows
+        if 4 * len(rows) < len(self.X):
+            places = np.sort(self.places.take(rows, axis=0), axis=None)
+            cells = self.numbers.take(np.append(places, -1)), self.rows.take(places)
+        count = count_values(*cells, weights, self.scratch, size=4 * len(self.rows))
+        return ValueCounts(*(field[:count] for field in self.scratch))
 
 # %% ../../nbs/8_engine/18_rule_search.ipynb #61c244de
 class RuleValues(NumberedValues):

@@ -61,21 +61,40 @@ class BandedCases:
         """The fewest cases that may be described together."""
         return round(LEAST_ROWS * min(self.group_size, 10))
 
+    @cached_property
+    def in_company(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that share a group with another, and their groups, numbered from 0."""
+        assert self.group is not None
+        rows = np.flatnonzero(np.bincount(self.group)[self.group] > 1)
+        return rows, np.unique(self.group[rows], return_inverse=True)[1]
+
     def likeness(self, band: np.ndarray) -> float:
         """The largest correlation within groups: of being in a band, of being below one, or of the band's rank."""
         if self.group is None or self.group_size < 1 + 1e-6:
             return 0.0
         n = band.max() + 1
-        table = np.bincount(self.group * n + band, self.shares, (self.group.max() + 1) * n).reshape(-1, n)
-        shares = table.sum(axis=0)
+        rows, group = self.in_company
+        table = np.bincount(group * n + band[rows], self.shares[rows], (group.max(initial=0) + 1) * n).reshape(-1, n)
+        alone = np.bincount(band, self.shares**2) - np.bincount(band[rows], self.shares[rows] ** 2, n)
+        pairs = table.T @ table + np.diag(alone)  # [band, band]: the weight of the pairs of rows within a group
+        shares = np.bincount(band, self.shares)
         ways = np.column_stack([np.eye(n), np.tri(n), shares.cumsum() - shares / 2])
         ways = ways - shares @ ways
         ways = ways[:, shares @ ways**2 > 0.02]
-        effects = ((table @ ways) ** 2).sum(axis=0) / (np.bincount(band, self.noise) @ ways**2)
+        effects = (pairs @ ways * ways).sum(axis=0) / (np.bincount(band, self.noise) @ ways**2)
         return min(float(effects.max(initial=1) - 1) / (self.group_size - 1), 1.0)
 
 # %% ../../nbs/reference/model/bands.ipynb #e8f62d24
 OTHER, MISSING = -2, -1  # the positions of the last two bands
+
+
+def edges_below(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """As `edges.searchsorted(values)`, and several times as fast for a few dozen edges."""
+    values = np.ascontiguousarray(values)
+    count = np.full(len(values), len(edges), np.min_scalar_type(len(edges)))
+    for edge in edges.tolist():
+        count -= (values <= edge).view(np.uint8)
+    return count.astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +120,7 @@ class Bands:
     def locate(self, codes: np.ndarray) -> np.ndarray:
         missing = np.isnan(codes)
         if self.of_category is None:
-            band = self.edges.searchsorted(codes)
+            band = edges_below(self.edges, codes)
         else:
             band = np.append(self.of_category, -1)[np.where(missing, -1, codes).astype(np.int64)]
             band[band < 0] = self.size + OTHER

@@ -48,16 +48,16 @@ def cover_class(table: RuleValues, label: int, least: float) -> Iterator[Step]:
     """PRISM for one class. Each rule must keep at least `least` of the remaining cases."""
     data, number = table.data, 1
     remaining, others = np.flatnonzero(data.y == label), np.flatnonzero(data.y != label)
-    counts, totals = table.count(np.arange(len(data.y)), label), class_cases(data)
+    totals = class_cases(data)
     while len(remaining) and len(others):
-        first = Step(label, number, (), table.options(counts, least))
+        rows = np.concatenate([remaining, others])
+        first = Step(label, number, (), table.options(table.count(rows, label), least))
         if not len(first.options.hits):
             return
-        steps, rule, covered = grow_rule(table, first, np.concatenate([remaining, others]), least)
+        steps, rule, covered = grow_rule(table, first, rows, least)
         kept = bool(stand_alone([rule], totals, Classes(len(totals)))[0])
         yield from steps[:-1]
         yield steps[-1]._replace(rule=counted_rule(rule.conditions, label, data, rule.matching(table.X)), kept=kept)
-        counts = table.without(counts, covered[data.y[covered] == label], label)
         remaining, number = np.setdiff1d(remaining, covered, assume_unique=True), number + 1
 
 # %% ../../nbs/5_rules/03_prism.ipynb #14944ddb

@@ -18,6 +18,7 @@ from scipy.cluster.vq import vq
 from dtlearn.data.folds import local_folds
 from dtlearn.data.screening import MANY, is_identifier, warn_of_identifier
 from dtlearn.data.training import AnyTraining, Training, class_cases
+from dtlearn.model.bands import edges_below
 from dtlearn.model.pooled import PooledSchema
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #17a97a9a
@@ -106,8 +107,8 @@ class Outcomes:
 
     def of(self, rows: Training) -> np.ndarray:
         plain = as_numbers_to_average(rows, self.classes)
-        explained = [effect[edges.searchsorted(rows.X[:, j])] for j, edges, effect in self.effects]
-        both = np.hstack([plain, plain - sum(explained)]) if explained else plain
+        explained = [effect.take(edges_below(edges, rows.X[:, j]), axis=0) for j, edges, effect in self.effects]
+        both = np.vstack([plain.T, (plain - sum(explained)).T]).T if explained else plain  # by column, for speed
         return (both - self.centre) / self.spread
 
 
@@ -118,7 +119,7 @@ def main_effects(rows: Training, left: np.ndarray) -> Iterator[tuple[int, np.nda
         edges = np.arange(n_categories) if n_categories else np.append(np.unique(x[:: len(x) // 16 + 1]), np.inf)
         if n_categories <= MANY:
             edges = edges[~np.isnan(edges)]  # so that missing values have the last bin
-            bins = edges.searchsorted(rows.X[:, j])
+            bins = edges_below(edges, rows.X[:, j])
             sums = sum_by(bins, rows.weight[:, None] * np.column_stack([np.ones(len(x)), left]), len(edges) + 1)
             effect = shrunk_means(sums, np.ones(1))
             if (sums[:, 1:] * effect).sum() > (0.01 + 2 * len(edges) / len(x)) * (rows.weight @ left**2).sum():
@@ -146,11 +147,11 @@ def find_outcomes(data: AnyTraining) -> Outcomes:
 
 def category_sums(outcomes: Outcomes, j: int, rows: Training) -> np.ndarray:
     """[fold, category, (cases, the sum of each outcome)]. It adds up over the parts of a table."""
-    known = ~np.isnan(rows.X[:, j])
-    category = rows.X[known, j].astype(np.int64)
-    values = np.column_stack([np.ones(len(known)), outcomes.of(rows)])[known]
-    held = local_folds(rows, FOLDS)[:, known]
-    return np.array([sum_by(category, weight[:, None] * values, rows.schema.n_unordered[j]) for weight in held])
+    held, n_categories = local_folds(rows, FOLDS), rows.schema.n_unordered[j]
+    fold, row = np.nonzero((held > 0) & ~np.isnan(rows.X[:, j]))
+    cell = fold * n_categories + rows.X[:, j].take(row).astype(np.int64)
+    values = np.vstack([np.ones(len(row)), outcomes.of(rows).T.take(row, axis=1)]) * held[fold, row]
+    return sum_by(cell, values.T, FOLDS * n_categories).reshape(FOLDS, n_categories, -1)
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #66488dee
 TRUSTED, MOST_TRUSTED = 500, 220  # the cases with which a category stands alone, and how many categories may

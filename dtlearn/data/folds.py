@@ -7,11 +7,10 @@ __all__ = []
 
 # %% ../../nbs/reference/data/folds.ipynb #4d09d105
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils import check_random_state
 
-from dtlearn.data.rows import are_whole, row_keys
+from dtlearn.data.rows import are_whole, row_keys, with_repeats
 from dtlearn.data.training import Training
 from dtlearn.data.types import Seed
 
@@ -26,8 +25,7 @@ def scramble(seeds: np.ndarray, salt: np.ndarray) -> np.ndarray:
 
 def told_apart(hashes: np.ndarray) -> np.ndarray:
     """The hashes, with a new one for each repeat."""
-    ordered = np.sort(hashes)
-    alike = np.flatnonzero(pd.Series(hashes).isin(ordered[1:][ordered[1:] == ordered[:-1]]))  # usually few
+    alike = with_repeats(hashes)
     alike = alike[hashes[alike].argsort(kind="stable")]
     repeated = hashes[alike]
     earlier = np.arange(len(alike)) - repeated.searchsorted(repeated)
@@ -83,13 +81,18 @@ def make_folds(
     return held[held.any(axis=1) & (held < weight).any(axis=1)]
 
 
-def local_folds(data: Training, n_folds: int) -> np.ndarray:
-    """[fold, row], for one part of a table on its own. A group gets the same fold in every part."""
-    hashes = data.keys ^ row_keys(data.y + 0.0)
+def local_folds(data: Training, n_folds: int, rows: np.ndarray) -> np.ndarray:
+    """[fold, one of `rows`], for one part of a table on its own. A group gets the same fold in every part.
+
+    `rows` are in order, and have all or none of the rows with the same X. Then the other rows make no difference.
+    """
+    if data.group is not None:
+        return whole_rows(data.group[rows] % np.uint64(n_folds), data.weight[rows], n_folds)
+    hashes = data.keys[rows] ^ row_keys(data.y[rows] + 0.0)
     if data.divisible:
-        return single_cases(data.weight, hashes, n_folds, seed=0)
-    hashes = told_apart(hashes)[data.originals] if data.group is None else data.group
-    return whole_rows(hashes % np.uint64(n_folds), data.weight, n_folds)
+        return single_cases(data.weight[rows], hashes, n_folds, seed=0)
+    hashes = told_apart(hashes)[rows.searchsorted(data.originals[rows])]
+    return whole_rows(hashes % np.uint64(n_folds), data.weight[rows], n_folds)
 
 
 def stratified_folds(data: Training, n_folds: int, seed: int) -> np.ndarray:

@@ -39,11 +39,16 @@ def trivial_costs(scored: Scored, costs: np.ndarray) -> np.ndarray:
     return np.bincount(scored.actual, scored.weight, len(costs)) @ costs / scored.weight.sum()
 
 # %% ../../nbs/7_practice/01_measures.ipynb #e603731a
+def shares_by_score(hit: np.ndarray, score: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The share of the hits, and of the misses, that has each distinct score, from the lowest up."""
+    level = pd.factorize(score.round(12), sort=True, use_na_sentinel=False)[0]
+    hits, misses = np.bincount(level, weight * hit), np.bincount(level, weight * ~hit)
+    return hits / hits.sum(), misses / misses.sum()
+
+
 def area_under_curve(hit: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
     """Each hit beats the misses that score less, and half of those that score the same."""
-    level = pd.factorize(score.round(12), sort=True, use_na_sentinel=False)[0]
-    hits = np.bincount(level, weight * hit) / (weight @ hit)
-    misses = np.bincount(level, weight * ~hit) / (weight @ ~hit)
+    hits, misses = shares_by_score(hit, score, weight)
     return float(hits @ (misses.cumsum() - misses / 2))
 
 
@@ -60,8 +65,8 @@ def largest_separation(event: np.ndarray, p: np.ndarray, weight: np.ndarray) -> 
     """KS, or NaN if only one class occurs."""
     if event.all() or not event.any():
         return np.nan
-    others_picked, events_picked, _ = metrics.roc_curve(event, p.round(12), sample_weight=weight)
-    return float(np.abs(events_picked - others_picked).max())
+    events, others = shares_by_score(event, p, weight)
+    return float(np.abs((events - others).cumsum()).max())
 
 
 def class_measures(scored: Scored, costs: np.ndarray | None) -> dict[str, float]:

@@ -38,6 +38,12 @@ def row_keys(X: pd.DataFrame | np.ndarray) -> np.ndarray:
     return pd.util.hash_pandas_object(pd.DataFrame(X, copy=False), index=False).to_numpy()
 
 # %% ../../nbs/reference/data/rows.ipynb #310322c4
+def with_repeats(keys: np.ndarray) -> np.ndarray:
+    """The positions of the keys that occur more than once, which are usually few."""
+    ordered = np.sort(keys)
+    return np.flatnonzero(pd.Series(keys).isin(ordered[1:][ordered[1:] == ordered[:-1]]))
+
+
 def are_whole(weight: np.ndarray) -> bool:
     return bool((weight == weight.round()).all())
 
@@ -83,13 +89,15 @@ def decide_counts(X: pd.DataFrame | np.ndarray, y: np.ndarray, weight: np.ndarra
 # %% ../../nbs/reference/data/rows.ipynb #4d62b81d
 def are_copies(X: pd.DataFrame | np.ndarray, y: np.ndarray, keys: np.ndarray, share: float = 1.0) -> bool:
     """`keys` are the `row_keys` of X. The rows may be a `share` of a table's different rows, with all their repeats."""
-    kind = pd.factorize(keys)[0]
-    sizes = np.bincount(kind)
+    alike = with_repeats(keys)
+    kind = pd.factorize(keys[alike])[0]
+    sizes = np.append(np.bincount(kind), np.ones(len(y) - len(alike), np.int64))
     repeats = len(y) - len(sizes)
     if not repeats or len(sizes) <= 20:
         return False
     first = np.flatnonzero(np.diff(np.maximum.accumulate(kind), prepend=-1))  # kinds are numbered as they appear
-    if np.count_nonzero(y != y[first[kind]]) > repeats * (1 - agreement(np.bincount(pd.factorize(y)[0]))) / 5:
+    disagreeing = np.count_nonzero(y[alike] != y[alike[first[kind]]])
+    if disagreeing > repeats * (1 - agreement(np.bincount(pd.factorize(y)[0]))) / 5:
         return False
     columns = [pd.factorize(values.array, use_na_sentinel=False) for _, values in pd.DataFrame(X, copy=False).items()]
     if any(has_fractions(distinct[~pd.isna(distinct)][:1000].tolist()) for _, distinct in columns):

@@ -87,7 +87,7 @@ def all_numbers(table: pd.DataFrame | np.ndarray) -> bool:
 
 def has_huge_integers(table: pd.DataFrame | np.ndarray) -> bool:
     whole = pd.DataFrame(table, copy=False).select_dtypes("integer")
-    return bool((whole.max() >= EXACT).any() or (whole.min() <= -EXACT).any())
+    return not whole.empty and bool((whole.max() >= EXACT).any() or (whole.min() <= -EXACT).any())
 
 # %% ../../nbs/reference/data/schema.ipynb #1455f327
 FEW_ROWS = 8  # up to here, coding value by value beats taking the frame apart

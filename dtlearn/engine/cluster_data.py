@@ -41,6 +41,7 @@ from dtlearn.data.target import Target
 from dtlearn.data.training import Rows, Training, keep_labelled, prepare, read_weights
 from dtlearn.data.types import Groups
 from dtlearn.model.bins import bin_edges, cut_ranks
+from dtlearn.splits.many_values import category_counts
 from dtlearn.splits.missing_values import commonest
 
 # %% ../../nbs/8_engine/20_cluster_data.ipynb #b297c41b
@@ -220,13 +221,6 @@ def recode_part(
     for j, codes in zip(columns, recode(old.decode(part)).T, strict=True):
         ranks[j] = new.tops[j].searchsorted(codes)
     return part._replace(ranks=ranks)
-
-
-def category_counts(j: int, rows: Training) -> np.ndarray:
-    """[(rows, weight), category]"""
-    rows = rows.take(~np.isnan(rows.X[:, j]))
-    codes = rows.X[:, j].astype(np.int64)
-    return np.array([np.bincount(codes, weight, rows.schema.n_unordered[j]) for weight in (None, rows.weight)])
 
 
 def fill_missing(part: Coded, bins: np.ndarray) -> Coded:

@@ -19,7 +19,7 @@ from dtlearn.data.folds import local_folds
 from dtlearn.data.screening import MANY, is_identifier, warn_of_identifier
 from dtlearn.data.training import AnyTraining, Training, class_cases
 from dtlearn.model.bands import edges_below
-from dtlearn.model.pooled import PooledSchema
+from dtlearn.model.pooled import PooledSchema, translated
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #17a97a9a
 def shrunk_means(sums: np.ndarray, strength: np.ndarray) -> np.ndarray:
@@ -145,29 +145,41 @@ def find_outcomes(data: AnyTraining) -> Outcomes:
     return replace(outcomes, spread=np.where(spread > 0, spread, 1))
 
 
-def category_sums(outcomes: Outcomes, j: int, rows: Training) -> np.ndarray:
-    """[fold, category, (cases, the sum of each outcome)]. It adds up over the parts of a table."""
-    held, n_categories = local_folds(rows, FOLDS), rows.schema.n_unordered[j]
-    fold, row = np.nonzero((held > 0) & ~np.isnan(rows.X[:, j]))
-    cell = fold * n_categories + rows.X[:, j].take(row).astype(np.int64)
-    values = np.vstack([np.ones(len(row)), outcomes.of(rows).T.take(row, axis=1)]) * held[fold, row]
-    return sum_by(cell, values.T, FOLDS * n_categories).reshape(FOLDS, n_categories, -1)
+def rows_in(categories: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have one of the categories marked in a mask, and their categories."""
+    codes = np.where(np.isnan(column), -1, column).astype(np.int64)
+    some = np.flatnonzero(np.append(categories, False)[codes])
+    return some, codes[some]
+
+
+def category_counts(j: int, rows: Training) -> np.ndarray:
+    """[(rows, weight), category]"""
+    n_categories = rows.schema.n_unordered[j]
+    known, category = rows_in(np.ones(n_categories, dtype=bool), rows.X[:, j])
+    return np.array([np.bincount(category, weight, n_categories) for weight in (None, rows.weight[known])], float)
+
+
+def category_sums(outcomes: Outcomes, j: int, wanted: np.ndarray, rows: Training) -> np.ndarray:
+    """[fold, wanted category, (cases, the sum of each outcome)]. It adds up over the parts of a table."""
+    some, category = rows_in(wanted, rows.X[:, j])
+    values = np.vstack([np.ones(len(some)), outcomes.of(rows.take(some)).T])
+    held = local_folds(rows, FOLDS, some)
+    return np.array([sum_by(category, (weight * values).T, len(wanted))[wanted] for weight in held])
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #66488dee
 TRUSTED, MOST_TRUSTED = 500, 220  # the cases with which a category stands alone, and how many categories may
 
 
 def pool_column(data: AnyTraining, outcomes: Outcomes, j: int, trusted: int) -> Pooling:
-    sums = data.total(partial(category_sums, outcomes, j))
-    cases = sums[..., 0].sum(axis=0)
+    cases = data.total(partial(category_counts, j))[1]
     alone = np.sort(np.argsort(-cases, kind="stable")[:MOST_TRUSTED])
     alone = alone[cases[alone] >= trusted]
-    rest = np.setdiff1d(np.arange(len(cases)), alone)
+    rest = ~np.isin(np.arange(len(cases)), alone)
     final = np.zeros(len(cases), dtype=np.int64)
     final[alone] = np.arange(len(alone))
     by_fold = np.tile(final, (FOLDS, 1))
     if cases[rest].any():
-        pooling = best_pooling(sums[:, rest])
+        pooling = best_pooling(data.total(partial(category_sums, outcomes, j, rest)))
         final[rest] = len(alone) + pooling.final
         by_fold[:, rest] = np.where(pooling.by_fold == NO_POOL, NO_POOL, len(alone) + pooling.by_fold)
     return Pooling(final, by_fold)
@@ -175,12 +187,11 @@ def pool_column(data: AnyTraining, outcomes: Outcomes, j: int, trusted: int) -> 
 
 def pools_of_rows(poolings: dict[int, Pooling], rows: Training) -> np.ndarray:
     """[row, pooled column]. A row of counts has cases in every fold, and gets its category's final pool."""
-    fold = local_folds(rows, FOLDS).argmax(axis=0)
-    pools = np.full((len(fold), len(poolings)), np.nan)
+    pools = translated(rows.X[:, list(poolings)], dict(enumerate(pooling.final for pooling in poolings.values())))
     for column, (j, pooling) in zip(pools.T, poolings.items(), strict=True):
-        known = ~np.isnan(rows.X[:, j])
-        category = rows.X[known, j].astype(np.int64)
-        column[known] = pooling.final[category] if rows.divisible else pooling.by_fold[fold[known], category]
+        if not rows.divisible:
+            some, category = rows_in((pooling.by_fold != pooling.final).any(axis=0), rows.X[:, j])
+            column[some] = pooling.by_fold[local_folds(rows, FOLDS, some).argmax(axis=0), category]
     return np.where(pools == NO_POOL, np.nan, pools)
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #eb27057f

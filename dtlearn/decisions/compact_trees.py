@@ -19,14 +19,14 @@ import numpy as np
 from dtlearn.data.training import Training
 from dtlearn.decisions.monotone import Box, must_not_exceed, narrowed
 from dtlearn.decisions.probabilities import shrunk_values
-from dtlearn.engine.binned_search import Option, Problem, last_rates, options_of
+from dtlearn.engine.binned_search import Option, Problem, options_of
 from dtlearn.engine.prediction import heaviest_leaves
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.tree import Fork, Node, Tree
 from dtlearn.splits.entropy import gain_of, shares
 from dtlearn.splits.gini_and_variance import Gini
 
-# %% ../../nbs/4_decisions/06_compact_trees.ipynb #a02e1455
+# %% ../../nbs/4_decisions/06_compact_trees.ipynb #3dfd0bcb
 @dataclass(eq=False)
 class Leaf:
     """A box that some tree of the search has as a leaf. Its rows and options are found when first needed."""
@@ -60,7 +60,7 @@ class Leaf:
             leaves = []
             for branch, side in enumerate([~right, right]):
                 box = narrowed(self.box, split, branch, default)
-                rate = last_rates(option.table[branch], criterion)
+                rate = criterion.level(option.table[branch])
                 leaf = Leaf(box, float(rate), partial(rows_in, side, self.rows, bins.codes[:, j]), self.problem)
                 leaves.append(known.setdefault(frozenset(box.items()), leaf))
             self.divided[option] = Fork((split,), tuple(shares(criterion.cases(option.table))), default), leaves
@@ -140,8 +140,8 @@ def standard_errors(by_fold: np.ndarray, size: int) -> np.ndarray:
     return (by_fold - by_fold[:, [size]]).std(axis=0, ddof=1) * math.sqrt(len(by_fold))
 
 
-def choose_size(by_fold: np.ndarray, training: np.ndarray, by_errors: bool) -> int:
-    """The position of the tree to keep."""
+def choose_size(by_fold: np.ndarray, training: np.ndarray, by_errors: bool, slack: float = 0.5) -> int:
+    """The position of the tree to keep. A smaller tree may be worse by `slack` standard errors."""
     total = by_fold.sum(axis=0)
     best, tie = int(total.argmin()), 1e-9 * total[0]
     error = standard_errors(by_fold, best)
@@ -149,7 +149,7 @@ def choose_size(by_fold: np.ndarray, training: np.ndarray, by_errors: bool) -> i
         return 0
     if by_errors:  # a count of errors is noisy, so leaves are given up only for a clear reason
         return int(np.where(total <= total[best] + error + tie, training.round(9), np.inf).argmin())
-    return int((total <= total[best] + error / 2 + tie).argmax())
+    return int((total <= total[best] + slack * error + tie).argmax())
 
 # %% ../../nbs/4_decisions/06_compact_trees.ipynb #91ee850d
 def error_of(counts: np.ndarray) -> np.ndarray:

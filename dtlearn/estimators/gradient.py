@@ -20,7 +20,7 @@ from sklearn.base import RegressorMixin
 
 from dtlearn.data.schema import is_distributed
 from dtlearn.data.screening import screen_columns
-from dtlearn.data.target import QuantileTarget, RateTarget, Target
+from dtlearn.data.target import NumberTarget, QuantileTarget, RateTarget, Target
 from dtlearn.data.training import AnyTraining, Training, class_cases
 from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, Seed, Signs, TableLike, Weights
 from dtlearn.decisions.costs import make_criterion
@@ -155,9 +155,9 @@ class GradientBoosting(CommitteeEstimator):
             columns = binned_columns(bins, read_signs(self.monotonic_cst, data))
             search = default_search(data, loss, rate, data.draws)
             threads = pool, effective_n_jobs(self.n_jobs) if pool else 1
-            task = Task(columns, bins.width, data.y, baseline, loss.derivatives, search, *threads)
+            task = Task(columns, bins.width, data.y, baseline, loss.derivatives, search, *threads, loss.restate)
             if self.early_stopping and len(folds := held_out_folds(data, bins.codes, seed) * tilt):
-                y = data.y if data.n_classes else data.y.clip(*outlier_limits(data))
+                y = data.y.clip(*outlier_limits(data)) if isinstance(data.target, NumberTarget) else data.y
                 tame = task._replace(y=y, baseline=loss.baseline(y, weight))
                 runs = {size: side_by_side(tame, weight - folds, loss, rate, size, seed) for size in sizes}
                 trials = {size: run_trial(self._counted(runs[size], n_trees), folds, y, loss) for size in sizes}
@@ -196,7 +196,7 @@ class GradientBoosting(CommitteeEstimator):
         """The model's own `loss` on these rows after each tree. Rows of a class that it never saw are left out."""
         data = self._prepare_like(self._completed(X), y)
         data, loss = data.take(data.y >= 0) if data.n_classes else data, self._as_fitted._loss(data)
-        return curve([loss.losses(data.y, scores).mean() for scores in self.committee_.totals(data.X)], loss.name)
+        return curve(list(map(loss.mean(data.y, data.weight), self.committee_.totals(data.X))), loss.name)
 
 
 def class_tilts(cases: np.ndarray, criterion: Criterion) -> np.ndarray | None:

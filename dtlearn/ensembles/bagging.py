@@ -13,6 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from dtlearn.data.folds import sample_weights
+from dtlearn.data.schema import Mapper
 from dtlearn.data.training import Training
 from dtlearn.engine.prediction import predict_values
 from dtlearn.ensembles.committee import Committee, mean_loss
@@ -27,14 +28,22 @@ def bag(learn: Callable[[np.ndarray], Tree], data: Training, seeds: np.ndarray) 
     return Committee(trees, np.ones(len(trees)), "soft", trees[0].criterion)
 
 # %% ../../nbs/6_ensembles/02_bagging.ipynb #636e9705
-def out_of_bag_totals(committee: Committee, data: Training, seeds: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+def out_of_bag_totals(
+    committee: Committee, data: Training, seeds: np.ndarray, mapper: Mapper = map
+) -> Iterator[tuple[np.ndarray, ...]]:
     """After each member: each row's sum of ballots from the members that never saw it, and their number."""
     totals, voters = np.zeros((len(data.y), committee.trees[0].value.shape[1])), np.zeros((len(data.y), 1))
-    for tree, votes, seed in zip(committee.trees, committee.ballots, seeds.tolist(), strict=True):
-        out = np.flatnonzero(sample_weights(data, seed) == 0)
-        totals[out] += predict_values(tree, data.X[out], votes)
-        voters[out] += 1
-        yield totals, voters
+    members, ballots = range(len(seeds)), committee.ballots
+
+    def vote(member: int) -> tuple[np.ndarray, np.ndarray]:
+        out = np.flatnonzero(sample_weights(data, int(seeds[member])) == 0)
+        return out, predict_values(committee.trees[member], data.X[out], ballots[member])
+
+    for first in members[::16]:  # a few at a time, to bound the memory
+        for out, votes in mapper(vote, members[first : first + 16]):
+            totals[out] += votes
+            voters[out] += 1
+            yield totals, voters
 
 
 def out_of_bag(committee: Committee, data: Training, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,9 +74,9 @@ def fit_calibration(shares: np.ndarray, y: np.ndarray, weight: np.ndarray, most_
     return Calibration(power=power, factors=tuple(factors))
 
 
-def out_of_bag_votes(committee: Committee, data: Training, seeds: np.ndarray) -> Tried | None:
+def out_of_bag_votes(committee: Committee, data: Training, seeds: np.ndarray, mapper: Mapper = map) -> Tried | None:
     """The rows that some member never saw, each with the mean ballot of such members."""
-    *_, (totals, voters) = out_of_bag_totals(committee, data, seeds)
+    *_, (totals, voters) = out_of_bag_totals(committee, data, seeds, mapper)
     judged = voters[:, 0] > 0
     shares = committee.criterion.average(totals[judged], voters[judged])
     return Tried(data.y[judged], data.weight[judged], shares) if judged.any() else None

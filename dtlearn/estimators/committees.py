@@ -20,7 +20,7 @@ from dtlearn.data.folds import sample_weights
 from dtlearn.data.training import Training
 from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, TableLike, Weights
 from dtlearn.engine.committees import bagged_trees
-from dtlearn.engine.grower import thread_pool
+from dtlearn.engine.grower import WORTH_THREADS, thread_pool
 from dtlearn.ensembles.bagging import out_of_bag, out_of_bag_link, out_of_bag_votes, shuffle_losses
 from dtlearn.ensembles.boosting import Round, boost, trial_link
 from dtlearn.ensembles.committee import Committee, mean_loss
@@ -78,7 +78,8 @@ class Bagging(CommitteeEstimator):
         trees = bagged_trees(learner, table, criterion, sample_weights, seeds, self.n_jobs)
         trees = with_progress(trees, len(seeds), "tree", self.progress)
         committee = Committee(tuple(trees), np.ones(len(seeds)), getattr(self, "voting", "soft"), criterion)
-        unseen = None if data.divisible else out_of_bag_votes(committee, data, seeds)
+        with thread_pool(self.n_jobs if data.X.size >= WORTH_THREADS else None) as pool:
+            unseen = None if data.divisible else out_of_bag_votes(committee, data, seeds, pool.map if pool else map)
         if unseen and getattr(self, "calibrate", False) and can_calibrate(member, data) and len(seeds) >= 20:
             committee = replace(committee, link=out_of_bag_link(unseen, data))
         results = self._out_of_bag(committee, data, seeds) if self.oob_score else {}

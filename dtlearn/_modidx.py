@@ -2719,6 +2719,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                   'dtlearn/estimators/survival.py'),
                                              'dtlearn.estimators.survival.GradientBoostedTreesSurvival._loss': ( 'reference/estimators/survival.html#gradientboostedtreessurvival._loss',
                                                                                                                  'dtlearn/estimators/survival.py'),
+                                             'dtlearn.estimators.survival.GradientBoostedTreesSurvival._schedule': ( 'reference/estimators/survival.html#gradientboostedtreessurvival._schedule',
+                                                                                                                     'dtlearn/estimators/survival.py'),
                                              'dtlearn.estimators.survival.GradientBoostedTreesSurvival._survival': ( 'reference/estimators/survival.html#gradientboostedtreessurvival._survival',
                                                                                                                      'dtlearn/estimators/survival.py'),
                                              'dtlearn.estimators.survival.GradientBoostedTreesSurvival.to_sql': ( 'reference/estimators/survival.html#gradientboostedtreessurvival.to_sql',

@@ -156,7 +156,8 @@ class CompactTreeSurvival(Survival, compact.CompactTree):
 class GradientBoostedTreesSurvival(Survival, gradient.GradientBoosting):
     """A sum of small trees for the logarithm of a relative risk, fitted to Cox's partial likelihood.
 
-    A row's curve is one baseline curve to the power of its risk.
+    A row's curve is one baseline curve to the power of its risk. Below 5,000 rows, `max_leaf_nodes=None` means 4:
+    censored times say too little for larger trees to be worth trying.
 
     Parameters
     ----------
@@ -166,6 +167,10 @@ class GradientBoostedTreesSurvival(Survival, gradient.GradientBoosting):
 
     def _loss(self, data: Training) -> Loss:
         return CoxLoss()
+
+    def _schedule(self, n_rows: int, n_scores: int) -> tuple[int, float, list[int]]:
+        n_trees, rate, sizes = super()._schedule(n_rows, n_scores)
+        return n_trees, rate, sizes[:1] if n_rows < 5000 else sizes
 
     def _learn(self, data: Training) -> gradient.BoostingFit:
         fit = super()._learn(data)

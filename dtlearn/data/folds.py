@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils import check_random_state
 
-from dtlearn.data.rows import are_whole, row_keys
+from dtlearn.data.rows import are_whole, row_keys, with_repeats
 from dtlearn.data.training import Training
 from dtlearn.data.types import Seed
 
@@ -25,10 +25,13 @@ def scramble(seeds: np.ndarray, salt: np.ndarray) -> np.ndarray:
 
 def told_apart(hashes: np.ndarray) -> np.ndarray:
     """The hashes, with a new one for each repeat."""
-    order = hashes.argsort(kind="stable")
-    earlier = np.empty(len(hashes), dtype=np.int64)
-    earlier[order] = np.arange(len(hashes)) - hashes[order].searchsorted(hashes[order])
-    return np.where(earlier > 0, scramble(hashes, earlier), hashes)
+    alike = with_repeats(hashes)
+    alike = alike[hashes[alike].argsort(kind="stable")]
+    repeated = hashes[alike]
+    earlier = np.arange(len(alike)) - repeated.searchsorted(repeated)
+    distinct = hashes.copy()
+    distinct[alike] = np.where(earlier > 0, scramble(repeated, earlier), repeated)
+    return distinct
 
 
 def whole_rows(fold: np.ndarray, weight: np.ndarray, n_folds: int) -> np.ndarray:
@@ -78,13 +81,18 @@ def make_folds(
     return held[held.any(axis=1) & (held < weight).any(axis=1)]
 
 
-def local_folds(data: Training, n_folds: int) -> np.ndarray:
-    """[fold, row], for one part of a table on its own. A group gets the same fold in every part."""
-    hashes = row_keys(data.X) ^ row_keys(data.y + 0.0)
+def local_folds(data: Training, n_folds: int, rows: np.ndarray) -> np.ndarray:
+    """[fold, one of `rows`], for one part of a table on its own. A group gets the same fold in every part.
+
+    `rows` are in order, and have all or none of the rows with the same X. Then the other rows make no difference.
+    """
+    if data.group is not None:
+        return whole_rows(data.group[rows] % np.uint64(n_folds), data.weight[rows], n_folds)
+    hashes = data.keys[rows] ^ row_keys(data.y[rows] + 0.0)
     if data.divisible:
-        return single_cases(data.weight, hashes, n_folds, seed=0)
-    hashes = told_apart(hashes)[data.originals] if data.group is None else data.group
-    return whole_rows(hashes % np.uint64(n_folds), data.weight, n_folds)
+        return single_cases(data.weight[rows], hashes, n_folds, seed=0)
+    hashes = told_apart(hashes)[rows.searchsorted(data.originals[rows])]
+    return whole_rows(hashes % np.uint64(n_folds), data.weight[rows], n_folds)
 
 
 def stratified_folds(data: Training, n_folds: int, seed: int) -> np.ndarray:

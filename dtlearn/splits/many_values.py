@@ -18,7 +18,8 @@ from scipy.cluster.vq import vq
 from dtlearn.data.folds import local_folds
 from dtlearn.data.screening import MANY, is_identifier, warn_of_identifier
 from dtlearn.data.training import AnyTraining, Training, class_cases
-from dtlearn.model.pooled import PooledSchema
+from dtlearn.model.bands import edges_below
+from dtlearn.model.pooled import PooledSchema, translated
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #17a97a9a
 def shrunk_means(sums: np.ndarray, strength: np.ndarray) -> np.ndarray:
@@ -106,8 +107,8 @@ class Outcomes:
 
     def of(self, rows: Training) -> np.ndarray:
         plain = as_numbers_to_average(rows, self.classes)
-        explained = [effect[edges.searchsorted(rows.X[:, j])] for j, edges, effect in self.effects]
-        both = np.hstack([plain, plain - sum(explained)]) if explained else plain
+        explained = [effect.take(edges_below(edges, rows.X[:, j]), axis=0) for j, edges, effect in self.effects]
+        both = np.vstack([plain.T, (plain - sum(explained)).T]).T if explained else plain  # by column, for speed
         return (both - self.centre) / self.spread
 
 
@@ -118,7 +119,7 @@ def main_effects(rows: Training, left: np.ndarray) -> Iterator[tuple[int, np.nda
         edges = np.arange(n_categories) if n_categories else np.append(np.unique(x[:: len(x) // 16 + 1]), np.inf)
         if n_categories <= MANY:
             edges = edges[~np.isnan(edges)]  # so that missing values have the last bin
-            bins = edges.searchsorted(rows.X[:, j])
+            bins = edges_below(edges, rows.X[:, j])
             sums = sum_by(bins, rows.weight[:, None] * np.column_stack([np.ones(len(x)), left]), len(edges) + 1)
             effect = shrunk_means(sums, np.ones(1))
             if (sums[:, 1:] * effect).sum() > (0.01 + 2 * len(edges) / len(x)) * (rows.weight @ left**2).sum():
@@ -144,29 +145,41 @@ def find_outcomes(data: AnyTraining) -> Outcomes:
     return replace(outcomes, spread=np.where(spread > 0, spread, 1))
 
 
-def category_sums(outcomes: Outcomes, j: int, rows: Training) -> np.ndarray:
-    """[fold, category, (cases, the sum of each outcome)]. It adds up over the parts of a table."""
-    known = ~np.isnan(rows.X[:, j])
-    category = rows.X[known, j].astype(np.int64)
-    values = np.column_stack([np.ones(len(known)), outcomes.of(rows)])[known]
-    held = local_folds(rows, FOLDS)[:, known]
-    return np.array([sum_by(category, weight[:, None] * values, rows.schema.n_unordered[j]) for weight in held])
+def rows_in(categories: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have one of the categories marked in a mask, and their categories."""
+    codes = np.where(np.isnan(column), -1, column).astype(np.int64)
+    some = np.flatnonzero(np.append(categories, False)[codes])
+    return some, codes[some]
+
+
+def category_counts(j: int, rows: Training) -> np.ndarray:
+    """[(rows, weight), category]"""
+    n_categories = rows.schema.n_unordered[j]
+    known, category = rows_in(np.ones(n_categories, dtype=bool), rows.X[:, j])
+    return np.array([np.bincount(category, weight, n_categories) for weight in (None, rows.weight[known])], float)
+
+
+def category_sums(outcomes: Outcomes, j: int, wanted: np.ndarray, rows: Training) -> np.ndarray:
+    """[fold, wanted category, (cases, the sum of each outcome)]. It adds up over the parts of a table."""
+    some, category = rows_in(wanted, rows.X[:, j])
+    values = np.vstack([np.ones(len(some)), outcomes.of(rows.take(some)).T])
+    held = local_folds(rows, FOLDS, some)
+    return np.array([sum_by(category, (weight * values).T, len(wanted))[wanted] for weight in held])
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #66488dee
 TRUSTED, MOST_TRUSTED = 500, 220  # the cases with which a category stands alone, and how many categories may
 
 
 def pool_column(data: AnyTraining, outcomes: Outcomes, j: int, trusted: int) -> Pooling:
-    sums = data.total(partial(category_sums, outcomes, j))
-    cases = sums[..., 0].sum(axis=0)
+    cases = data.total(partial(category_counts, j))[1]
     alone = np.sort(np.argsort(-cases, kind="stable")[:MOST_TRUSTED])
     alone = alone[cases[alone] >= trusted]
-    rest = np.setdiff1d(np.arange(len(cases)), alone)
+    rest = ~np.isin(np.arange(len(cases)), alone)
     final = np.zeros(len(cases), dtype=np.int64)
     final[alone] = np.arange(len(alone))
     by_fold = np.tile(final, (FOLDS, 1))
     if cases[rest].any():
-        pooling = best_pooling(sums[:, rest])
+        pooling = best_pooling(data.total(partial(category_sums, outcomes, j, rest)))
         final[rest] = len(alone) + pooling.final
         by_fold[:, rest] = np.where(pooling.by_fold == NO_POOL, NO_POOL, len(alone) + pooling.by_fold)
     return Pooling(final, by_fold)
@@ -174,12 +187,11 @@ def pool_column(data: AnyTraining, outcomes: Outcomes, j: int, trusted: int) -> 
 
 def pools_of_rows(poolings: dict[int, Pooling], rows: Training) -> np.ndarray:
     """[row, pooled column]. A row of counts has cases in every fold, and gets its category's final pool."""
-    fold = local_folds(rows, FOLDS).argmax(axis=0)
-    pools = np.full((len(fold), len(poolings)), np.nan)
+    pools = translated(rows.X[:, list(poolings)], dict(enumerate(pooling.final for pooling in poolings.values())))
     for column, (j, pooling) in zip(pools.T, poolings.items(), strict=True):
-        known = ~np.isnan(rows.X[:, j])
-        category = rows.X[known, j].astype(np.int64)
-        column[known] = pooling.final[category] if rows.divisible else pooling.by_fold[fold[known], category]
+        if not rows.divisible:
+            some, category = rows_in((pooling.by_fold != pooling.final).any(axis=0), rows.X[:, j])
+            column[some] = pooling.by_fold[local_folds(rows, FOLDS, some).argmax(axis=0), category]
     return np.where(pools == NO_POOL, np.nan, pools)
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #eb27057f

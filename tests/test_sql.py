@@ -12,6 +12,7 @@ import tempfile
 import time
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -21,6 +22,7 @@ import psycopg
 import pymysql
 import pytest
 from awkward import MODELS, NAME, awkward_table, fitted
+from helpers import SURVIVAL
 from programs import needs
 from sklearn.datasets import load_iris
 
@@ -410,6 +412,31 @@ def test_a_scorecards_points_and_reasons(database):
     database.cursor.execute(model.to_sql("new rows", dialect=database.dialect, points=True, reasons=2))
     names = [column[0] for column in database.cursor.description]
     assert_same_reasons(model, X, database.fetch().set_axis(names, axis=1))
+
+
+@cache
+def survival_model(estimator):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"price": rng.normal(size=300), "plan": rng.choice(list("abc"), 300)})
+    months = rng.exponential(10 / np.exp(X["price"] + (X["plan"] == "b")))
+    y = pd.DataFrame({"months": months.clip(max=15), "left": months < 15})
+    X = X.mask(rng.random(X.shape) < 0.05)
+    return estimator(**{"n_estimators": 10} if hasattr(estimator, "n_estimators") else {}).fit(X, y), X[:60]
+
+
+def assert_same_survival(model, X, rows):
+    rows = rows.sort_values("row_id")
+    np.testing.assert_allclose(rows["prediction"], model.predict(X))
+    np.testing.assert_allclose(rows[["survival_2", "survival_12"]], model.predict_survival(X, [2, 12]), atol=1e-12)
+
+
+@pytest.mark.parametrize("estimator", SURVIVAL)
+def test_survival_at_stated_times(database, estimator):
+    model, X = survival_model(estimator)
+    database.load(X)
+    database.cursor.execute(model.to_sql("new rows", dialect=database.dialect, times=[2, 12]))
+    names = [column[0] for column in database.cursor.description]
+    assert_same_survival(model, X, database.fetch().set_axis(names, axis=1))
 
 
 def test_rules_are_written_a_fixed_number_of_times():

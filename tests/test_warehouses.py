@@ -11,9 +11,10 @@ import pandas as pd
 import pytest
 import sqlglot
 from awkward import fitted
+from helpers import SURVIVAL
 from programs import needs
 from sqlglot import exp
-from test_sql import Database, assert_same_reasons, hard_rows, staircase
+from test_sql import Database, assert_same_reasons, assert_same_survival, hard_rows, staircase, survival_model
 
 import dtlearn as dt
 
@@ -90,6 +91,15 @@ def test_a_translation_gives_the_points_and_reasons(duck, dialect):
     assert_same_reasons(model, X, duck.fetch())
 
 
+@pytest.mark.parametrize("dialect", ["snowflake", "bigquery", "sqlserver"])
+@pytest.mark.parametrize("estimator", SURVIVAL)
+def test_a_translation_gives_the_survival(duck, dialect, estimator):
+    model, X = survival_model(estimator)
+    duck.load(X)
+    duck.cursor.execute(on_duckdb(model.to_sql("new rows", dialect=dialect, times=[2, 12]), dialect))
+    assert_same_survival(model, X, duck.fetch())
+
+
 def test_what_passes_a_limit_is_refused():
     X = pd.DataFrame({"x": np.arange(4096.0)})
     balanced = dt.CARTRegressor(pruning=None, min_samples_leaf=1, missing="branch").fit(X, X["x"])
@@ -142,3 +152,9 @@ def test_spark_agrees_with_predict(spark, tmp_path, subtests):
             if name == "ScorecardClassifier":
                 scored = spark.sql(model.to_sql("new_rows", dialect="spark", points=True, reasons=2))
                 assert_same_reasons(model, X, pd.DataFrame(scored.collect(), columns=scored.columns))
+    for model, X in map(survival_model, SURVIVAL):
+        with subtests.test(type(model).__name__):
+            X.assign(row_id=range(len(X))).to_parquet(path := tmp_path / f"{type(model).__name__}.parquet")
+            spark.read.parquet(str(path)).createOrReplaceTempView("new_rows")
+            scored = spark.sql(model.to_sql("new_rows", dialect="spark", times=[2, 12]))
+            assert_same_survival(model, X, pd.DataFrame(scored.collect(), columns=scored.columns))

@@ -82,4 +82,6 @@ def with_survival(
     columns = {prefix + survival_name(time): chance_at(model, time, dialect, prefix) for time in times.tolist()}
     check_new_names(list(columns), prefix, schema, dialect)
     new = lines([f"{value} AS {dialect.name(name)}" for name, value in columns.items()])
-    return f"SELECT t.*,{new}\nFROM (\n{query}\n) AS t".replace(BREAK, "\n")
+    whole = f"SELECT t.*,{new}\nFROM (\n{query}\n) AS t".replace(BREAK, "\n")
+    dialect.check_length(len(whole.encode()))
+    return whole

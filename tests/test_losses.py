@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from scipy.stats import chi2
 from sklearn.metrics import mean_tweedie_deviance
 
 import dtlearn as dt
+from dtlearn.cli import main
 
 Boosted = dt.GradientBoostedTreesRegressor
 
@@ -126,3 +129,20 @@ def test_no_interval_without_held_out_rows():
     model = Boosted(early_stopping=False, n_estimators=2).fit([[0], [1], [2]], [0, 1, 2])
     with pytest.raises(ValueError, match="no held-out errors"):
         model.predict_interval([[0]])
+
+
+def test_claims_add_up_in_the_units_of_the_exposure(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    X, years = pd.DataFrame(rng.normal(size=(12_000, 4))).add_prefix("x"), rng.uniform(0.1, 1, 12_000)
+    cost = rng.gamma(2 * rng.poisson(0.3 * years * np.exp(X["x0"] / 2)) + 1e-9, 500).round()
+    model = dt.GradientBoostedTreesRegressor(loss="tweedie", max_leaf_nodes=4)
+    few = X[:1500], (cost / years)[:1500]
+    report = dt.evaluate(model, *few, sample_weight=years[:1500], cv=2)
+    assert report.gains[["cases", "total"]].iloc[-1].tolist() == pytest.approx([years[:1500].sum(), cost[:1500].sum()])
+    model.fit(*few, years[:1500]).save(tmp_path / "model.json")
+    assert model.predict(X) @ years / years.sum() == pytest.approx(cost[:1500].sum() / years[:1500].sum(), rel=0.06)
+
+    X[:5].to_csv(tmp_path / "new.csv", index=False)
+    assert main(["predict", str(tmp_path / "model.json"), str(tmp_path / "new.csv"), "--interval", "0.8"]) == 0
+    scored = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    np.testing.assert_allclose(scored[["low", "high"]], model.predict_interval(X[:5], 0.8))

@@ -127,7 +127,8 @@ def make_model(name: str, options: argparse.Namespace, y: pd.Series, regression:
         elif member is not None and key in member.get_params():
             model.set_params(estimator=member.set_params(**{key: value}))
         else:
-            raise ValueError(f"{name} has no parameter {key!r}.{did_you_mean(key, model.get_params())}")
+            hint = " Add -a gradient for other losses." if key == "loss" else did_you_mean(key, model.get_params())
+            raise ValueError(f"{name} has no parameter {key!r}.{hint}")
     return with_threshold(model, options, y)
 
 # %% ../../nbs/reference/cli/commands.ipynb #f2e192ea
@@ -251,7 +252,8 @@ def predict(options: argparse.Namespace) -> None:
     """Write a file's rows with their predictions and probabilities, as CSV."""
     model = load_predictor(options)
     reader, X = read_rows(options, model)
-    scored = documents.with_predictions(reader.sheet.cells, model, X, options.leaf, options.reasons, options.times)
+    extras = options.leaf, options.reasons, options.times, options.interval
+    scored = documents.with_predictions(reader.sheet.cells, model, X, *extras)
     deliver(documents.csv_text(scored), options.out, "utf-8-sig")
 
 

@@ -122,16 +122,21 @@ def with_predictions(
     leaf: bool = False,
     reasons: int = 0,
     times: list[float] | None = None,
+    interval: float | None = None,
 ) -> pd.DataFrame:
     """The new columns come last, with "new_" before their names for as long as the file has taken any of them."""
     if reasons and not hasattr(model, "get_reasons"):
         raise ValueError("--reasons is for trees, scorecards and committees, and not for a list of rules.")
+    if interval is not None and not getattr(model, "_has_intervals", False):
+        raise ValueError("--interval is for a compact tree, a scorecard or gradient boosting that predicts a number.")
     added = {"prediction": model.predict(X)}
     with warnings.catch_warnings(action="ignore"):  # predict has given them
         if hasattr(model, "classes_"):
             added |= zip(probability_names(model.classes_, ""), model.predict_proba(X).T, strict=True)
         if leaf:
             added["leaf"] = model.apply(X)
+        if interval is not None:
+            added |= zip(("low", "high"), np.asarray(model.predict_interval(X, interval)).T, strict=True)
         if times and isinstance(model, Survival):
             added |= zip(map(survival_name, times), model.predict_survival(X, times).T, strict=True)
         if isinstance(model, Scorecard):

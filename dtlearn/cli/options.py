@@ -134,6 +134,8 @@ def make_parser(runs: Sequence[Callable[[argparse.Namespace], int | None]]) -> P
     add_fit(parsers["fit"])
     add_file(parsers["predict"])
     parsers["predict"].add_argument("-o", "--out", metavar="SCORED.csv", help="by default, standard output")
+    parsers["predict"].add_argument("--interval", type=float, metavar="LEVEL",
+        help="for a number: add the ends of an interval that holds this share of rows, such as 0.9")  # fmt: skip
     add_file(parsers["explain"])
     parsers["explain"].add_argument(
         "--row", type=int, required=True, help="as a spreadsheet counts: 2 is below the header"

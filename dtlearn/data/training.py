@@ -164,11 +164,12 @@ def read_weights(sample_weight: Weights, n_rows: int) -> np.ndarray:
     return weight
 
 
-def check_weights(sample_weight: Weights, n_rows: int) -> np.ndarray:
+def check_weights(sample_weight: Weights, n_rows: int, exposures: bool = False) -> np.ndarray:
+    """Small weights, such as shares, are raised to a mean of 1. Exposures have a unit, and stay as they are."""
     weight = read_weights(sample_weight, n_rows)
     if not weight.any():
         raise ValueError("sample_weight is zero for every row: at least one weight must be above zero.")
-    return weight / min(1.0, weight[weight > 0].mean())
+    return weight if exposures else weight / min(1.0, weight[weight > 0].mean())
 
 
 CLASSES = ClassTarget()
@@ -225,7 +226,8 @@ def labelled_rows(
     table = as_table(X)[0]
     if len(table) == 0:
         raise ValueError("X has no rows (0 samples).")
-    rows = keep_labelled(table, y, check_weights(sample_weight, len(table)), target)
+    weight = check_weights(sample_weight, len(table), exposures=not target.weights_can_count)
+    rows = keep_labelled(table, y, weight, target)
     if not len(rows.y):
         raise ValueError("y is missing (NaN) in every row that has weight.")
     if warn_at and rows.unlabelled:

@@ -18,7 +18,7 @@ from dtlearn.data.training import Training
 from dtlearn.engine.booster import Booster, Grown, Task
 from dtlearn.engine.histograms import Search
 from dtlearn.ensembles.gradient_boosting import LEAST_CURVATURE, Loss
-from dtlearn.ensembles.losses import QuantileLoss, fenced, quantiles
+from dtlearn.ensembles.losses import QuantileLoss, TweedieLoss, fenced, quantiles
 
 # %% ../../nbs/6_ensembles/06_early_stopping.ipynb #7b51a791
 def until_no_gain(losses: Iterable[float]) -> list[float]:
@@ -107,9 +107,12 @@ def side_by_side(
 # %% ../../nbs/6_ensembles/06_early_stopping.ipynb #634982ab
 def correction(trial: Trial, y: np.ndarray, loss: Loss) -> np.ndarray | float:
     """What to add to every score."""
-    if not isinstance(loss, QuantileLoss):
-        return 0.0
-    return loss.baseline(y[trial.rows] - trial.scores[:, 0], trial.weight)
+    actual = y[trial.rows]
+    if isinstance(loss, QuantileLoss):
+        return loss.baseline(actual - trial.scores[:, 0], trial.weight)
+    if isinstance(loss, TweedieLoss) and actual.any():
+        return np.log(trial.weight @ actual / (trial.weight @ np.exp(trial.scores[:, 0])))
+    return 0.0
 
 # %% ../../nbs/6_ensembles/06_early_stopping.ipynb #57dfe034
 def default_sizes(n_rows: int) -> list[int]:

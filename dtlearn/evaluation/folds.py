@@ -126,6 +126,8 @@ class Fold(NamedTuple):
 def inspect_model(model: BaseEstimator) -> tuple[dict[str, float], list[list[TopSplit]]]:
     """The size of one of our models, and its trees' top splits."""
     model = inner_model(model)
+    if hasattr(model, "get_scorecard"):
+        return {"lines": len(model.get_scorecard())}, []
     if not isinstance(model, SingleTree | CommitteeEstimator):
         return ({"rules": len(model.get_rules())} if hasattr(model, "get_rules") else {}), []
     trees = (model.tree_,) if isinstance(model, SingleTree) else model.committee_.trees

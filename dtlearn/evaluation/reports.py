@@ -46,7 +46,7 @@ def format_cell(value: object, count: bool) -> str:
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """The table as text: counts to a tenth, and measures to three places unless the target's unit is tiny."""
-    counts = {"cases", "hits", "total", "leaves", "rules"}
+    counts = {"cases", "hits", "total", "leaves", "rules", "lines"}
     columns = []
     for name, values in table.items():
         count = name in counts or table.columns.name == "predicted"
@@ -288,7 +288,7 @@ class Report(Printable):
         note += " Each row counts by its weight." * self._weighted
         if folded := len(self.folds) > 1:
             note += " Each fold fits a model of its own, and the spread is the standard deviation of their scores."
-        for unit in self.folds.columns.intersection(["leaves", "rules"]):
+        for unit in self.folds.columns.intersection(["leaves", "rules", "lines"]):
             size = f"{format_cell(self.folds[unit].mean(), True)} {unit}"
             note += (
                 f" They have {size} on average, which a model fitted to all the rows need not have."

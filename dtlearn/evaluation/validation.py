@@ -175,7 +175,7 @@ def evaluate(
     return judge_models({name: model}, make_plan([model], request), top, n_jobs, progress)[0].reports[name]
 
 # %% ../../nbs/reference/evaluation/validation.ipynb #7922dc8d
-FACTS = ["hits", "leaves", "rules", "seconds"]
+FACTS = ["hits", "leaves", "rules", "lines", "seconds"]
 
 
 def name_models(models: Any) -> dict[str, BaseEstimator]:

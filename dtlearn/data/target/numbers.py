@@ -149,7 +149,9 @@ class RateTarget(NumberTarget):
 
     @property
     def captions(self) -> Captions:
-        note = "Groups of equal exposure, in order of the prediction. The lift is what was observed, over its mean."
+        note = (
+            "Groups of about equal exposure, in order of the prediction. The lift is what was observed, over its mean."
+        )
         return super().captions | {"calibration": ("Ordered lift", note)}
 
 # %% ../../../nbs/reference/data/target/numbers.ipynb #afe2f6b0

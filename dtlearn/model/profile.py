@@ -116,8 +116,9 @@ def profile_columns(model: Model, data: AnyTraining, sample: Training, named: Ma
     cases, schema, bands = cases_of(sample), data.schema, {}
     missing, whole = np.zeros(len(schema.columns)), np.zeros(len(schema.columns), dtype=bool)
     pools = schema.pools if isinstance(schema, PooledSchema) else {}
+    X = np.asfortranarray(sample.X)
     for j in column_usage(model).read:
-        codes = sample.X[:, j]
+        codes = X[:, j]
         kin = np.where(named[j], pools.get(j, np.arange(len(named[j]))), -1) if j in named else None
         bands[j] = learn_bands(sample.schema.columns[j], codes, cases, kin)
         if isinstance(schema, PooledSchema) and j in pools:
@@ -125,7 +126,7 @@ def profile_columns(model: Model, data: AnyTraining, sample: Training, named: Ma
         missing[j] = min(bands[j].shares[MISSING], 1)
         whole[j] = not (np.rint(codes) != codes)[~np.isnan(codes)].any()
     first = leading_columns(model, MOST_LINKED) if len(bands) > MOST_LINKED else []
-    links = link_columns(sample.X, cases, bands, [j for j in dict.fromkeys([*first, *bands]) if j not in named])
+    links = link_columns(X, cases, bands, [j for j in dict.fromkeys([*first, *bands]) if j not in named])
     scale = data.cases / sample.cases
     outcome = sample.target.outcomes(sample.y)[:, -1]
     return Profile(

@@ -32,7 +32,8 @@ def all_tried(folds: Iterable[Tried]) -> Tried | None:
 
 
 def as_scored(tried: Tried, target: Target, criterion: Criterion) -> Scored:
-    return target.scored(tried.y, criterion.decide(tried.values), tried.values, tried.weight)
+    values = np.asfortranarray(tried.values)  # the measures read one class at a time
+    return target.scored(tried.y, criterion.decide(values), values, tried.weight)
 
 # %% ../../nbs/reference/model/record.ipynb #5d1637ee
 class LevelRecord(NamedTuple):

@@ -98,7 +98,7 @@ class ClassTarget(Target):
         return y.astype(np.int64)
 
     def outcomes(self, y: np.ndarray) -> np.ndarray:
-        return y[:, None] == np.arange(len(self.classes))
+        return (y == np.arange(len(self.classes))[:, None]).T
 
     @property
     def description(self) -> str:

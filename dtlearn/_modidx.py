@@ -1748,6 +1748,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                             'dtlearn/engine/rule_search.py'),
                                             'dtlearn.engine.rule_search.RuleValues.condition': ( '8_engine/rule_search.html#rulevalues.condition',
                                                                                                  'dtlearn/engine/rule_search.py'),
+                                            'dtlearn.engine.rule_search.RuleValues.leading': ( '8_engine/rule_search.html#rulevalues.leading',
+                                                                                               'dtlearn/engine/rule_search.py'),
                                             'dtlearn.engine.rule_search.RuleValues.most_options': ( '8_engine/rule_search.html#rulevalues.most_options',
                                                                                                     'dtlearn/engine/rule_search.py'),
                                             'dtlearn.engine.rule_search.RuleValues.options': ( '8_engine/rule_search.html#rulevalues.options',

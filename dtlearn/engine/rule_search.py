@@ -261,14 +261,17 @@ class NumberedValues:
         ordered = np.array([column.kind != "category" for column in data.schema.columns])
         self.ordered = ordered[self.column] & ~np.isnan(self.values)
 
-    def count(self, rows: np.ndarray, label: int) -> ValueCounts:
-        """The next call overwrites the result."""
+    def count(self, rows: np.ndarray, label: int, columns: np.ndarray | None = None) -> ValueCounts:
+        """Of all columns, or at least of these, given in order. The next call overwrites the result."""
         weights = np.zeros((len(self.X), 2))
         weights[rows, 1 * (self.data.y[rows] != label)] = self.data.weight[rows]
         cells = self.numbers, self.rows
         if 4 * len(rows) < len(self.X):
             places = np.sort(self.places.take(rows, axis=0), axis=None)
             cells = self.numbers.take(np.append(places, -1)), self.rows.take(places)
+        elif columns is not None:
+            numbers, cell_rows = (cell.reshape(-1, len(self.X))[columns] for cell in (self.numbers[:-1], self.rows))
+            cells = np.append(numbers, -1), cell_rows.ravel()
         count = count_values(*cells, weights, self.scratch, size=4 * len(self.rows))
         return ValueCounts(*(field[:count] for field in self.scratch))
 
@@ -283,6 +286,20 @@ class RuleValues(NumberedValues):
         options = Options(*np.empty((3, self.most_options), np.int64), *np.empty((2, self.most_options)))
         count = list_options(counts, bounds, self.ordered, least * (1 - 1e-9), options, size=4 * len(counts.value))
         return options.take(np.arange(count))
+
+    def leading(self, rows: np.ndarray, label: int, least: float, ceilings: np.ndarray) -> Options:
+        """The options of enough columns to include the best. Their `ceilings` are brought up to date."""
+        at_first = max(4, 20_000 // len(self.X))  # on a small table, counting all is cheaper than a second round
+        columns = np.sort(ceilings.argsort()[-at_first:])
+        while True:
+            options = self.options(self.count(rows, label, columns), least)
+            accuracy = options.accuracy
+            ceilings[columns] = -1
+            np.maximum.at(ceilings, self.column[options.value], accuracy)
+            rivals = np.flatnonzero(ceilings >= accuracy.max(initial=0) - 1e-9)
+            if set(rivals.tolist()) <= set(columns.tolist()):
+                return options
+            columns = rivals
 
     @cached_property
     def most_options(self) -> int:

@@ -44,14 +44,20 @@ def grow_rule(table: RuleValues, step: Step, rows: np.ndarray, least: float) -> 
         steps.append(step._replace(given=given, options=options))
 
 # %% ../../nbs/5_rules/03_prism.ipynb #9e72fdff
-def cover_class(table: RuleValues, label: int, least: float) -> Iterator[Step]:
-    """PRISM for one class. Each rule must keep at least `least` of the remaining cases."""
+def cover_class(table: RuleValues, label: int, least: float, all_options: bool = True) -> Iterator[Step]:
+    """PRISM for one class. Each rule must keep at least `least` of the remaining cases.
+
+    Without `all_options`, a first step leaves out columns that cannot win. The rules are the same.
+    """
     data, number = table.data, 1
     remaining, others = np.flatnonzero(data.y == label), np.flatnonzero(data.y != label)
-    totals = class_cases(data)
+    totals, ceilings = class_cases(data), np.ones(data.X.shape[1])
     while len(remaining) and len(others):
         rows = np.concatenate([remaining, others])
-        first = Step(label, number, (), table.options(table.count(rows, label), least))
+        if all_options:
+            first = Step(label, number, (), table.options(table.count(rows, label), least))
+        else:
+            first = Step(label, number, (), table.leading(rows, label, least, ceilings))
         if not len(first.options.hits):
             return
         steps, rule, covered = grow_rule(table, first, rows, least)
@@ -66,7 +72,7 @@ MANY_RULES = 500
 
 def learn_prism(data: Training, criterion: Criterion, least: float) -> Ruleset:
     table = RuleValues(data)
-    steps = (step for label in range(criterion.n_classes) for step in cover_class(table, label, least))
+    steps = (step for k in range(criterion.n_classes) for step in cover_class(table, k, least, all_options=False))
     rules = []
     for tried, step in enumerate((step for step in steps if step.rule), 1):
         if step.rule and step.kept:

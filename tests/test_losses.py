@@ -1,8 +1,7 @@
 """Losses and intervals, on tables where the truth is known."""
 
-from functools import partial
-
 import io
+from functools import partial
 
 import numpy as np
 import pandas as pd

@@ -406,7 +406,7 @@ def test_many_classes_an_array_and_outcomes_that_are_late_or_new():
 def test_a_model_that_tests_nothing(y):
     X = pd.DataFrame({"x": [1] * 50})
     for estimator in REGRESSORS if y[0] == 2.5 else CLASSIFIERS:
-        if estimator is dt.GradientBoostedTreesClassifier and len(set(y)) == 1:  # it needs two classes
+        if estimator in (dt.GradientBoostedTreesClassifier, dt.ScorecardClassifier) and len(set(y)) == 1:  # need two
             continue
         result = dt.monitor(small(estimator).fit(X, y), X, y)
         assert str(result).startswith("Too few to judge") and "Only a very large change" in result.to_html()

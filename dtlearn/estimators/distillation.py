@@ -76,8 +76,9 @@ class Lesson:
         held = self.trial or Trial([], np.arange(len(data.y)), data.weight, self.sums(data)[:, None])
         g, h = self.loss.derivatives(data.y[held.rows], held.scores)
         spread = 0.5 * np.cov(data.y, aweights=data.weight, ddof=0) if self.loss.link.name == "identity" else 1.4
+        spread = spread or 1.0  # y is constant
         noise = data.cases_per_row * max(held.weight @ g[:, 0] ** 2 / (held.weight @ h[:, 0]), 1e-6 * spread)
-        return float(noise), float(noise / (spread or 1))
+        return float(noise), float(noise / spread)
 
     def plan(self, max_lines: int) -> Plan:
         tested = np.concatenate([tree.tests["feature"] for tree in self.teacher.trees])

@@ -168,7 +168,7 @@ def fit_a_small_window(notebook):
 
 def read_without_a_kernel(notebook):
     expect(cell_at(notebook, 3).locator(".dt-record")).to_be_hidden()
-    scores = cell_at(notebook, 3).locator("b", has_text="27 leaves").text_content()
+    scores = cell_at(notebook, 3).locator(EDITOR).get_by_text("27 leaves. Training").text_content()
     notebook.current("sessionContext.shutdown()")
     notebook.close()
 
@@ -216,7 +216,7 @@ def come_back_another_day(notebook):
     expect(first).to_contain_text("Node 3, age <= 25")
     press(first, "Split")
     expect(first).to_contain_text("5 leaves. Training")
-    scores = first.locator("b", has_text="5 leaves").text_content()
+    scores = first.get_by_text("5 leaves. Training").text_content()
     notebook.current("sessionContext.shutdown()")
     notebook.close()
 

@@ -132,7 +132,7 @@ def test_a_class_that_a_fold_never_saw():
 def test_every_model_gets_a_report(estimator):
     X, y = random_table(0, 60, classes=2)
     report = dt.evaluate(small(estimator), pl.from_pandas(X), y.tolist(), cv=2, n_jobs=2)
-    assert len(report.predictions) == 60 and len(report.folds.columns.intersection(["leaves", "rules"])) == 1
+    assert len(report.predictions) == 60 and len(report.folds.columns.intersection(["leaves", "rules", "lines"])) == 1
     assert pickle.loads(pickle.dumps(report)).to_text() == repr(report) and "nan" not in repr(report).split()
 
 

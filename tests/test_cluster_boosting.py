@@ -91,8 +91,9 @@ def test_a_lost_worker_costs_only_time(monkeypatch):
     def send_and_kill(log, shards, first):
         starts.append(first)
         if len(starts) == 12:
-            [worker] = log.client.who_has(shards[:1])[shards[0].key]
-            os.kill(log.client.run(os.getpid, workers=[worker])[worker], signal.SIGKILL)
+            holders = log.client.who_has(shards[:1])[shards[0].key]  # Dask may have copied so small a shard
+            for pid in log.client.run(os.getpid, workers=list(holders)).values():
+                os.kill(pid, signal.SIGKILL)
         return send(log, shards, first)
 
     monkeypatch.setattr(CommandLog, "send", send_and_kill)

@@ -1,6 +1,7 @@
 """Gradient boosting against the plain version, scikit-learn's, and what each loss promises."""
 
 import sqlite3
+import threading
 from contextlib import closing
 from itertools import islice
 
@@ -16,6 +17,7 @@ from sklearn.metrics import log_loss, mean_pinball_loss
 import dtlearn as dt
 from dtlearn.data.training import prepare
 from dtlearn.engine.booster import Booster, Task
+from dtlearn.engine.grower import blas_libraries
 from dtlearn.engine.histograms import Search, binned_columns
 from dtlearn.engine.prediction import heaviest_leaves
 from dtlearn.ensembles.early_stopping import rounds
@@ -257,3 +259,37 @@ def test_a_balanced_interaction_is_learnt(idle, kind):
     X = X.astype(kind)
     assert dt.GradientBoostedTreesClassifier(n_estimators=60).fit(X, y).score(X, y) == 1
     assert Regressor(n_estimators=60).fit(X, 0.7 * y + 0.1).score(X, 0.7 * y + 0.1) > 0.95
+
+
+@pytest.mark.parametrize("helpers", ["absent", "many"])
+def test_a_tree_is_the_same_whoever_takes_the_shares(helpers, monkeypatch):
+    monkeypatch.setattr("dtlearn.engine.booster.BLOCK_ROWS", 5000)
+    if helpers == "absent":
+        monkeypatch.setattr("dtlearn.engine.booster.stand_by", lambda *args: None)
+    X, y = random_table(2, rows=40_000, classes=2)
+    one, eight = (Classifier(n_estimators=10, early_stopping=False, n_jobs=n).fit(X, y) for n in (1, 8))
+    assert (one.predict_proba(X) == eight.predict_proba(X)).all()
+
+
+def test_an_interrupt_releases_the_threads_that_stand_by(monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("dtlearn.engine.booster.BLOCK_ROWS", 5000)
+    monkeypatch.setattr("dtlearn.engine.booster.grow_best_first", interrupt)
+    before = set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt):
+        Classifier(n_jobs=2).fit(*random_table(2, rows=20_000, classes=2))
+    assert set(threading.enumerate()) <= before
+
+
+def test_a_fit_keeps_blas_to_one_thread_and_then_restores_it(monkeypatch):
+    def threads():
+        return {library["num_threads"] for library in blas_libraries().info()}
+
+    during = []
+    monkeypatch.setattr("dtlearn.estimators.gradient.read_signs", lambda *args: during.append(threads()) or {})
+    with blas_libraries().limit(limits=2):
+        before = threads()
+        Classifier(n_estimators=2).fit(*random_table(2, rows=200, classes=2))
+        assert during == [{1} if before else set()] and threads() == before

@@ -6,11 +6,12 @@
 __all__ = []
 
 # %% ../../nbs/8_engine/24_best_first.ipynb #420f6bd2
+import time
 from typing import NamedTuple
 
 import numpy as np
 
-from dtlearn.engine.compiling import helper, kernel
+from dtlearn.engine.compiling import helper, kernel, swap_if
 from dtlearn.engine.histograms import BinnedColumns, LineScratch, Search, build_histogram, find_split, line_scratch
 
 # %% ../../nbs/8_engine/24_best_first.ipynb #ed916c78
@@ -20,6 +21,7 @@ class RowBlocks(NamedTuple):
     buffer: np.ndarray  # as long as `order`; holds the rows that go right during a partition
     spans: np.ndarray  # [block, node, (start, stop)] in `order`
     partials: np.ndarray  # [thread, column, bin]; zero between splits
+    mailboxes: np.ndarray  # [thread, (state, parent, smaller, larger)], padded so that no two share a cache line
 
 
 def row_blocks(ends: np.ndarray, n_leaves: int, n_threads: int, shape: tuple[int, int]) -> RowBlocks:
@@ -32,6 +34,7 @@ def row_blocks(ends: np.ndarray, n_leaves: int, n_threads: int, shape: tuple[int
         buffer=np.zeros(ends[-1], dtype=np.uint32),
         spans=spans,
         partials=np.zeros((n_threads, *shape), dtype=np.int64),
+        mailboxes=np.zeros((n_threads, 16), dtype=np.int64),
     )
 
 # %% ../../nbs/8_engine/24_best_first.ipynb #f9f1e2e7
@@ -112,6 +115,49 @@ def split_in_thread(
 ) -> None:
     split_blocks(columns, rows, tree, split, thread, len(rows.partials))
 
+# %% ../../nbs/8_engine/24_best_first.ipynb #3a0a2294
+IDLE, OFFERED, TAKEN, CLOSED = range(4)  # the states of a mailbox
+
+
+@helper
+def share_split(
+    columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, split: PendingSplit, n_threads: int
+) -> None:
+    for thread in range(1, n_threads):
+        mailbox = rows.mailboxes[thread]
+        mailbox[1], mailbox[2], mailbox[3] = split
+        swap_if(mailbox, IDLE, OFFERED)
+    for thread in range(n_threads):
+        if thread == 0 or swap_if(rows.mailboxes[thread], OFFERED, IDLE):
+            split_blocks(columns, rows, tree, split, thread, n_threads)
+    for thread in range(1, n_threads):
+        while swap_if(rows.mailboxes[thread], TAKEN, TAKEN):
+            pass
+
+# %% ../../nbs/8_engine/24_best_first.ipynb #40aa6094
+LOOKS = 50_000  # into an empty mailbox, before a rest
+
+
+@kernel
+def take_offers(columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, thread: int) -> None:
+    mailbox = rows.mailboxes[thread]
+    looks = 0
+    while looks < LOOKS and not swap_if(mailbox, CLOSED, CLOSED):
+        looks += 1
+        if swap_if(mailbox, OFFERED, TAKEN):
+            split = PendingSplit(mailbox[1], mailbox[2], mailbox[3])
+            split_blocks(columns, rows, tree, split, thread, len(rows.mailboxes))
+            swap_if(mailbox, TAKEN, IDLE)
+            looks = 0
+
+
+def stand_by(columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, thread: int) -> None:
+    """Help with one tree, until the mailbox is closed."""
+    take_offers(columns, rows, tree, thread)
+    while rows.mailboxes[thread, 0] != CLOSED:
+        time.sleep(0)
+        take_offers(columns, rows, tree, thread)
+
 # %% ../../nbs/8_engine/24_best_first.ipynb #f042113d
 @helper
 def finish_histograms(partials: np.ndarray, tree: GrowingTree, split: PendingSplit) -> None:
@@ -156,22 +202,20 @@ def begin_split(columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, pare
     return split
 
 # %% ../../nbs/8_engine/24_best_first.ipynb #0afdb370
-@kernel
-def grow_best_first(
-    columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, search: Search, split: PendingSplit, large: int
-) -> tuple[int, int, int]:
-    """Finish a split and go on. Returns the first split of more than `large` rows, or 0s when the tree is grown.
+SHARED_ROWS = 1024  # the least in a node that threads share
 
-    If there are several threads, they have already run `split_in_thread` for the given split.
-    """
-    n_threads = len(rows.partials)
+
+@kernel
+def grow_best_first(columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, search: Search) -> None:
+    """Grow a tree whose `first_child` and `gain` are all 0."""
+    split = PendingSplit(0, 0, 0)
     while True:
-        if n_threads == 1:
-            split_blocks(columns, rows, tree, split, 0, 1)
+        n_threads = len(rows.partials) if node_size(rows, split.parent) >= SHARED_ROWS else 1
+        share_split(columns, rows, tree, split, n_threads)
         finish_histograms(rows.partials[:n_threads], tree, split)
         n_nodes = max(split.smaller, split.larger) + 1
         if n_nodes == len(tree.gain):
-            return 0, 0, 0
+            return
         for node in range(min(split.smaller, split.larger), n_nodes):
             histogram = tree.histograms[tree.slot[node]]
             gain, column = find_split(
@@ -184,8 +228,5 @@ def grow_best_first(
             if tree.gain[node] > tree.gain[best]:
                 best = node
         if tree.gain[best] == 0:
-            return 0, 0, 0
+            return
         split = begin_split(columns, rows, tree, best, n_nodes)
-        if node_size(rows, best) > large:
-            return split.parent, split.smaller, split.larger
-        n_threads = 1

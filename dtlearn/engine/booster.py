@@ -8,20 +8,21 @@ __all__ = []
 # %% ../../nbs/8_engine/25_booster.ipynb #6e043630
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dtlearn.engine.best_first import (
+    CLOSED,
+    IDLE,
     GrowingTree,
-    PendingSplit,
     RowBlocks,
     grow_best_first,
     growing_tree,
     row_blocks,
-    split_in_thread,
+    stand_by,
 )
 from dtlearn.engine.compiling import helper, kernel
 from dtlearn.engine.histograms import TOTAL_UNITS, BinnedColumns, Search, pack_pair
@@ -200,9 +201,13 @@ class BlockThreads:
         self.count = min(task.n_threads, n_blocks)
         self.pool = task.pool
 
+    def start_others(self, work: Callable[[int], object]) -> list[Future[object]]:
+        """`work` gets a thread's number, from 1."""
+        return [self.pool.submit(work, thread) for thread in range(1, self.count) if self.pool]
+
     def each_thread(self, work: Callable[[int], object]) -> None:
         """This thread takes a part too, which saves waking another."""
-        others = [self.pool.submit(work, thread) for thread in range(1, self.count) if self.pool]
+        others = self.start_others(work)
         work(0)
         for job in others:
             job.result()
@@ -213,22 +218,19 @@ class BlockThreads:
         self.each_thread(lambda thread: [work(i, self.blocks[i]) for i in numbers[thread :: self.count]])
 
 # %% ../../nbs/8_engine/25_booster.ipynb #b2de8d20
-SHARED_ROWS = 1 << 15  # the least in a node that threads share
-
-
 def make_splits(
     columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, search: Search, threads: BlockThreads
 ) -> None:
     tree.first_child[:] = 0
     tree.gain[:] = 0.0
-    large = SHARED_ROWS if threads.count > 1 else len(rows.order)
-    split = PendingSplit(0, 0, 0)
-    while True:
-        if threads.count > 1:
-            threads.each_thread(partial(split_in_thread, columns, rows, tree, split))
-        split = PendingSplit(*map(int, grow_best_first(columns, rows, tree, search, split, large)))
-        if not split.smaller:
-            return
+    rows.mailboxes[:] = IDLE
+    try:
+        others = threads.start_others(partial(stand_by, columns, rows, tree))
+        grow_best_first(columns, rows, tree, search)
+    finally:
+        rows.mailboxes[:, 0] = CLOSED
+    for job in others:
+        job.result()
 
 
 def sum_tree(

@@ -137,6 +137,7 @@ def compilations(function: Loop, args: LoopArguments) -> Iterator["Dispatcher"]:
     if not RUNTIME.kernels:
         announce_compiling()
         define_prefetch()
+        define_swap_if()
     RUNTIME.kernels.add(function)
     while RUNTIME.new_helpers:
         numba.extending.register_jitable(**HELPER_OPTIONS)(RUNTIME.new_helpers.pop())
@@ -229,6 +230,26 @@ def define_prefetch() -> None:
         flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # for reading; into the nearest cache; data, not code
         form = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
         builder.call(builder.module.declare_intrinsic("llvm.prefetch", [address.type], form), [address, *flags])
+
+# %% ../../nbs/8_engine/01_compiling.ipynb #0681bcd7
+def swap_if(flag: np.ndarray, old: int, new: int) -> bool:
+    """Set `flag[0]`, an int64, to `new` if it is `old`, and say whether it was."""
+    if flag[0] != old:  # Python changes threads only at calls and loops, so this too is one step
+        return False
+    flag[0] = new
+    return True
+
+
+def define_swap_if() -> None:
+    from numba.core import extending, types
+
+    signature = types.boolean(types.int64[::1], types.int64, types.int64)
+    extending.type_callable(swap_if)(lambda context: lambda flag, old, new: signature)
+
+    @extending.lower_builtin(swap_if, types.Array, types.int64, types.int64)
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flag = context.make_array(signature.args[0])(context, builder, args[0])
+        return builder.extract_value(builder.cmpxchg(flag.data, args[1], args[2], "seq_cst"), 1)
 
 # %% ../../nbs/8_engine/01_compiling.ipynb #e8c81d16
 TINY_JOB, LARGE_JOB = 2000, 50_000  # elements

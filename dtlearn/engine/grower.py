@@ -9,12 +9,14 @@ __all__ = []
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from typing import Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
 
 from dtlearn.data.folds import scramble
 from dtlearn.engine.candidates import Growth, Tests, final_thresholds
@@ -139,6 +141,15 @@ def part_of(nodes: OpenNodes[Frontier], first: int, stop: int) -> OpenNodes[Fron
     seeds = None if nodes.seeds is None else nodes.seeds[some]
     frontier = nodes.frontier.part(first, stop)
     return OpenNodes(frontier, nodes.stats[some], seeds, nodes.depth, nodes.source, nodes.slots[some])
+
+# %% ../../nbs/8_engine/14_grower.ipynb #273ef1cf
+@cache
+def blas_libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    return blas_libraries().limit(limits=1) if threading.current_thread() is threading.main_thread() else nullcontext()
 
 # %% ../../nbs/8_engine/14_grower.ipynb #24ea75d4
 WORTH_SHARING = 16_384  # cases

@@ -27,7 +27,7 @@ from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import read_signs
 from dtlearn.decisions.probabilities import miss_quantiles
 from dtlearn.engine.booster import Booster, Task
-from dtlearn.engine.grower import thread_pool
+from dtlearn.engine.grower import one_blas_thread, thread_pool
 from dtlearn.engine.histograms import binned_columns
 from dtlearn.engine.learner import Learned
 from dtlearn.ensembles.committee import Committee
@@ -123,8 +123,9 @@ class GradientBoosting(CommitteeEstimator):
             data = pool_categories(data, trusted=30).in_memory()
             fit, rows = learn_on_dask(self, data)
         else:
-            data = rows = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)
-            fit = self._learn(data)
+            with one_blas_thread():
+                data = rows = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)
+                fit = self._learn(data)
         chosen = {"learning_rate_": fit.rate, "max_leaf_nodes_": fit.n_leaves, "validation_curve_": fit.curve}
         return self._adopt(data, fit.committee, fit.tried(rows), **chosen, **self._further_results(rows, fit))
 
@@ -151,7 +152,7 @@ class GradientBoosting(CommitteeEstimator):
         baseline = loss.baseline(data.y, weight)
         n_trees, rate, sizes = self._schedule(data.draws, len(baseline))
         n_leaves, trial = sizes[-1], None
-        with thread_pool(self.n_jobs) as pool:
+        with one_blas_thread(), thread_pool(self.n_jobs) as pool:
             bins = Bins(data, screen_columns(data).usable, BYTE, pool.map if pool else map)
             columns = binned_columns(bins, read_signs(self.monotonic_cst, data))
             search = default_search(data, loss, rate, data.draws)

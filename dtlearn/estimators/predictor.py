@@ -39,6 +39,7 @@ from dtlearn.data.training import (
 from dtlearn.data.types import ColumnChoice, Groups, Labels, RowLike, TableLike, Weights
 from dtlearn.decisions.costs import position_of
 from dtlearn.decisions.monotone import warn_of_unnamed_class, with_ordered_flags
+from dtlearn.engine.grower import one_blas_thread
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
 from dtlearn.estimators.handover import named_categories, with_categories_of
@@ -166,10 +167,12 @@ class Predictor(Estimator):
         rows = unpooled_sample(data)
         sample = rows.sample(SAMPLE)
         long_lists = [j for j in np.flatnonzero(sizes > MANY).tolist() if j not in self.schema_.unread]
-        profile = profile_columns(part, data, sample, {j: named_categories([part], j, sizes[j]) for j in long_lists})
-        self._profile = with_performance(
-            profile, part, part.criterion, self._values, rows, held_out, self._learns_by_heart
-        )
+        named = {j: named_categories([part], j, sizes[j]) for j in long_lists}
+        with one_blas_thread():
+            profile = profile_columns(part, data, sample, named)
+            self._profile = with_performance(
+                profile, part, part.criterion, self._values, rows, held_out, self._learns_by_heart
+            )
         self._rows = data.row_kind
         warn_of_leaks(sample, leading_columns(self._predictor) if warn else ())
         if warn and self._event is not None:

@@ -22,7 +22,7 @@ from dtlearn.data.schema import Schema, is_distributed
 from dtlearn.data.training import Training, prepare_held_out
 from dtlearn.data.types import ClassWeights, ColumnChoice, Costs, Groups, Labels, Seed, TableLike, Weights
 from dtlearn.decisions.costs import make_criterion
-from dtlearn.engine.grower import WORTH_THREADS, thread_pool
+from dtlearn.engine.grower import WORTH_THREADS, one_blas_thread, thread_pool
 from dtlearn.engine.learner import Learned, Learner
 from dtlearn.engine.pruning import fast_links
 from dtlearn.estimators.base import AMOUNT, FLAG, FRACTION, JOBS, NONE, SEED, SHARE, Allowed, draw_seeds, one_of, whole
@@ -120,7 +120,7 @@ class TreeEstimator(SingleTree):
         self._check_parameters()
         if is_distributed(X):
             return self._fit_on_cluster(X, y, sample_weight, groups, weights_are_counts, X_val, y_val)
-        with thread_pool(self.n_jobs) as pool:
+        with one_blas_thread(), thread_pool(self.n_jobs) as pool:
             data = pool_categories(
                 self._read(X, y, sample_weight, groups, weights_are_counts, pool.map if pool else map)
             )

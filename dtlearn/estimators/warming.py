@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from dtlearn.engine.booster import BLOCK_ROWS
 from dtlearn.engine.compiling import compiling_everything
 from dtlearn.estimators.committees import BaggedTreesClassifier
 from dtlearn.estimators.compact import CompactTreeClassifier, CompactTreeRegressor
@@ -48,3 +49,5 @@ def warm_cache() -> Iterator[Predictor]:
             with compiling_everything(), warnings.catch_warnings(action="ignore"):
                 model.fit(X, target).warm_up()
             yield model
+    X, y = made_up_table(BLOCK_ROWS + 1, 0.0)  # enough for a second thread
+    yield GradientBoostedTreesRegressor(n_estimators=1, early_stopping=False, n_jobs=2).fit(X, y)

@@ -137,3 +137,16 @@ def test_a_cold_server_answers_while_another_process_compiles(tmp_path):
     command = [sys.executable, "-c", COLD_SERVER, tmp_path / "model.json"]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("missing, by_numpy", [(0.0, True), (0.9, False)])
+def test_rows_that_reach_many_leaves_are_kept_from_the_stand_in(missing, by_numpy, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.random((10_000, 5))
+    model = dt.CARTClassifier(pruning=None, min_samples_leaf=1, max_surrogates=0, missing="fractional")
+    tree = model.fit(X, rng.random(len(X)) < X[:, 0]).tree_
+    sizes = []
+    monkeypatch.setattr(prediction.add_votes, "ready", False)
+    monkeypatch.setattr(prediction.add_votes, "promptly", lambda *args, size, **_: sizes.append(size))
+    prediction.predict_values(tree, np.where(rng.random(X.shape) < missing, np.nan, X))
+    assert (sizes[0] <= compiling.LARGE_JOB * compiling.NUMPY_SPEED) == by_numpy

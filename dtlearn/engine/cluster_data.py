@@ -48,7 +48,7 @@ from dtlearn.splits.missing_values import commonest
 Summed = TypeVar("Summed")
 BINS = 1024  # a column with more distinct values is cut at quantiles
 MAX_LEVELS = 20_000  # categories in one column
-FAN_IN = 8
+FAN_IN = 4
 
 
 def map_reduce(
@@ -141,9 +141,9 @@ def sketch(values: np.ndarray, weights: np.ndarray, known: int, size: int = MAX_
         weights = np.bincount(position, weights, len(values))
     if len(values) > size:
         ends = weights.cumsum()
-        kept = np.unique(
-            np.append(ends.searchsorted(ends[-1] * cut_ranks(known, size) / known, "right"), len(values) - 1)
-        )
+        kept = np.zeros(len(values), dtype=bool)
+        kept[ends.searchsorted(ends[-1] * cut_ranks(known, size) / known, "right")] = True
+        kept[-1] = True
         values, weights = values[kept], np.diff(ends[kept], prepend=0)
     return Sketch(values, weights, known)
 

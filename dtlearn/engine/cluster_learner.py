@@ -102,20 +102,31 @@ def tally_frontier(wanted: np.ndarray, ways: int, level: Tree | None, frontier: 
     return frontier.search(as_tally, wanted, ways)
 
 # %% ../../nbs/8_engine/21_cluster_learner.ipynb #8836dae6
+def identities(tally: Tally, n_classes: int) -> np.ndarray:
+    """Equal for entries that add up. Each class of a key stays apart; a bin and a class take 16 bits each."""
+    if not n_classes:
+        return tally.labels
+    run, key = run_and_key(tally.labels)
+    return run << 32 | np.minimum(key, 0xFFFF) << 16 | tally.yw[:, 0].astype(np.int64)
+
+
+def merged_order(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order of two sorted lists together, and which items then differ from the one before."""
+    both = np.append(first, second)
+    order = both.argsort(kind="stable")
+    return order, np.diff(both[order], prepend=-1) != 0
+
+
 def merge_tally(n_classes: int, first: Tally, second: Tally) -> Tally:
-    labels = np.append(first.labels, second.labels)
-    y, w = np.concatenate([first.yw, second.yw]).T
-    identity = labels
-    if n_classes:  # each class of a key stays apart; a bin and a class take 16 bits each
-        run, key = run_and_key(labels)
-        identity = run << 32 | np.minimum(key, 0xFFFF) << 16 | y.astype(np.int64)
-    order = identity.argsort(kind="stable")  # of two sorted lists, so it is a merge
-    y, w = y[order], w[order]
-    is_new = np.diff(identity[order], prepend=-1) != 0
+    order, is_new = merged_order(identities(first, n_classes), identities(second, n_classes))
+    labels = np.append(first.labels, second.labels)[order[is_new]]
+    y, w = np.concatenate([first.yw, second.yw]).take(order, axis=0).T
     place = is_new.cumsum() - 1
     weight = np.bincount(place, w)
-    mean = y[is_new] + np.bincount(place, w * (y - y[is_new][place])) / weight
-    return Tally(labels[order[is_new]], np.column_stack([mean, weight]))
+    mean = y[is_new]
+    if not n_classes:
+        mean += np.bincount(place, w * (y - mean[place])) / weight
+    return Tally(labels, np.column_stack([mean, weight]))
 
 
 def merge_tallies(n_classes: int, first: list[Tally], second: list[Tally]) -> list[Tally]:

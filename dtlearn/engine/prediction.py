@@ -376,12 +376,20 @@ def add_votes_in_numpy(X: Matrix, voters: Voters, _: RoutingScratch, reached: np
 LEAST_BLOCK, MOST_BLOCK = 4096, 32_768  # rows
 
 
+def leaves_reached(voters: Voters, X: np.ndarray) -> float:
+    """About how many, by one row in one tree. Each missing value on its way may double them."""
+    nodes = voters.trees.nodes
+    if not X.size or not (nodes["default"][nodes["n_children"] > 0] < 0).any():
+        return 1.0
+    return float(voters.most_nodes ** min(2 * np.isnan(X).mean(), 1.0))
+
+
 def sum_votes(voters: Voters, X: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """Add the votes to the [row, k] totals. Returns the last tree's node at which each row stops or is shared."""
     block = max(1, min(len(X), LEAST_BLOCK + 4 * voters.most_nodes, MOST_BLOCK))
     scratch = routing_scratch(block, voters.most_nodes)
     reached = np.empty(len(X), np.int64)
-    size = 10 * len(X) * len(voters.roots)
+    size = 0 if add_votes.ready else int(10 * len(X) * len(voters.roots) * leaves_reached(voters, X))
     add_votes.promptly(flat(X), voters, scratch, reached, totals, size=size, stand_in=add_votes_in_numpy)
     return reached
 

@@ -21,6 +21,7 @@ from dtlearn.data.types import ColumnChoice, Costs, Groups, Labels, RowLike, Sig
 from dtlearn.decisions.monotone import read_signs
 from dtlearn.decisions.scorecards import odds_scale
 from dtlearn.engine.committees import total_votes
+from dtlearn.engine.grower import one_blas_thread
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, FLAG, Allowed, draw_seeds, one_of, whole
 from dtlearn.estimators.committee_base import CommitteeEstimator
@@ -91,12 +92,13 @@ class Scorecard(CommitteeEstimator):
         weights_are_counts: bool | None = None,
     ) -> Self:  # fmt: skip
         """Fit gradient boosting, and then the lines that come nearest to it."""
-        data = self._read(X, y, sample_weight, groups, weights_are_counts)
-        lesson, teacher = self._lesson(data)
-        plan = lesson.plan(self.max_lines)
-        steps = lesson.steps(plan)
-        held_out, results = self._further_results(steps, lesson, plan, teacher)
-        return self._keep_card(steps, lesson, data, held_out, **results)
+        with one_blas_thread():
+            data = self._read(X, y, sample_weight, groups, weights_are_counts)
+            lesson, teacher = self._lesson(data)
+            plan = lesson.plan(self.max_lines)
+            steps = lesson.steps(plan)
+            held_out, results = self._further_results(steps, lesson, plan, teacher)
+            return self._keep_card(steps, lesson, data, held_out, **results)
 
     def _lesson(self, data: Training) -> tuple[Lesson, GradientBoosting]:
         """And an unfitted teacher, set to the number and size of trees that this one chose."""

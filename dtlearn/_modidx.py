@@ -888,8 +888,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                           'dtlearn/engine/booster.py'),
                                         'dtlearn.engine.booster.BlockThreads.each_block': ( '8_engine/booster.html#blockthreads.each_block',
                                                                                             'dtlearn/engine/booster.py'),
-                                        'dtlearn.engine.booster.BlockThreads.each_thread': ( '8_engine/booster.html#blockthreads.each_thread',
-                                                                                             'dtlearn/engine/booster.py'),
                                         'dtlearn.engine.booster.BlockThreads.start_others': ( '8_engine/booster.html#blockthreads.start_others',
                                                                                               'dtlearn/engine/booster.py'),
                                         'dtlearn.engine.booster.Booster': ('8_engine/booster.html#booster', 'dtlearn/engine/booster.py'),

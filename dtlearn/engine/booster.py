@@ -205,17 +205,17 @@ class BlockThreads:
         """`work` gets a thread's number, from 1."""
         return [self.pool.submit(work, thread) for thread in range(1, self.count) if self.pool]
 
-    def each_thread(self, work: Callable[[int], object]) -> None:
-        """This thread takes a part too, which saves waking another."""
-        others = self.start_others(work)
-        work(0)
+    def each_block(self, work: Callable[[int, slice], object]) -> None:
+        """`work` gets a block's number and its rows. This thread takes a share too, which saves waking another."""
+
+        def share(thread: int) -> None:
+            for i in range(thread, len(self.blocks), self.count):
+                work(i, self.blocks[i])
+
+        others = self.start_others(share)
+        share(0)
         for job in others:
             job.result()
-
-    def each_block(self, work: Callable[[int, slice], object]) -> None:
-        """`work` gets a block's number and its rows."""
-        numbers = range(len(self.blocks))
-        self.each_thread(lambda thread: [work(i, self.blocks[i]) for i in numbers[thread :: self.count]])
 
 # %% ../../nbs/8_engine/25_booster.ipynb #b2de8d20
 def make_splits(

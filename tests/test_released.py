@@ -130,6 +130,21 @@ def test_models_of_format_2_open_whole(name, tmp_path):
     assert_as_recorded(pickle.loads(pickle.dumps(opened[0])), expected)
 
 
+FORMAT_3 = zipfile.ZipFile(io.BytesIO((RELEASED / "format3.zip").read_bytes()))
+EXPECTED_3 = json.loads(FORMAT_3.read("expected.json"))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", EXPECTED_3)
+def test_models_of_format_3_open_whole(name, tmp_path):
+    expected, X = EXPECTED_3[name], pd.read_parquet(ROWS)[:12]
+    for model in pickle.loads(FORMAT_3.read(f"{name}.pickle")), dt.load(FORMAT_3.extract(f"{name}.json", tmp_path)):
+        assert_as_recorded(model, expected)
+        assert set(expected["attributes"]) <= set(dir(model))
+        for method, (argument, recorded) in expected["further"].items():
+            np.testing.assert_allclose(getattr(model, method)(X.assign(name="person 3"), argument), recorded)
+
+
 def test_an_unfitted_pickle_keeps_its_settings():
     model = pickle.loads(FORMAT_2.read("unfitted.pickle"))
     assert model.threshold == ("no", 0.2) and model.estimator.max_depth == 1

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import shutil
 import signal
@@ -33,6 +34,21 @@ def read(tmp_path):
         return dt.read_table(tmp_path / name, **options)
 
     return read
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """Two Dask workers. They are forked from a server that has imported the package, so they start at once."""
+    import dask
+    from distributed import LocalCluster
+    from distributed.utils import get_mp_context
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
+        get_mp_context()  # sets Dask's own list of imports, once
+        multiprocessing.set_forkserver_preload(["dtlearn.engine.cluster_booster", "dtlearn.engine.cluster_learner"])
+        with LocalCluster(**options, local_directory=tmp_path) as cluster:
+            yield cluster
 
 
 @pytest.fixture(scope="module")

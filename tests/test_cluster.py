@@ -10,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 from helpers import POLICIES, random_table
 
 import dtlearn as dt
@@ -186,12 +186,11 @@ def test_what_cannot_work_says_so(model, message):
         model.fit(*spread(*random_table(0, 50)))
 
 
-def test_a_real_cluster_survives_the_loss_of_a_worker(tmp_path, monkeypatch):
+def test_a_real_cluster_survives_the_loss_of_a_worker(cluster, tmp_path, monkeypatch):
     X, y = random_table(3, 900)
     X.assign(y=y).pipe(dd.from_pandas, npartitions=6).to_parquet(tmp_path / "table")
     expected = dt.C45Classifier(max_depth=4).fit(X, y)
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options, local_directory=tmp_path) as cluster, Client(cluster) as client:
+    with Client(cluster) as client:
         frame = dd.read_parquet(tmp_path / "table")
         assert_same(dt.C45Classifier(max_depth=4).fit(frame[list(X)], frame["y"]), expected)
         advance, killed = learner.ClusterFrontier.advance, []

@@ -7,7 +7,7 @@ import dask
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 from helpers import random_table
 from sklearn.metrics import log_loss
 from test_cluster import spread
@@ -82,7 +82,7 @@ def test_what_cannot_be_learnt_there_is_refused():
         Regressor(loss="gamma").fit(*spread(X, y.abs().mask(y.index == 70, 0) + (y.index != 70)))
 
 
-def test_a_lost_worker_costs_only_time(monkeypatch):
+def test_a_lost_worker_costs_only_time(cluster, monkeypatch):
     X, y = random_table(0, 600, classes=2)
     table = spread(X, y, partitions=4)
     expected = Classifier(**GREEDY).fit(*table).predict_proba(X)
@@ -97,7 +97,6 @@ def test_a_lost_worker_costs_only_time(monkeypatch):
         return send(log, shards, first)
 
     monkeypatch.setattr(CommandLog, "send", send_and_kill)
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
-    with dask.config.set(scheduler=None), LocalCluster(**options) as cluster, Client(cluster):
+    with dask.config.set(scheduler=None), Client(cluster):
         np.testing.assert_allclose(Classifier(**GREEDY).fit(*table).predict_proba(X), expected, atol=1e-9)
     assert 0 in starts[1:]  # the log was sent again

@@ -7,6 +7,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client
 from helpers import TREES, random_table
 from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier
@@ -230,17 +231,11 @@ def test_widgets_take_a_messy_table(make):
         make(X[["real"]], y)
 
 
-def test_committees_and_folds_run_on_a_cluster():
-    distributed = pytest.importorskip("distributed")
+def test_committees_and_folds_run_on_a_cluster(cluster):
     X, y = random_table(0, 60)
     forest = dt.BaggedTreesClassifier(n_estimators=4, max_features="sqrt")
     expected, report = forest.fit(X, y).predict_proba(X), dt.evaluate(forest, X, y, cv=2)
-    local = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 2, "threads_per_worker": 1}
-    with (
-        distributed.LocalCluster(**local) as cluster,
-        distributed.Client(cluster) as client,
-        joblib.parallel_config(backend="dask"),
-    ):
+    with Client(cluster) as client, joblib.parallel_config(backend="dask"):
         np.testing.assert_array_equal(clone(forest).fit(X, y).predict_proba(X), expected)
         pd.testing.assert_frame_equal(dt.evaluate(forest, X, y, cv=2).predictions, report.predictions)
         done = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.task_prefixes))

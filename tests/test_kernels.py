@@ -1,8 +1,12 @@
-"""Compiling where deployments differ from a checkout. Each run is a new process, with a small kernel of its own."""
+"""Compiling where deployments differ from a checkout. Each run is a new process, with a small kernel of its own.
+
+It imports a copy of the `compiling` module, since importing the whole package would take most of its time.
+"""
 
 import importlib
 import os
 import pkgutil
+import shutil
 import subprocess
 import sys
 
@@ -24,7 +28,7 @@ class Pair(NamedTuple):
     "helpers.py": """
 import constants
 from constants import SCALE, TABLE
-from dtlearn.engine.compiling import helper
+from compiling import helper
 @helper
 def inner(x, extra=0.0):
     return x * SCALE + constants.SHIFT + TABLE[2500] + extra
@@ -34,7 +38,7 @@ def outer(x):
 """,
     "loops.py": """
 from helpers import outer
-from dtlearn.engine.compiling import kernel
+from compiling import kernel
 @kernel
 def total(values, pair):
     result = pair.first
@@ -55,11 +59,29 @@ for dtype in float, int:
 """
 
 
+def write_site(folder):
+    shutil.copy(kernel.__file__, folder)
+    for name, text in FILES.items():
+        (folder / name).write_text(text)
+    return folder
+
+
 @pytest.fixture
 def site(tmp_path):
-    for name, text in FILES.items():
-        (tmp_path / name).write_text(text)
-    return tmp_path
+    return write_site(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    site = write_site(tmp_path_factory.mktemp("site"))
+    assert run(site) == ({200_000}, 1)
+    return site
+
+
+@pytest.fixture
+def cached(first_run, tmp_path):
+    """A site whose kernel is in the cache."""
+    return shutil.copytree(first_run, tmp_path / "cached")
 
 
 def run(site, code=CALL, **variables):
@@ -75,14 +97,13 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_a_change_in_another_module_recompiles_only_if_the_kernel_uses_it(site):
-    assert run(site) == ({200_000}, 1)
-    edit(site / "constants.py", "SCALE =", "UNUSED = 1\nSCALE =")
-    assert run(site) == ({200_000}, 0)
-    edit(site / "helpers.py", "x * SCALE", "x / SCALE")
-    assert run(site) == ({50_000}, 1)
-    edit(site / "constants.py", "first: float; second: float", "second: float; first: float")
-    assert run(site) == ({50_000}, 1)
+def test_a_change_in_another_module_recompiles_only_if_the_kernel_uses_it(cached):
+    edit(cached / "constants.py", "SCALE =", "UNUSED = 1\nSCALE =")
+    assert run(cached) == ({200_000}, 0)
+    edit(cached / "helpers.py", "x * SCALE", "x / SCALE")
+    assert run(cached) == ({50_000}, 1)
+    edit(cached / "constants.py", "first: float; second: float", "second: float; first: float")
+    assert run(cached) == ({50_000}, 1)
 
 
 @pytest.mark.parametrize(
@@ -94,10 +115,9 @@ def test_a_change_in_another_module_recompiles_only_if_the_kernel_uses_it(site):
         ("helpers.py", "extra=0.0", "extra=1.0"),
     ],
 )
-def test_a_changed_constant_takes_effect(site, name, old, new):
-    assert run(site) == ({200_000}, 1)
-    edit(site / name, old, new)
-    assert run(site) == ({300_000}, 1)
+def test_a_changed_constant_takes_effect(cached, name, old, new):
+    edit(cached / name, old, new)
+    assert run(cached) == ({300_000}, 1)
 
 
 def test_the_fingerprints_of_the_real_kernels_are_the_same_in_another_process(site):
@@ -111,23 +131,21 @@ def test_the_fingerprints_of_the_real_kernels_are_the_same_in_another_process(si
 
 
 @pytest.mark.parametrize("pattern, kept", [("*.nbi", 0), ("*.nbi", 0.5), ("*.2.nbc", 0.5)])
-def test_a_truncated_cache_is_replaced(site, pattern, kept):
-    run(site)
-    [path] = site.glob(f"__pycache__/{pattern}")
+def test_a_truncated_cache_is_replaced(cached, pattern, kept):
+    [path] = cached.glob(f"__pycache__/{pattern}")
     os.truncate(path, int(kept * path.stat().st_size))
-    assert run(site) == ({200_000}, 1)
-    assert run(site, CALL.replace("float, int", "[int]")) == ({200_000}, 0)
+    assert run(cached) == ({200_000}, 1)
+    assert run(cached, CALL.replace("float, int", "[int]")) == ({200_000}, 0)
 
 
-def test_a_small_job_compiles_nothing_but_uses_what_the_cache_holds(site):
+def test_a_small_job_compiles_nothing_but_uses_what_the_cache_holds(site, cached):
     small = CALL.replace("100_000", "10_000") + "print(-int(loops.total.ready))"
     assert run(site, small) == ({20_000, 0}, 0)
-    run(site)
-    assert run(site, small) == ({20_000, -1}, 0)
+    assert run(cached, small) == ({20_000, -1}, 0)
 
 
 def test_small_jobs_that_add_up_are_compiled(site):
-    impatient = "from dtlearn.engine import compiling; compiling.PATIENCE = 0"
+    impatient = "import compiling; compiling.PATIENCE = 0"
     assert run(site, impatient + CALL.replace("100_000", "10_000")) == ({20_000}, 1)
 
 

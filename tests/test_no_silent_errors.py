@@ -20,7 +20,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
-from test_inputs import LABELS, every_classifier, every_model, fit, pair, separates
+from test_inputs import LABELS, every_classifier, every_model, fit, pair, separates, the_schema
 
 import dtlearn as dt
 from dtlearn.model.thresholds import shortest_between
@@ -150,7 +150,7 @@ def test_a_report_on_a_rare_class_agrees_with_itself(model, weight):
     assert report.policies is None or scores["cost"] == pytest.approx(report.policies.iloc[0, 0])
 
 
-@every_model
+@the_schema
 @pytest.mark.parametrize(
     "kind, a, b",
     [

@@ -50,6 +50,10 @@ class GrowingTree(NamedTuple):
     draws: np.ndarray  # [node, column] random fractions
     scratch: LineScratch
 
+    @property
+    def n_nodes(self) -> int:
+        return 1 + 2 * int(np.count_nonzero(self.first_child))
+
 
 def growing_tree(n_leaves: int, shape: tuple[int, int]) -> GrowingTree:
     n_nodes = 2 * n_leaves - 1
@@ -107,13 +111,6 @@ def split_blocks(
             spans[left + 1, 0], spans[left + 1, 1] = middle, stop
         counted = rows.order[spans[split.smaller, 0] : spans[split.smaller, 1]]
         build_histogram(rows.partials[thread], columns.codes, rows.pairs, counted)
-
-
-@kernel
-def split_in_thread(
-    columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, split: PendingSplit, thread: int
-) -> None:
-    split_blocks(columns, rows, tree, split, thread, len(rows.partials))
 
 # %% ../../nbs/8_engine/24_best_first.ipynb #3a0a2294
 IDLE, OFFERED, TAKEN, CLOSED = range(4)  # the states of a mailbox
@@ -205,6 +202,14 @@ def begin_split(columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, pare
 SHARED_ROWS = 1024  # the least in a node that threads share
 
 
+@helper
+def search_node(histogram: np.ndarray, columns: BinnedColumns, tree: GrowingTree, search: Search, node: int) -> None:
+    """Record a new leaf's best split."""
+    gain, column = find_split(histogram, columns, search, tree.draws[node], tree.scratch, tree.right[node], node == 0)
+    tree.gain[node] = gain
+    tree.column[node] = column
+
+
 @kernel
 def grow_best_first(columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, search: Search) -> None:
     """Grow a tree whose `first_child` and `gain` are all 0."""
@@ -217,12 +222,7 @@ def grow_best_first(columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, 
         if n_nodes == len(tree.gain):
             return
         for node in range(min(split.smaller, split.larger), n_nodes):
-            histogram = tree.histograms[tree.slot[node]]
-            gain, column = find_split(
-                histogram, columns, search, tree.draws[node], tree.scratch, tree.right[node], node == 0
-            )
-            tree.gain[node] = gain
-            tree.column[node] = column
+            search_node(tree.histograms[tree.slot[node]], columns, tree, search, node)
         best = 0
         for node in range(n_nodes):
             if tree.gain[node] > tree.gain[best]:

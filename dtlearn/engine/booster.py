@@ -136,7 +136,7 @@ def sum_nodes(
 def add_values(
     scores: np.ndarray, order: np.ndarray, spans: np.ndarray, first_child: np.ndarray, values: np.ndarray
 ) -> None:
-    for node in range(len(first_child)):
+    for node in range(len(values)):
         if first_child[node] == 0:
             rows = order[spans[node, 0] : spans[node, 1]]
             if scores.shape[1] == 1:  # the usual case, spared the inner loop
@@ -221,7 +221,6 @@ class BlockThreads:
 def make_splits(
     columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, search: Search, threads: BlockThreads
 ) -> None:
-    tree.first_child[:] = 0
     tree.gain[:] = 0.0
     rows.mailboxes[:] = IDLE
     try:
@@ -236,7 +235,7 @@ def make_splits(
 def sum_tree(
     slopes: dict[int, Slopes], weight: np.ndarray, rows: RowBlocks, tree: GrowingTree, threads: BlockThreads
 ) -> Grown:
-    n_nodes = 1 + 2 * np.count_nonzero(tree.first_child)
+    n_nodes = tree.n_nodes
     n_scores = slopes[0].g.shape[1]
     first_child = tree.first_child[:n_nodes].copy()
     moments, g, h = (np.zeros((len(slopes), n_nodes, width)) for width in (3, n_scores, n_scores))
@@ -264,7 +263,6 @@ class Booster:
         self.scores = np.tile(task.baseline, (len(weight), 1))
         self.slopes: dict[int, Slopes] = {}  # by block
         self.block_sums = np.zeros((len(self.threads.blocks), 3))
-        self.first_child = np.zeros(0, dtype=np.int64)  # of the last tree
         self.add(np.zeros((0, len(task.baseline))))
 
     def add(self, values: np.ndarray) -> None:
@@ -272,7 +270,7 @@ class Booster:
         direction = random_direction(self.rng, self.scores.shape[1])
 
         def move(i: int, block: slice) -> None:
-            add_values(self.scores, self.rows.order, self.rows.spans[i], self.first_child, values)
+            add_values(self.scores, self.rows.order, self.rows.spans[i], self.tree.first_child, values)
 
         y = self.task.y
         if self.restated:  # every score must have moved before any derivative is taken
@@ -290,10 +288,10 @@ class Booster:
 
     def start_tree(self, search: Search) -> None:
         def start(i: int, block: slice) -> None:
-            fill_root(
-                self.slopes[i].g_along, self.slopes[i].h_along, self.weight[block], self.rows, block.start, search
-            )
+            slopes = self.slopes[i]
+            fill_root(slopes.g_along, slopes.h_along, self.weight[block], self.rows, block.start, search)
 
+        self.tree.first_child[:] = 0
         self.threads.each_block(start)
 
     def grow(self) -> Grown:
@@ -301,14 +299,15 @@ class Booster:
         self.start_tree(search)
         self.rng.random(out=self.tree.draws)
         make_splits(self.task.columns, self.rows, self.tree, search, self.threads)
-        grown = sum_tree(self.slopes, self.weight, self.rows, self.tree, self.threads)
-        self.first_child = grown.first_child
-        return grown
+        return self.finish_tree()
+
+    def finish_tree(self) -> Grown:
+        return sum_tree(self.slopes, self.weight, self.rows, self.tree, self.threads)
 
     def leaves(self) -> np.ndarray:
         """The leaf of each row in the last tree."""
         found = np.zeros((len(self.weight), 1))
-        numbers = np.arange(len(self.first_child), dtype=float)[:, None]
+        numbers = np.arange(self.tree.n_nodes, dtype=float)[:, None]
         for spans in self.rows.spans:
-            add_values(found, self.rows.order, spans, self.first_child, numbers)
+            add_values(found, self.rows.order, spans, self.tree.first_child, numbers)
         return found[:, 0].astype(np.int64)

@@ -18,11 +18,11 @@ import numpy as np
 from dask.delayed import Delayed
 from distributed import Client, Future
 
-from dtlearn.engine.best_first import PendingSplit, growing_tree, split_in_thread
-from dtlearn.engine.booster import Booster, Grown, Task, sum_tree, with_units
-from dtlearn.engine.cluster_data import Coded, Partitions, apply_first, cluster_client, map_reduce
+from dtlearn.engine.best_first import GrowingTree, PendingSplit, RowBlocks, growing_tree, search_node, split_blocks
+from dtlearn.engine.booster import Booster, Grown, Task, with_units
+from dtlearn.engine.cluster_data import Coded, Partitions, cluster_client, map_parts, map_reduce
 from dtlearn.engine.compiling import kernel
-from dtlearn.engine.histograms import LOW_HALF, BinnedColumns, LineScratch, Search, find_split
+from dtlearn.engine.histograms import LOW_HALF, BinnedColumns, Search
 from dtlearn.model.bins import BYTE, Bins, bin_edges
 
 # %% ../../nbs/8_engine/28_cluster_booster.ipynb #8c61a1ff
@@ -89,12 +89,8 @@ def make_shards(
         worker = np.array([min(places.get(data.parts[p].key) or [""]) for p in filled])
         threads = client.nthreads()
         groups = [some for w in set(worker) for some in np.array_split(filled[worker == w], threads.get(w, 1))]
-    build = dask.delayed([partial(shard_rows, bins.lookup, tilt)], traverse=False)
-    shards = [
-        dask.delayed(apply_first)(build, [data.parts[p] for p in group], [held[p] for p in group])
-        for group in groups
-        if len(group)
-    ]
+    parts, weights = ([[each[p] for p in group] for group in groups if len(group)] for each in (data.parts, held))
+    shards = map_parts(partial(shard_rows, bins.lookup, tilt), parts, weights)
     return client.compute(shards) if client else list(dask.compute(*shards))
 
 # %% ../../nbs/8_engine/28_cluster_booster.ipynb #bb097830
@@ -108,6 +104,11 @@ class ShardPlan(NamedTuple):
     limits: tuple[float, float] = -np.inf, np.inf  # on y
 
 # %% ../../nbs/8_engine/28_cluster_booster.ipynb #2f71e5b4
+@kernel
+def split_shard(columns: BinnedColumns, rows: RowBlocks, tree: GrowingTree, split: PendingSplit) -> None:
+    split_blocks(columns, rows, tree, split, thread=0, n_threads=1)
+
+
 class ShardBooster(Booster):
     def __init__(self, rows: ShardRows, plan: ShardPlan) -> None:
         columns = plan.task.columns._replace(codes=rows.codes, by_column=rows.by_column)
@@ -130,16 +131,10 @@ class ShardBooster(Booster):
             self.tree.first_child[split.parent] = min(split.smaller, split.larger)
             self.tree.column[split.parent] = columns[k]
             self.tree.right[split.parent] = right[k]
-            split_in_thread(self.task.columns, self.rows, self.tree, split, 0)
+            split_shard(self.task.columns, self.rows, self.tree, split)
             found[k] = self.rows.partials[0]
             self.rows.partials[:] = 0
         return found
-
-    def finish(self) -> Grown:
-        grown = sum_tree(self.slopes, self.weight, self.rows, self.tree, self.threads)
-        self.first_child = grown.first_child
-        self.tree.first_child[:] = 0
-        return grown
 
 # %% ../../nbs/8_engine/28_cluster_booster.ipynb #4c77e63e
 Command = Callable[[ShardBooster], object]
@@ -203,10 +198,9 @@ class CommandLog:
 # %% ../../nbs/8_engine/28_cluster_booster.ipynb #441b54e3
 @kernel
 def search_histogram(
-    histogram: np.ndarray, columns: BinnedColumns, search: Search, draws: np.ndarray, scratch: LineScratch,
-    right: np.ndarray, root: bool,
-) -> tuple[float, int]:  # fmt: skip
-    return find_split(histogram, columns, search, draws, scratch, right, root)
+    histogram: np.ndarray, columns: BinnedColumns, tree: GrowingTree, search: Search, node: int
+) -> None:
+    search_node(histogram, columns, tree, search, node)
 
 # %% ../../nbs/8_engine/28_cluster_booster.ipynb #47ae8eb1
 class ClusterBooster:
@@ -247,25 +241,16 @@ class ClusterBooster:
             self.search_children(splits, self.log.total("split", *arguments), search)
             splits = self.choose_splits(n_nodes)
             n_nodes += 2 * len(splits)
-        parts = self.log.ask("finish")
+        parts = self.log.ask("finish_tree")
         return parts[0]._replace(**{name: sum(getattr(part, name) for part in parts) for name in ("moments", "g", "h")})
 
     def search_children(self, splits: list[PendingSplit], counted: np.ndarray, search: Search) -> None:
-        tree = self.tree
         for split, smaller in zip(splits, counted, strict=True):
             if split.smaller:
                 self.histograms[split.larger] = self.histograms.pop(split.parent) - smaller
             self.histograms[split.smaller] = smaller
             for node in {split.smaller, split.larger}:
-                tree.gain[node], tree.column[node] = search_histogram(
-                    self.histograms[node],
-                    self.task.columns,
-                    search,
-                    tree.draws[node],
-                    tree.scratch,
-                    tree.right[node],
-                    node == 0,
-                )
+                search_histogram(self.histograms[node], self.task.columns, self.tree, search, node)
 
     def choose_splits(self, n_nodes: int) -> list[PendingSplit]:
         """The child with less curvature is taken for the smaller."""

@@ -9,7 +9,7 @@ __all__ = []
 import math
 import operator
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -51,19 +51,24 @@ MAX_LEVELS = 20_000  # categories in one column
 FAN_IN = 4
 
 
+def apply_first(functions: list[Callable[..., Summed]], *pieces: object) -> Summed:
+    return functions[0](*pieces)
+
+
+def map_parts(function: Callable[..., object], *arguments: Iterable[object]) -> list[Delayed]:
+    """A lazy `map`. The function is sent to the workers once, and not with every task."""
+    shared = dask.delayed([function], traverse=False)
+    return [dask.delayed(apply_first)(shared, *each) for each in zip(*arguments, strict=True)]
+
+
 def map_reduce(
     measure: Callable[..., Summed], merge: Callable[[Summed, Summed], Summed], parts: list[Delayed]
 ) -> Summed:
     """Measure every partition, and merge the results on the workers a few at a time, always in the same order."""
-    shared = dask.delayed([measure], traverse=False)  # sent once, not with every task
-    results = [dask.delayed(apply_first)(shared, part) for part in parts]
+    results = map_parts(measure, parts)
     while len(results) > 1:
         results = [dask.delayed(reduce)(merge, results[i : i + FAN_IN]) for i in range(0, len(results), FAN_IN)]
     return results[0].compute()
-
-
-def apply_first(functions: list[Callable[..., Summed]], *pieces: object) -> Summed:
-    return functions[0](*pieces)
 
 
 def cluster_client() -> Client | None:
@@ -292,8 +297,7 @@ class Partitions(CodedTable):
         for j in columns:
             bottoms[j] = tops[j] = np.arange(float(schema.n_unordered[j]))
         coding = replace(self.coding, schema=schema, bottoms=bottoms, tops=tops)
-        change = dask.delayed([partial(recode_part, self.coding, coding, columns, recode)], traverse=False)
-        parts = persist([dask.delayed(apply_first)(change, part) for part in self.parts])
+        parts = persist(map_parts(partial(recode_part, self.coding, coding, columns, recode), self.parts))
         data = replace(self, coding=coding, parts=parts, known=list(self.known), filling=self.filling.copy())
         for j in columns:
             rows, weights = data.total(partial(category_counts, j))
@@ -352,10 +356,9 @@ def prepare_partitions(
     scale = 1.0 if weights_are_counts else weight / rows
     kind = RowKind(bool(weights_are_counts), scale, labels is not None, groups if is_name(groups) else None)
     coding = Coding(schema, target, list(bottoms), list(tops), kind)
-    encode = dask.delayed([coding.encode], traverse=False)
     return Partitions(
         coding,
-        persist([dask.delayed(apply_first)(encode, *pair) for pair in zip(parts, pieces[-1], strict=True)]),
+        persist(map_parts(coding.encode, parts, pieces[-1])),
         cases=weight / scale,
         lightest=float(survey.weights.min() / scale),
         rows=int(rows),

@@ -269,7 +269,7 @@ def explain(options: argparse.Namespace) -> None:
     limits = {kind: listed_columns(getattr(options, kind), names, "model") for kind in kinds}
     say(str(model.explain(X.loc[[options.row]], **limits)))
 
-
+# %% ../../nbs/reference/cli/commands.ipynb #c4f22cab
 def monitor(options: argparse.Namespace) -> int:
     """Say whether a file's rows, and their outcomes, are still what a model expects."""
     model = load_predictor(options)
@@ -287,7 +287,7 @@ def monitor(options: argparse.Namespace) -> int:
     say(result.to_json() if options.json else str(result))
     return 3 if result.verdict == "act" else 0
 
-
+# %% ../../nbs/reference/cli/commands.ipynb #ad873748
 def show(options: argparse.Namespace) -> None:
     """Print a saved model as text, rules, a drawing or SQL."""
     model = load_predictor(options)

@@ -68,7 +68,7 @@ def with_events(time: pd.Series, events: pd.Series, value: str | None) -> pd.Dat
         events = events.astype(object).map(lambda cell: as_text(cell).lower() == value.lower(), na_action="ignore")
     return pd.concat([time, events], axis=1)
 
-
+# %% ../../nbs/reference/cli/inputs.ipynb #5aebe69b
 def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str, dict[str, Any]]:
     """The columns that are not ignored, and how the file was read: in words, and for the model to remember.
 
@@ -116,7 +116,7 @@ def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str,
     reading |= {"event": event} if event else {}
     return table, source, reading | {"percentages": reader.percent_columns, "years_from": options.years_from}
 
-
+# %% ../../nbs/reference/cli/inputs.ipynb #131a0edf
 def prepare_target(y: pd.Series, options: argparse.Namespace) -> tuple[pd.Series, bool]:
     """The target, and whether it is a number to predict rather than a class."""
     if y.isna().all():

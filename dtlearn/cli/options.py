@@ -101,7 +101,7 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
     add("--time", metavar="COLUMN", help="a column of dates or numbers: train on earlier rows, and judge on later ones")
     add("--test", metavar="FILE", help="judge on the rows of another file, and do not cross-validate")
 
-
+# %% ../../nbs/reference/cli/options.ipynb #77cac9b6
 def add_monitor(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     add = parser.add_argument
@@ -115,7 +115,7 @@ def add_monitor(parser: argparse.ArgumentParser) -> None:
     add("--reference", metavar="FILE", help="rows to compare with, in the place of the training rows")
     add("--report", metavar="REPORT.html", help="write the result as a page too")
 
-
+# %% ../../nbs/reference/cli/options.ipynb #33eb13c4
 def make_parser(runs: Sequence[Callable[[argparse.Namespace], int | None]]) -> Parser:
     """Each command is a function, which gives it its name and its line of help."""
     parser = Parser(prog="dtlearn", description="Decision trees, rules and committees from a table in a file.")

@@ -116,7 +116,7 @@ def read_attributes(lines: Iterator[tuple[int, str]]) -> dict[str, Attribute]:
         attributes[name] = Attribute(kind, zero, unquote(rest) if kind == "date" else "")
     return attributes
 
-
+# %% ../../nbs/reference/io/arff.ipynb #196c6dcf
 def without_comment(line: str) -> str:
     found = BEFORE_COMMENT.match(line) if "%" in line else None
     return (found[0] if found else line).strip()

@@ -56,6 +56,94 @@ class Cells:
         purpose = "keep every cell as written" if kind == "text" else f"read each cell as a {kind}"
         return Message(f" To {purpose}, pass ", Option("kinds", {self.name: kind}), ".")
 
+# %% ../../nbs/reference/io/kinds.ipynb #59394ba4
+@dataclass
+class ReadOptions:
+    """A sheet, and what the user has said about it."""
+
+    sheet: Sheet
+    decimal: str | None = None
+    dayfirst: bool | None = None
+    na_values: Sequence[object] = ()
+    merge_spellings: bool = False
+    percent: str = "fraction"  # 5% is 0.05; 5 if "whole"; if "unknown", 5 as text and 0.05 as a workbook's number
+    years_from: int | None = None
+    percent_columns: list[Hashable] = field(default_factory=list)  # those read so far that held percentages
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.years_from not in (None, *range(1000, 9901)):
+            raise ValueError(f"years_from must be a year of four digits, such as 1930, not {self.years_from!r}.")
+
+    @cached_property
+    def missing(self) -> set[str]:
+        return {*MISSING_MARKS, *map(as_text, self.na_values)}
+
+    def known(self, cells: Cells) -> Texts:
+        return {j: text for j, text in enumerate(cells.texts) if text not in self.missing}
+
+    @cached_property
+    def usual_decimal(self) -> str | None:
+        """The mark that was named, or else the one that the unambiguous numbers of the first rows agree on."""
+        head = self.sheet.cells.iloc[:, :500]
+        head = head.head(1 + 50_000 // head.shape[1]).to_numpy(dtype=object).ravel()
+        texts = {cell.strip(" %$€£¥") for cell in head if isinstance(cell, str)}
+        fitting = {"".join(mark for mark in ".," if notation.NUMBER[mark].fullmatch(text)) for text in texts}
+        marks = fitting & {".", ","}
+        return self.decimal or (marks.pop() if len(marks) == 1 else None)
+
+# %% ../../nbs/reference/io/kinds.ipynb #000d4bdf
+def without_unit(texts: Texts) -> tuple[Texts, str]:
+    """The texts without percent signs or the unit that most of them share, if they do, and that unit."""
+    split = {j: split_unit(text) for j, text in texts.items()}
+    units = [unit for bare, unit in split.values() if unit and re.search(r"\d", bare)]
+    shared = units[0] if len(set(units)) == 1 and 2 * len(units) >= len(texts) else ""
+    return {j: bare if unit in ("", shared) else texts[j] for j, (bare, unit) in split.items()}, shared
+
+
+def parse_numbers(options: ReadOptions, cells: Cells, texts: Texts) -> dict[int, Any]:
+    texts, unit = without_unit(texts)
+    point, comma = (
+        {j: parse_number(text, mark if isinstance(cells.raw[j], str) else ".") for j, text in texts.items()}
+        for mark in ".,"
+    )
+    differ = [j for j in texts if point[j] != comma[j] and None not in (point[j], comma[j])]
+    lead = cells.share(comma) - cells.share(point)
+    mark = options.decimal or ("," if lead > 0 else "." if lead < 0 or not differ else options.usual_decimal)
+    if mark is None and not any("," in text for text in texts.values()):
+        mark = options.sheet.decimal
+    if mark is None and cells.share(point) > 0.5:
+        either = " or ".join(format_number(reading[differ[0]] or 0) for reading in (point, comma))
+        found = f"{cells.point_at(differ[0])}, which may be {either}. Pass "
+        raise ValueError(Message(found, Option("decimal", "."), " or ", Option("decimal", ","), "."))
+    values = comma if mark == "," else point
+    if None in values.values():
+        return values
+    if mark == "," and options.sheet.decimal == "." and not options.decimal:
+        found = f"Column {cells.name!r} is read with decimal commas; "
+        warn(found, Option("decimal", ","), " confirms that.", cells.read_as("category"))
+    if unit[:1].isalpha():
+        warn(f"Column {cells.name!r} is read as numbers in {unit!r}.", cells.read_as("category"))
+    return values
+
+# %% ../../nbs/reference/io/kinds.ipynb #623f3de7
+def scale_percentages(options: ReadOptions, cells: Cells, values: dict[int, float], asked: bool) -> dict[int, float]:
+    """With percentages on the scale that `percent` names."""
+    written = {j: -2 * (options.percent == "fraction") for j in values if re.search("[%％]", cells.texts[j])}
+    stored = {j: 2 * (options.percent == "whole") for j in values if isinstance(cells.raw[j], Percentage)}
+    places = written | stored | {j: -3 for j in values if "‰" in cells.texts[j]}
+    if written or stored:
+        options.percent_columns.append(cells.name)
+        if options.percent == "unknown":
+            found = f"Column {cells.name!r} holds percentages, and the model does not say if it learnt 5% as 5 or "
+            found += f"0.05. It is read as {5 if written else 0.05}. If it learnt 5, from text, pass "
+            warn(found, Option("percent", "whole"), "; otherwise ", Option("percent", "fraction"), ".")
+        elif not asked and (bare := [j for j in values if j not in places and abs(values[j]) > 1]):
+            found = f"{cells.point_at(bare[0])} among percentages. It is read as it stands, and 5% as 0.05; "
+            warn(found, Option("kinds", {cells.name: "number"}), " confirms that.")
+    return values | {j: notation.shift_point(values[j], shift) for j, shift in places.items()}
+
 
 def finish_numbers(name: Hashable, numbers: np.ndarray, asked: bool) -> pd.Series:
     """As integers if they all are. Unless numbers were asked for, warn of any that look like a count of days."""
@@ -65,6 +153,16 @@ def finish_numbers(name: Hashable, numbers: np.ndarray, asked: bool) -> pd.Serie
         found = f"Column {name!r} holds numbers like {known[0]:.0f}, which may be a spreadsheet's way to store a date."
         warn(found, " Pass ", Option("kinds", {name: "date"}), " or ", Option("kinds", {name: "number"}), ".")
     return pd.Series(numbers.astype(np.int64) if whole and len(known) == len(numbers) else numbers)
+
+# %% ../../nbs/reference/io/kinds.ipynb #27c1a32c
+def day_comes_first(cells: Cells, parts: dict[int, dict[str, str]]) -> bool:
+    pairs = {j: (int(p["first"]), int(p["second"])) for j, p in parts.items() if "first" in p}
+    shown = {first > 12 for first, second in pairs.values() if (first > 12) != (second > 12)}
+    doubtful = [j for j, (first, second) in pairs.items() if first != second and max(first, second) <= 12]
+    if len(shown) != 1 and doubtful:
+        found = f"{cells.point_at(doubtful[0])}, where the day or the month may come first. Pass "
+        raise ValueError(Message(found, Option("dayfirst", True), " or ", Option("dayfirst", False), "."))
+    return True in shown
 
 
 def finish_dates(cells: Cells, moments: dict[int, pd.Timestamp]) -> pd.Series:
@@ -76,7 +174,43 @@ def finish_dates(cells: Cells, moments: dict[int, pd.Timestamp]) -> pd.Series:
     dates = cells.spread({j: moment.as_unit(unit).asm8 for j, moment in moments.items()}, f"datetime64[{unit}]")
     return dates.dt.tz_localize("UTC") if True in zoned else dates
 
+# %% ../../nbs/reference/io/kinds.ipynb #d49264fb
+def parse_dates(options: ReadOptions, cells: Cells, texts: Texts, asked: bool) -> dict[int, Any]:
+    if all(re.fullmatch(r"\d{5}", text) for text in texts.values()):  # days as a spreadsheet counts them
+        return {j: pd.Timestamp(np.datetime64(options.sheet.day_zero) + int(text)) for j, text in texts.items()}
+    parts = {j: notation.date_parts(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", t)) for j, t in texts.items()}
+    dayfirst = day_comes_first(cells, parts) if options.dayfirst is None else options.dayfirst
+    moments = {j: notation.parse_date(p, dayfirst, options.years_from or 1969) for j, p in parts.items()}
+    years = {j: moment.year for j, moment in moments.items() if moment and len(parts[j]["year"]) == 2}
+    latest = max(years, key=years.__getitem__, default=None)
+    this_year = datetime.date.today().year
+    if options.years_from is None and latest is not None and years[latest] > this_year:
+        year = years[latest]
+        found = f"{cells.point_at(latest)}, whose century is in doubt: {year} or {year - 100}. For {year - 100}, pass "
+        past, future = Option("years_from", this_year - 99), Option("years_from", 1969)
+        message = Message(found, past, f"; for {year}, ", future, ".")
+        if not asked and min(years.values()) <= this_year - 10:
+            raise ValueError(message)
+        warn(message, f" It is read as {year}.")
+    return moments
 
+# %% ../../nbs/reference/io/kinds.ipynb #6f743cbf
+def read_categories(options: ReadOptions, cells: Cells) -> pd.Series:
+    texts = options.known(cells)
+    if texts and all(text.lower() in ("true", "false") for text in texts.values()):
+        return cells.spread({j: text.lower() == "true" for j, text in texts.items()}).astype("boolean")
+    all_codes = texts and all(re.fullmatch("[A-Z]{2,5}", text) for text in texts.values())
+    if all_codes and "NA" in cells.texts and "NA" not in options.na_values:
+        warn(f"Column {cells.name!r} holds codes, and its 'NA' is read as missing.", cells.read_as("text"))
+    usual: dict[str, str] = {}
+    commonest_first = sorted(texts, key=(-cells.counts).tolist().__getitem__)
+    merged = {j: usual.setdefault(spelling(texts[j]), texts[j]) for j in commonest_first}
+    if not options.merge_spellings and (odd := [j for j in texts if merged[j] != texts[j]]):
+        found = f"{cells.point_at(odd[0])} beside {merged[odd[0]]!r}. To make them one category, pass "
+        warn(found, Option("merge_spellings", True), ".", cells.read_as("text"))
+    return cells.spread(merged if options.merge_spellings else texts).infer_objects()
+
+# %% ../../nbs/reference/io/kinds.ipynb #0ed154af
 def guess_kind(cells: Cells, texts: Texts) -> str:
     """By a sample of the distinct cells. `Reader.column` then holds all of them to it."""
     if not texts:
@@ -100,135 +234,15 @@ def guess_kind(cells: Cells, texts: Texts) -> str:
     return kind if shares[kind] > 0.5 else "category"
 
 
-def without_unit(texts: Texts) -> tuple[Texts, str]:
-    """The texts without percent signs or the unit that most of them share, if they do, and that unit."""
-    split = {j: split_unit(text) for j, text in texts.items()}
-    units = [unit for bare, unit in split.values() if unit and re.search(r"\d", bare)]
-    shared = units[0] if len(set(units)) == 1 and 2 * len(units) >= len(texts) else ""
-    return {j: bare if unit in ("", shared) else texts[j] for j, (bare, unit) in split.items()}, shared
+def stray_advice(options: ReadOptions, cells: Cells, strays: list[int], kind: str) -> Message:
+    found = f"{cells.point_at(strays[0])}, which is not a {kind}. For a missing value, pass "
+    message = Message(found, Option("na_values", [*options.na_values, *(cells.texts[j] for j in strays[:10])]), ".")
+    rows = cells.rows[np.isin(cells.positions, strays)].tolist()
+    skip = Option("skip_rows", options.sheet.with_titles(rows)) if len(rows) <= 20 else None
+    return Message(message, " To leave out rows of units, names or titles, pass ", skip, ".") if skip else message
 
-# %% ../../nbs/reference/io/kinds.ipynb #59394ba4
-@dataclass
-class Reader:
-    sheet: Sheet
-    decimal: str | None = None
-    dayfirst: bool | None = None
-    na_values: Sequence[object] = ()
-    merge_spellings: bool = False
-    percent: str = "fraction"  # 5% is 0.05; 5 if "whole"; if "unknown", 5 as text and 0.05 as a workbook's number
-    years_from: int | None = None
-    percent_columns: list[Hashable] = field(default_factory=list)  # those read so far that held percentages
-
-    @cached_property
-    def missing(self) -> set[str]:
-        return {*MISSING_MARKS, *map(as_text, self.na_values)}
-
-    def known(self, cells: Cells) -> Texts:
-        return {j: text for j, text in enumerate(cells.texts) if text not in self.missing}
-
-    @cached_property
-    def usual_decimal(self) -> str | None:
-        """The mark that was named, or else the one that the unambiguous numbers of the first rows agree on."""
-        head = self.sheet.cells.iloc[:, :500]
-        head = head.head(1 + 50_000 // head.shape[1]).to_numpy(dtype=object).ravel()
-        texts = {cell.strip(" %$€£¥") for cell in head if isinstance(cell, str)}
-        fitting = {"".join(mark for mark in ".," if notation.NUMBER[mark].fullmatch(text)) for text in texts}
-        marks = fitting & {".", ","}
-        return self.decimal or (marks.pop() if len(marks) == 1 else None)
-
-    def numbers(self, cells: Cells, texts: Texts) -> dict[int, Any]:
-        texts, unit = without_unit(texts)
-        point, comma = (
-            {j: parse_number(text, mark if isinstance(cells.raw[j], str) else ".") for j, text in texts.items()}
-            for mark in ".,"
-        )
-        differ = [j for j in texts if point[j] != comma[j] and None not in (point[j], comma[j])]
-        lead = cells.share(comma) - cells.share(point)
-        mark = self.decimal or ("," if lead > 0 else "." if lead < 0 or not differ else self.usual_decimal)
-        if mark is None and not any("," in text for text in texts.values()):
-            mark = self.sheet.decimal
-        if mark is None and cells.share(point) > 0.5:
-            either = " or ".join(format_number(reading[differ[0]] or 0) for reading in (point, comma))
-            found = f"{cells.point_at(differ[0])}, which may be {either}. Pass "
-            raise ValueError(Message(found, Option("decimal", "."), " or ", Option("decimal", ","), "."))
-        values = comma if mark == "," else point
-        if None in values.values():
-            return values
-        if mark == "," and self.sheet.decimal == "." and not self.decimal:
-            found = f"Column {cells.name!r} is read with decimal commas; "
-            warn(found, Option("decimal", ","), " confirms that.", cells.read_as("category"))
-        if unit[:1].isalpha():
-            warn(f"Column {cells.name!r} is read as numbers in {unit!r}.", cells.read_as("category"))
-        return values
-
-    def scaled(self, cells: Cells, values: dict[int, float], asked: bool) -> dict[int, float]:
-        """With percentages on the scale that `percent` names."""
-        written = {j: -2 * (self.percent == "fraction") for j in values if re.search("[%％]", cells.texts[j])}
-        stored = {j: 2 * (self.percent == "whole") for j in values if isinstance(cells.raw[j], Percentage)}
-        places = written | stored | {j: -3 for j in values if "‰" in cells.texts[j]}
-        if written or stored:
-            self.percent_columns.append(cells.name)
-            if self.percent == "unknown":
-                found = f"Column {cells.name!r} holds percentages, and the model does not say if it learnt 5% as 5 or "
-                found += f"0.05. It is read as {5 if written else 0.05}. If it learnt 5, from text, pass "
-                warn(found, Option("percent", "whole"), "; otherwise ", Option("percent", "fraction"), ".")
-            elif not asked and (bare := [j for j in values if j not in places and abs(values[j]) > 1]):
-                found = f"{cells.point_at(bare[0])} among percentages. It is read as it stands, and 5% as 0.05; "
-                warn(found, Option("kinds", {cells.name: "number"}), " confirms that.")
-        return values | {j: notation.shift_point(values[j], shift) for j, shift in places.items()}
-
-    def day_comes_first(self, cells: Cells, parts: dict[int, dict[str, str]]) -> bool:
-        pairs = {j: (int(p["first"]), int(p["second"])) for j, p in parts.items() if "first" in p}
-        shown = {first > 12 for first, second in pairs.values() if (first > 12) != (second > 12)}
-        doubtful = [j for j, (first, second) in pairs.items() if first != second and max(first, second) <= 12]
-        if len(shown) != 1 and doubtful:
-            found = f"{cells.point_at(doubtful[0])}, where the day or the month may come first. Pass "
-            raise ValueError(Message(found, Option("dayfirst", True), " or ", Option("dayfirst", False), "."))
-        return True in shown
-
-    def dates(self, cells: Cells, texts: Texts, asked: bool) -> dict[int, Any]:
-        if all(re.fullmatch(r"\d{5}", text) for text in texts.values()):  # days as a spreadsheet counts them
-            return {j: pd.Timestamp(np.datetime64(self.sheet.day_zero) + int(text)) for j, text in texts.items()}
-        parts = {j: notation.date_parts(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", t)) for j, t in texts.items()}
-        dayfirst = self.day_comes_first(cells, parts) if self.dayfirst is None else self.dayfirst
-        moments = {j: notation.parse_date(p, dayfirst, self.years_from or 1969) for j, p in parts.items()}
-        years = {j: moment.year for j, moment in moments.items() if moment and len(parts[j]["year"]) == 2}
-        latest = max(years, key=years.__getitem__, default=None)
-        this_year = datetime.date.today().year
-        if self.years_from is None and latest is not None and years[latest] > this_year:
-            year = years[latest]
-            found = (
-                f"{cells.point_at(latest)}, whose century is in doubt: {year} or {year - 100}. For {year - 100}, pass "
-            )
-            past, future = Option("years_from", this_year - 99), Option("years_from", 1969)
-            message = Message(found, past, f"; for {year}, ", future, ".")
-            if not asked and min(years.values()) <= this_year - 10:
-                raise ValueError(message)
-            warn(message, f" It is read as {year}.")
-        return moments
-
-    def categories(self, cells: Cells) -> pd.Series:
-        texts = self.known(cells)
-        if texts and all(text.lower() in ("true", "false") for text in texts.values()):
-            return cells.spread({j: text.lower() == "true" for j, text in texts.items()}).astype("boolean")
-        all_codes = texts and all(re.fullmatch("[A-Z]{2,5}", text) for text in texts.values())
-        if all_codes and "NA" in cells.texts and "NA" not in self.na_values:
-            warn(f"Column {cells.name!r} holds codes, and its 'NA' is read as missing.", cells.read_as("text"))
-        usual: dict[str, str] = {}
-        commonest_first = sorted(texts, key=(-cells.counts).tolist().__getitem__)
-        merged = {j: usual.setdefault(spelling(texts[j]), texts[j]) for j in commonest_first}
-        if not self.merge_spellings and (odd := [j for j in texts if merged[j] != texts[j]]):
-            found = f"{cells.point_at(odd[0])} beside {merged[odd[0]]!r}. To make them one category, pass "
-            warn(found, Option("merge_spellings", True), ".", cells.read_as("text"))
-        return cells.spread(merged if self.merge_spellings else texts).infer_objects()
-
-    def stray_advice(self, cells: Cells, strays: list[int], kind: str) -> Message:
-        found = f"{cells.point_at(strays[0])}, which is not a {kind}. For a missing value, pass "
-        message = Message(found, Option("na_values", [*self.na_values, *(cells.texts[j] for j in strays[:10])]), ".")
-        rows = cells.rows[np.isin(cells.positions, strays)].tolist()
-        skip = Option("skip_rows", self.sheet.with_titles(rows)) if len(rows) <= 20 else None
-        return Message(message, " To leave out rows of units, names or titles, pass ", skip, ".") if skip else message
-
+# %% ../../nbs/reference/io/kinds.ipynb #fd55a123
+class Reader(ReadOptions):
     def column(self, column: pd.Series, kind: str | None = None) -> pd.Series:
         """The values, counted from 0."""
         asked = kind is not None
@@ -243,19 +257,19 @@ class Reader:
         texts = {j: notation.narrow(t) for j, t in self.known(cells).items() if t.lower() not in BLANKS}
         kind = kind or guess_kind(cells, texts)
         if kind == "category":
-            return self.categories(cells)
+            return read_categories(self, cells)
         if kind == "duration":
             values: dict[int, Any] = {j: notation.parse_duration(text) for j, text in texts.items()}
         else:
-            values = self.numbers(cells, texts) if kind == "number" else self.dates(cells, texts, asked)
+            values = parse_numbers(self, cells, texts) if kind == "number" else parse_dates(self, cells, texts, asked)
         if strays := [j for j, value in values.items() if value is None]:
-            message = self.stray_advice(cells, strays, kind)
+            message = stray_advice(self, cells, strays, kind)
             if asked or (cells.share(values) >= 0.9 and len(values) - len(strays) > 10):
                 raise ValueError(message if asked else Message(message, cells.read_as("category")))
             warn(message, " It is read as categories; ", Option("kinds", {cells.name: "category"}), " confirms that.")
-            return self.categories(cells)
+            return read_categories(self, cells)
         if kind == "number":
-            numbers = cells.spread(self.scaled(cells, values, asked), "float64")
+            numbers = cells.spread(scale_percentages(self, cells, values, asked), "float64")
             return finish_numbers(cells.name, numbers.to_numpy(), asked)
         if kind == "date":
             return finish_dates(cells, values)
@@ -264,10 +278,6 @@ class Reader:
     def table(self, kinds: Mapping[Any, str] | None = None) -> pd.DataFrame:
         cells = self.sheet.cells.drop(columns=[name for name in self.sheet.ignored if name not in (kinds or ())])
         kinds = self.sheet.kinds | dict(kinds or {})
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.years_from not in (None, *range(1000, 9901)):
-            raise ValueError(f"years_from must be a year of four digits, such as 1930, not {self.years_from!r}.")
         for name, kind in kinds.items():
             if name not in self.sheet.cells.columns:
                 raise ValueError(f"There is no column {name!r}.{did_you_mean(name, cells.columns)}")

@@ -164,12 +164,15 @@ def only_data(cells: pd.DataFrame, names: list[str], skipped: Sequence[int]) -> 
     return leave_out(cells, sure, "the sums or means of other rows")
 
 # %% ../../nbs/reference/io/sheets.ipynb #a1164aa2
+BATCH = 500  # rows; with many more alive, the garbage collector takes half the time
+
+
 def pack_rows(rows: Iterator[Row], width: int, delimited: bool, skipped: Sequence[int] = ()) -> pd.DataFrame:
     numbers: list[int] = []
     short: list[int] = []
     long: list[int] = []
     parts: list[list[Any]] = [[] for _ in range(width)]
-    while batch := dict(itertools.islice(rows, max(200, 500_000 // width))):
+    while batch := dict(itertools.islice(rows, BATCH)):
         numbers += batch
         check_cells(len(numbers), width)
         for number, row in batch.items():
@@ -190,7 +193,7 @@ def pack_rows(rows: Iterator[Row], width: int, delimited: bool, skipped: Sequenc
     columns = (pd.arrays.ArrowStringArray(pa.chunked_array(part, pa.large_string())) for part in parts)
     return pd.DataFrame(dict(enumerate(columns)), index=numbers, copy=False)
 
-
+# %% ../../nbs/reference/io/sheets.ipynb #a4e67735
 def find_table(
     records: Iterable[Sequence[Any]], header: int | None, skip_rows: Sequence[int] | None, delimited: bool,
     merged: Iterable[tuple[int, int, int]] = (),

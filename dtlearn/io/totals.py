@@ -33,7 +33,8 @@ def amounts(column: pd.Series) -> np.ndarray:
 
 
 def last_digit(numbers: np.ndarray) -> float:
-    """The size of the last decimal place that any of the numbers uses."""
+    """The size of the last decimal place that any of the last thousand numbers uses."""
+    numbers = numbers[-1000:]
     return 10.0 ** -next((places for places in range(9) if (numbers.round(places) == numbers).all()), 9)
 
 
@@ -91,55 +92,58 @@ class Ledger:
         chance = math.prod(matches if len(others) > 2 else set(matches)) * 10 ** (len(chances) - len(matches))
         return chance / len(others) if chance < 1 and self.stands_out(row, others) else chance
 
-    def next_subtotal(self, start: int, farthest: int) -> tuple[float, int]:
-        """The best row to close a group that begins at `start`, with its chance. Nearby rows are tried first."""
-        for reach in min(NEARBY, farthest), farthest:
-            block = np.nan_to_num(self.numbers[start : start + reach])
-            close = np.isclose(block[1:], block.cumsum(axis=0)[:-1], rtol=0.002, atol=0) & (block[1:] != 0)
-            ends = (start + 1 + np.flatnonzero(close.any(axis=1))[:50]).tolist()
-            best = min(((self.chance(end, np.arange(start, end), chance_of_sum), end) for end in ends), default=(1, 0))
-            if best[0] < 1:
-                return best
-        return math.inf, 0
-
-    def repeats(self, row: int, sums: np.ndarray) -> np.ndarray:
-        """For each of these lines of sums, whether it has all the row's numbers."""
-        filled = ~np.isnan(self.numbers[row])
-        return np.isclose(np.nan_to_num(sums), self.numbers[row], rtol=1e-9)[:, filled].all(axis=1) & filled.any()
-
-    def subtotals(self) -> dict[int, float]:
-        """Groups follow one another from the first row. If they reach the last, each is as sure as all together."""
-        chances: dict[int, float] = {}
-        open_totals: list[int] = []  # those that no higher total has summed yet
-        start = 0
-        while start < len(self.numbers):
-            higher = self.repeats(start, np.nancumsum(self.numbers[open_totals[:-1000:-1]], axis=0))
-            higher[:1] = False
-            alone = start + 1 < len(self.numbers) and self.repeats(start + 1, self.numbers[[start]])[0]
-            farthest = NEARBY if alone else len(self.numbers)
-            chance, end = (1, start) if higher.any() else self.next_subtotal(start, farthest)
-            if higher.any():
-                del open_totals[-1 - higher.argmax() :]
-            elif alone and chance > SURE:
-                chance, end = 1, start + 1  # a group of one
-            elif chance >= 1:
-                break
-            chances[end] = chance
-            open_totals.append(end)
-            start = end + 1
-            if len(chances) >= 20 and math.prod(itertools.islice(reversed(chances.values()), 20)) > SURE:
-                break  # these rows merely repeat
-        if start == len(self.numbers):
-            return dict.fromkeys(chances, math.prod(chances.values()))
-        last = max((row for row in chances if chances[row] < SURE / 10), default=-1)
-        return {row: 0 if row <= last else 10 * chance for row, chance in chances.items()}
+# %% ../../nbs/reference/io/totals.ipynb #17b91bed
+def next_subtotal(ledger: Ledger, start: int, farthest: int) -> tuple[float, int]:
+    """The best row to close a group that begins at `start`, with its chance. Nearby rows are tried first."""
+    for reach in min(NEARBY, farthest), farthest:
+        block = np.nan_to_num(ledger.numbers[start : start + reach])
+        close = np.isclose(block[1:], block.cumsum(axis=0)[:-1], rtol=0.002, atol=0) & (block[1:] != 0)
+        ends = (start + 1 + np.flatnonzero(close.any(axis=1))[:50]).tolist()
+        best = min(((ledger.chance(end, np.arange(start, end), chance_of_sum), end) for end in ends), default=(1, 0))
+        if best[0] < 1:
+            return best
+    return math.inf, 0
 
 
+def repeats(ledger: Ledger, row: int, sums: np.ndarray) -> np.ndarray:
+    """For each of these lines of sums, whether it has all the row's numbers."""
+    filled = ~np.isnan(ledger.numbers[row])
+    return np.isclose(np.nan_to_num(sums), ledger.numbers[row], rtol=1e-9)[:, filled].all(axis=1) & filled.any()
+
+# %% ../../nbs/reference/io/totals.ipynb #14e54a35
+def subtotals(ledger: Ledger) -> dict[int, float]:
+    """Groups follow one another from the first row. If they reach the last, each is as sure as all together."""
+    chances: dict[int, float] = {}
+    open_totals: list[int] = []  # those that no higher total has summed yet
+    start = 0
+    while start < len(ledger.numbers):
+        higher = repeats(ledger, start, np.nancumsum(ledger.numbers[open_totals[:-1000:-1]], axis=0))
+        higher[:1] = False
+        alone = start + 1 < len(ledger.numbers) and repeats(ledger, start + 1, ledger.numbers[[start]])[0]
+        farthest = NEARBY if alone else len(ledger.numbers)
+        chance, end = (1, start) if higher.any() else next_subtotal(ledger, start, farthest)
+        if higher.any():
+            del open_totals[-1 - higher.argmax() :]
+        elif alone and chance > SURE:
+            chance, end = 1, start + 1  # a group of one
+        elif chance >= 1:
+            break
+        chances[end] = chance
+        open_totals.append(end)
+        start = end + 1
+        if len(chances) >= 20 and math.prod(itertools.islice(reversed(chances.values()), 20)) > SURE:
+            break  # these rows merely repeat
+    if start == len(ledger.numbers):
+        return dict.fromkeys(chances, math.prod(chances.values()))
+    last = max((row for row in chances if chances[row] < SURE / 10), default=-1)
+    return {row: 0 if row <= last else 10 * chance for row, chance in chances.items()}
+
+# %% ../../nbs/reference/io/totals.ipynb #8276f427
 def find_summaries(cells: pd.DataFrame) -> tuple[list[int], list[int]]:
     """The numbers of the rows that surely sum up others, and of those that may."""
     ledger = Ledger(cells)
-    chances = {row: chance for row, chance in ledger.subtotals().items() if chance < DOUBTFUL}
-    rest = np.setdiff1d(np.arange(len(cells)), list(chances))
+    chances = {row: chance for row, chance in subtotals(ledger).items() if chance < DOUBTFUL}
+    rest = np.delete(np.arange(len(cells)), list(chances))
     for row in [*rest[-5:], *rest[:1]]:
         others = rest[rest < row] if row else rest[1:]
         chance = min(ledger.chance(row, others, test) for test in (chance_of_sum, chance_of_mean))

@@ -6,11 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/reference/data/leaks.ipynb #b94a6c66
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
 
+from dtlearn.data.messages import warn
 from dtlearn.data.training import Training
 
 DOUBT = 10  # imaginary pairs
@@ -36,8 +36,7 @@ def warn_of_leaks(rows: Training, suspects: Iterable[int]) -> None:
     for j in suspects:
         least = min(unexplained(rows.X[shuffled, j], y, classes) for y in rows.target.columns(rows.y[shuffled]))
         if least < (0.1 if classes else 0.02):
-            warnings.warn(
+            warn(
                 f"Column {rows.schema.names[j]!r} all but gives away the target. If it is known only after the "
-                "outcome, drop it: the model will look far better than it is.",
-                stacklevel=4,
+                "outcome, drop it: the model will look far better than it is."
             )

@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/reference/data/messages.ipynb #e14f5918
 import shlex
+import sys
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -45,8 +46,12 @@ class Message(str):
         return "".join(part.for_shell() if isinstance(part, Option | Message) else part for part in self.parts)
 
 
-def warn(*parts: str | Option) -> None:
-    warnings.warn(Message(*parts), stacklevel=3)
+def warn(*parts: str | Option, category: type[Warning] = UserWarning) -> None:
+    """The warning points at the line that called the library, however deep inside it arises."""
+    frame, level = sys._getframe(1), 2
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("dtlearn."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(Message(*parts), category, level)
 
 # %% ../../nbs/reference/data/messages.ipynb #62c517a2
 def percent(share: float) -> str:

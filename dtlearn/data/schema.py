@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../nbs/reference/data/schema.ipynb #89f53e6e
 import difflib
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +17,7 @@ import pandas as pd
 from scipy import sparse
 
 from dtlearn.data.columns import EXACT, UNSEEN, Column, as_array, is_arrow_view, learn_column, plain, spell
+from dtlearn.data.messages import warn
 from dtlearn.data.types import ColumnChoice, RowLike, TableLike
 
 # %% ../../nbs/reference/data/schema.ipynb #f8affd64
@@ -198,7 +198,7 @@ class Schema:
             if j not in self.unread and j not in self.abridged:
                 counts.append(f"{unseen.sum()} in column {self.names[j]!r}")
         if counts:
-            warnings.warn(f"Values not seen in training are treated as missing: {', '.join(counts)}.", stacklevel=4)
+            warn(f"Values not seen in training are treated as missing: {', '.join(counts)}.")
 
 # %% ../../nbs/reference/data/schema.ipynb #6a745fc6
 MAX_COLUMNS = 100_000

@@ -6,11 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/reference/data/screening.ipynb #c87fcae3
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
+from dtlearn.data.messages import warn
 from dtlearn.data.training import AnyTraining
 
 MANY = 32  # categories
@@ -22,10 +22,9 @@ def is_identifier(data: AnyTraining, j: int) -> bool:
 
 
 def warn_of_identifier(data: AnyTraining, j: int) -> None:
-    warnings.warn(
+    warn(
         f"Column {data.schema.names[j]!r} looks like an identifier: it has {data.schema.n_unordered[j]} values "
-        f"in {data.known_rows(j)} rows. Consider dropping it.",
-        stacklevel=5,
+        f"in {data.known_rows(j)} rows. Consider dropping it."
     )
 
 

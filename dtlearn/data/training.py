@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/reference/data/training.ipynb #28ab22fa
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import as_array
+from dtlearn.data.messages import warn
 from dtlearn.data.rows import (
     RowKind,
     decide_counts,
@@ -220,9 +220,9 @@ def keep_labelled(table: Any, y: Labels, weight: np.ndarray, target: Target = CL
 
 
 def labelled_rows(
-    X: TableLike, y: Labels, sample_weight: Weights = None, target: Target = CLASSES, *, warn_at: int = 0
+    X: TableLike, y: Labels, sample_weight: Weights = None, target: Target = CLASSES, *, warns: bool = False
 ) -> Rows:
-    """Missing targets get a warning if `warn_at` gives its stack level."""
+    """With `warns`, missing targets get a warning."""
     table = as_table(X)[0]
     if len(table) == 0:
         raise ValueError("X has no rows (0 samples).")
@@ -230,8 +230,8 @@ def labelled_rows(
     rows = keep_labelled(table, y, weight, target)
     if not len(rows.y):
         raise ValueError("y is missing (NaN) in every row that has weight.")
-    if warn_at and rows.unlabelled:
-        warnings.warn(f"Ignored {rows.unlabelled} rows whose target is missing.", stacklevel=warn_at)
+    if warns and rows.unlabelled:
+        warn(f"Ignored {rows.unlabelled} rows whose target is missing.")
     return rows
 
 # %% ../../nbs/reference/data/training.ipynb #502462d1
@@ -246,7 +246,7 @@ def prepare(
     """With `target=None`, the kind of target is guessed from y."""
     table, named = as_table(X)
     table, labels = take_out_groups(table, groups)
-    rows = labelled_rows(table, y, sample_weight, target or CLASSES, warn_at=4)
+    rows = labelled_rows(table, y, sample_weight, target or CLASSES, warns=True)
     schema, coded = learn_schema(rows.X, categorical_features, named, mapper)
     target, codes = (target or likely_target(rows.y)).learn(rows.y)
     given = read_weights(sample_weight, len(table))[rows.position]

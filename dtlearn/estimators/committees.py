@@ -6,7 +6,6 @@
 __all__ = ['BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier']
 
 # %% ../../nbs/reference/estimators/committees.ipynb #70e9e7e8
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -17,6 +16,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from dtlearn.data.folds import sample_weights
+from dtlearn.data.messages import warn
 from dtlearn.data.training import Training
 from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, TableLike, Weights
 from dtlearn.engine.committees import bagged_trees
@@ -92,8 +92,7 @@ class Bagging(CommitteeEstimator):
         (values, losses), criterion = out_of_bag(committee, data, seeds), committee.criterion
         judged = ~np.isnan(values[:, 0])
         if not judged.all():
-            message = f"{(~judged).sum()} rows were in every sample and have no out-of-bag prediction. Use more trees."
-            warnings.warn(message, stacklevel=3)
+            warn(f"{(~judged).sum()} rows were in every sample and have no out-of-bag prediction. Use more trees.")
         y, weight, score = data.y[judged], data.weight[judged], np.nan
         if len(y) and not criterion.n_classes:
             score = r2_score(y, values[judged, 0], sample_weight=weight)

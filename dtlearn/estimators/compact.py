@@ -214,7 +214,7 @@ class CompactTree(SingleTree):
     def _edited(self, tree: Tree, data: Training) -> Self:
         strength = vars(self).get("shrinkage_") or 10 * data.cases_per_row
         found = CompactFit(tree, tree, strength=strength, held_out=[(tree, data)])
-        return clone(self)._adopt(data, found)._keep_profile(data, warn=False)
+        return clone(self)._adopt(data, found)._keep_profile(data, warns=False)
 
     def _check_loaded(self) -> None:
         require(self.tree_.own_values is not None and self._unit > 0, "its tree has no estimates")

@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/reference/estimators/predictor.ipynb #da61b90e
 import copy
 import inspect
-import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,6 +21,7 @@ from sklearn.base import ClassifierMixin
 
 from dtlearn.data.columns import plain
 from dtlearn.data.leaks import warn_of_leaks
+from dtlearn.data.messages import warn
 from dtlearn.data.rows import RowKind
 from dtlearn.data.schema import Mapper, Schema, is_distributed, row_as_table
 from dtlearn.data.screening import MANY
@@ -161,7 +161,7 @@ class Predictor(Estimator):
         changed = {part: change(part) for part in set(parts.values())}
         self.__dict__ |= {name: changed[part] for name, part in parts.items()}
 
-    def _keep_profile(self, data: AnyTraining, warn: bool = True, held_out: Tried | None = None) -> Self:
+    def _keep_profile(self, data: AnyTraining, warns: bool = True, held_out: Tried | None = None) -> Self:
         """Sum up the rows that the model has just been fitted to, and warn of a column that gives the target away."""
         part, sizes = self._predictor, self.schema_.n_unordered
         rows = unpooled_sample(data)
@@ -174,8 +174,8 @@ class Predictor(Estimator):
                 profile, part, part.criterion, self._values, rows, held_out, self._learns_by_heart
             )
         self._rows = data.row_kind
-        warn_of_leaks(sample, leading_columns(self._predictor) if warn else ())
-        if warn and self._event is not None:
+        warn_of_leaks(sample, leading_columns(self._predictor) if warns else ())
+        if warns and self._event is not None:
             warn_of_unnamed_class(getattr(self, "monotonic_cst", None), self.schema_, self.classes_, self._event)
         return self
 
@@ -425,7 +425,7 @@ class Classifier(ClassifierMixin, Predictor):
         if "schema_" in vars(self):
             model._apply_threshold()
             for line in model._cut_off_cautions():
-                warnings.warn(line, stacklevel=2)
+                warn(line)
         return model
 
     @property

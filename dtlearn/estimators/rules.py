@@ -6,7 +6,6 @@
 __all__ = ['RulesetClassifier', 'PRISMClassifier']
 
 # %% ../../nbs/reference/estimators/rules.ipynb #8ef23c54
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +15,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from dtlearn.data.messages import warn
 from dtlearn.data.schema import Schema
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.training import Training
@@ -59,10 +59,9 @@ class RuleClassifier(Classifier):
         self._adopt(data.schema, data.classes, ruleset := self._learn(data, criterion))
         constant = (criterion.decide(ruleset.votes) == ruleset.default).all()
         if constant and data.n_classes > 1 and not (self._threshold and ruleset.rules):
-            warnings.warn(
+            warn(
                 f"No rule predicts anything but {self.default_class_!r}, so every row gets that class. For the "
-                "probability of a rare class, use CompactTreeClassifier, or state the costs.",
-                stacklevel=2,
+                "probability of a rare class, use CompactTreeClassifier, or state the costs."
             )
         return self._keep_profile(data)
 

@@ -6,7 +6,6 @@
 __all__ = ['load']
 
 # %% ../../nbs/reference/estimators/saving.ipynb #e16bb8fd
-import warnings
 from collections.abc import Hashable
 from dataclasses import asdict
 from functools import partial
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
+from dtlearn.data.messages import warn
 from dtlearn.data.rows import RowKind
 from dtlearn.data.schema import Schema
 from dtlearn.data.types import Saved
@@ -79,7 +79,7 @@ def read_settings(saved: Saved) -> Any:
     model, parameters = PUBLIC[saved["model"]](), saved["parameters"]
     known = model.get_params(deep=False)
     if unknown := [name for name in parameters if name not in known]:
-        warnings.warn(f"Ignored parameters that this release of dtlearn does not know: {unknown}.", stacklevel=4)
+        warn(f"Ignored parameters that this release of dtlearn does not know: {unknown}.")
     for name in known.keys() & parameters.keys():
         value = parameters[name]
         setattr(model, name, read_settings(value) if name == "estimator" and value else read_value(value))

@@ -67,9 +67,9 @@ class Survival(Predictor):
     def _target(self) -> Target:
         return SurvivalTarget(curve=self._curves[0])
 
-    def _keep_profile(self, data: AnyTraining, warn: bool = True, held_out: Tried | None = None) -> Self:
+    def _keep_profile(self, data: AnyTraining, warns: bool = True, held_out: Tried | None = None) -> Self:
         assert isinstance(data, Training)
-        return super()._keep_profile(replace(data, target=self._target), warn, held_out)
+        return super()._keep_profile(replace(data, target=self._target), warns, held_out)
 
     def _survival(self, X: TableLike, times: np.ndarray) -> np.ndarray:
         raise NotImplementedError

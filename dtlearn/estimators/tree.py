@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../nbs/reference/estimators/tree.ipynb #3aea657c
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -18,6 +17,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch
 
 from dtlearn.data.folds import set_aside
+from dtlearn.data.messages import warn
 from dtlearn.data.schema import Schema, is_distributed
 from dtlearn.data.training import Training, prepare_held_out
 from dtlearn.data.types import ClassWeights, ColumnChoice, Costs, Groups, Labels, Seed, TableLike, Weights
@@ -165,10 +165,9 @@ class TreeEstimator(SingleTree):
         """Counting errors finds nothing to do where no group has the rare class as its majority."""
         shares, allowed = tree.value[0], self.max_depth != 0 and self.max_leaf_nodes != 1
         if allowed and tree.n_leaves == 1 and len(shares) > 1 and shares.max() >= 0.8 and tree.cases[0] >= 50:
-            warnings.warn(
+            warn(
                 f"The tree is a single leaf, since always answering with the class that has {shares.max():.0%} of the "
-                "cases makes fewest errors. For the probability of a rare class, use CompactTreeClassifier.",
-                stacklevel=3,
+                "cases makes fewest errors. For the probability of a rare class, use CompactTreeClassifier."
             )
 
     def _settled(self, tree: Tree, data: Training) -> Tree:
@@ -176,7 +175,7 @@ class TreeEstimator(SingleTree):
         return tree
 
     def _edited(self, tree: Tree, data: Training) -> Self:
-        return clone(self)._adopt(data.schema, data.classes, Learned(tree, tree))._keep_profile(data, warn=False)
+        return clone(self)._adopt(data.schema, data.classes, Learned(tree, tree))._keep_profile(data, warns=False)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

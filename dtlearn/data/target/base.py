@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../../nbs/reference/data/target/base.ipynb #0f7f2449
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from dtlearn.data.columns import as_array
 from dtlearn.data.measures import Scored
+from dtlearn.data.messages import warn
 from dtlearn.data.types import Labels, TableLike
 
 # %% ../../../nbs/reference/data/target/base.ipynb #8752cfeb
@@ -186,7 +186,7 @@ def one_column(y: Labels | TableLike) -> pd.Series:
         return y
     array = as_array(y)
     if array.ndim == 2 and array.shape[1] == 1:
-        warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=6)
+        warn("A column-vector y was passed when a 1d array was expected.", category=DataConversionWarning)
         array = array[:, 0]
     if array.ndim != 1:
         raise ValueError(f"y must be one column, but has shape {array.shape}.")

@@ -11,6 +11,7 @@ import pickle
 import sys
 import warnings
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -21,13 +22,17 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from dtlearn.data.columns import spell
-from dtlearn.data.schema import Schema
-from dtlearn.data.types import Seed, TableLike
+from dtlearn.data.schema import Mapper, Schema, is_distributed
+from dtlearn.data.target import NumberTarget, RateTarget, Target
+from dtlearn.data.training import Training, prepare
+from dtlearn.data.types import ColumnChoice, Groups, Labels, Seed, TableLike, Weights
 from dtlearn.engine.compiling import compiling_everything
+from dtlearn.engine.grower import one_blas_thread
 from dtlearn.estimators.handover import note_unread
 from dtlearn.estimators.saving import PUBLIC, read_state, save_model, write_state
 from dtlearn.io.saving import Part
 from dtlearn.model.criterion import Classes, Criterion
+from dtlearn.splits.own_criterion import Poisson
 
 # %% ../../nbs/reference/estimators/base.ipynb #dd02c574
 class Allowed(NamedTuple):
@@ -76,6 +81,8 @@ REQUESTS = "predict", "predict_proba", "predict_interval", "apply", "decision_pa
 class Estimator(BaseEstimator):
     _allowed: ClassVar[dict[str, Allowed]] = {}
     _saved: ClassVar[dict[str, Part]] = {}
+    _takes_dask: ClassVar[bool] = False  # in `fit` and `predict`
+    _samples_dask: ClassVar[bool] = False  # `fit` then reads only a sample of the rows
     schema_: Schema
     classes_: np.ndarray
 
@@ -97,6 +104,58 @@ class Estimator(BaseEstimator):
     def _check_parameters(self) -> None:
         for name, allowed in self._allowed.items():
             allowed.check(name, getattr(self, name))
+
+    def fit(
+        self, X: TableLike, y: Labels, sample_weight: Weights = None, *, groups: Groups = None,
+        weights_are_counts: bool | None = None,
+    ) -> Self:  # fmt: skip
+        """Learn from a table and its target, in the place of any earlier fit.
+
+        Parameters
+        ----------
+        sample_weight : a weight for each row
+            How much each row matters beside the others. Their scale changes nothing, unless they are counts.
+        groups : a label for each row, or the name of a column of X, which is then no feature
+            The rows of one group, such as one customer's, stay on one side of every split of the rows.
+        weights_are_counts : bool or None
+            True if a row of weight 3 is three separate cases. None says so only for a table that is a tabulation.
+        """
+        with one_blas_thread():
+            return self._fit(self._read(X, y, sample_weight, groups, weights_are_counts))
+
+    def _fit(self, data: Training) -> Self:
+        raise NotImplementedError
+
+    @property
+    def _target_kind(self) -> Target:
+        """What its parameters say that y is."""
+        return RateTarget() if self._criterion_kind is Poisson else NumberTarget()
+
+    @property
+    def _categorical(self) -> ColumnChoice:
+        return vars(self)["categorical_features"]
+
+    def _read(
+        self, X: TableLike, y: Labels, sample_weight: Weights = None, groups: Groups = None,
+        weights_are_counts: bool | None = None, mapper: Mapper = map,
+    ) -> Training:  # fmt: skip
+        """The first step of every fit: check the parameters, and decide what the columns, target and rows are.
+
+        Unless it is sampled, a Dask DataFrame stays on the workers, as `Partitions` in the place of a `Training`.
+        """
+        self._check_parameters()
+        target = self._target_kind
+        read: Callable[..., Any] = partial(prepare, mapper=mapper)
+        if self._takes_dask and is_distributed(X):
+            from dtlearn.engine.cluster_data import prepare_partitions, prepare_sample
+
+            if not target.fits_in_parts:
+                raise TypeError(f"To learn {target.description}, the rows must be in memory. Call .compute() first.")
+            read = partial(prepare_sample, mapper=mapper) if self._samples_dask else prepare_partitions
+        return read(
+            X, y, sample_weight, groups=groups, weights_are_counts=weights_are_counts, target=target,
+            categorical_features=self._categorical,
+        )  # fmt: skip
 
     def _keep_schema(self, schema: Schema, classes: np.ndarray | None = None) -> None:
         self.schema_, self.n_features_in_ = schema, len(schema.columns)

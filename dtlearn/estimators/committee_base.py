@@ -88,7 +88,7 @@ class CommitteeEstimator(Predictor):
         self._member()
 
     @property
-    def _categorical(self) -> Any:
+    def _categorical(self) -> ColumnChoice:
         return self._member().categorical_features
 
     def _adopt(self, data: Training, committee: Committee, held_out: Tried | None, **results: Any) -> Self:

@@ -18,7 +18,7 @@ from sklearn.metrics import r2_score
 from dtlearn.data.folds import sample_weights
 from dtlearn.data.messages import warn
 from dtlearn.data.training import Training
-from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, TableLike, Weights
+from dtlearn.data.types import ClassWeights, Costs
 from dtlearn.engine.committees import bagged_trees
 from dtlearn.engine.grower import WORTH_THREADS, thread_pool
 from dtlearn.ensembles.bagging import out_of_bag, out_of_bag_link, out_of_bag_votes, shuffle_losses
@@ -58,17 +58,9 @@ class Bagging(CommitteeEstimator):
         "oob_importance_": value_part(pd.Series, optional=True),
     }
 
-    def fit(
-        self,
-        X: TableLike,
-        y: Labels,
-        sample_weight: Weights = None,
-        *,
-        groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:
-        """Grow each member on its own bootstrap sample. It draws rows, whole `groups`, or the cases of counts."""
-        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
+    def _fit(self, data: Training) -> Self:
+        """Grow each member on its own bootstrap sample."""
+        data = pool_categories(data)
         member = self._member()
         learner, seeds = member._learner(data), draw_seeds(self.random_state, self.n_estimators)
         learner = replace(learner, recipe=replace(learner.recipe, random_ties=True))
@@ -136,6 +128,8 @@ costs : None, {(actual, predicted): cost}, or a DataFrame with the actual classe
 class BaggedTreesClassifier(Classifier, Bagging):
     """Trees grown on bootstrap samples, voting together; with `max_features`, a random forest.
 
+    A sample draws rows, whole `groups`, or the cases of counts.
+
     Parameters
     ----------
     estimator : one of dtlearn's tree classifiers, or None
@@ -160,6 +154,8 @@ class BaggedTreesClassifier(Classifier, Bagging):
 @dataclass(kw_only=True, eq=False, repr=False)
 class BaggedTreesRegressor(RegressorMixin, Bagging):
     """The mean of regression trees grown on bootstrap samples; with `max_features`, a random forest.
+
+    A sample draws rows, whole `groups`, or the cases of counts.
 
     Parameters
     ----------
@@ -207,17 +203,9 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
     }
     _saved: ClassVar[dict[str, Part]] = CommitteeEstimator._saved | {"_rounds": value_part(pd.DataFrame)}
 
-    def fit(
-        self,
-        X: TableLike,
-        y: Labels,
-        sample_weight: Weights = None,
-        *,
-        groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:
+    def _fit(self, data: Training) -> Self:
         """Run the rounds, until `n_estimators` or until a tree makes no errors or too many."""
-        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
+        data = pool_categories(data)
         member = self._member()
 
         def rounds_on(rows: Training) -> Iterable[Round]:

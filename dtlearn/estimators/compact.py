@@ -17,9 +17,8 @@ from sklearn.base import RegressorMixin, clone
 
 from dtlearn.data.folds import make_folds
 from dtlearn.data.training import Training, class_cases
-from dtlearn.data.types import ColumnChoice, Costs, Groups, Labels, Seed, Signs, TableLike, Weights
+from dtlearn.data.types import ColumnChoice, Costs, Labels, Seed, Signs, TableLike, Weights
 from dtlearn.decisions.compact_trees import ErrorsFirst, Loss, beam_search, choose_size, losses_on, standard_errors
-from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import made_monotone, read_signs
 from dtlearn.decisions.probabilities import (
     LEVELS,
@@ -164,17 +163,9 @@ class CompactTree(SingleTree):
     _shows_missing = True
     _flat_sql = True
 
-    def fit(
-        self,
-        X: TableLike,
-        y: Labels,
-        sample_weight: Weights = None,
-        *,
-        groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:
+    def _fit(self, data: Training) -> Self:
         """Search for the best tree of each size, and let cross-validation choose the size and the shrinking."""
-        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
+        data = pool_categories(data)
         found = self._search(data)
         return self._adopt(data, found)._keep_profile(data, held_out=found.tried())
 
@@ -185,9 +176,6 @@ class CompactTree(SingleTree):
     @property
     def _criterion_kind(self) -> Callable[..., Criterion]:
         return Entropy if self.loss == "error" else LOSSES[self.loss][1]
-
-    def _criterion(self, data: Training) -> Criterion:
-        return make_criterion(self._criterion_kind, data, costs=getattr(self, "costs", None))
 
     _default_leaf = staticmethod(default_leaf)
 

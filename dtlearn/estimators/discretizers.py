@@ -16,8 +16,9 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from dtlearn.data.schema import as_table
-from dtlearn.data.training import Training, prepare
-from dtlearn.data.types import ColumnChoice, Groups, Labels, TableLike, Weights
+from dtlearn.data.target import ClassTarget
+from dtlearn.data.training import Training
+from dtlearn.data.types import ColumnChoice, TableLike
 from dtlearn.estimators.base import FRACTION, NONE, Allowed, Estimator, whole
 from dtlearn.io.parts import require
 from dtlearn.io.saving import Part, value_part
@@ -40,31 +41,15 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     categorical_features: ColumnChoice = None
 
     _saved: ClassVar[dict[str, Part]] = {"cut_points_": value_part(dict)}
+    _target_kind = ClassTarget()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
 
-    def fit(
-        self,
-        X: TableLike,
-        y: Labels,
-        sample_weight: Weights = None,
-        *,
-        groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:
+    def _fit(self, data: Training) -> Self:
         """Find the cut points of each numeric column, from the classes in `y`."""
-        self._check_parameters()
-        data = prepare(
-            X,
-            y,
-            sample_weight,
-            groups=groups,
-            weights_are_counts=weights_are_counts,
-            categorical_features=self.categorical_features,
-        )
         self.cut_points_ = {
             name: cut_points(values, self._boundaries(counts)) for name, values, counts in numeric_counts(data)
         }

@@ -18,16 +18,14 @@ import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.base import RegressorMixin
 
-from dtlearn.data.schema import is_distributed
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.target import NumberTarget, QuantileTarget, RateTarget, Target
-from dtlearn.data.training import AnyTraining, Training, class_cases
-from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, Seed, Signs, TableLike, Weights
-from dtlearn.decisions.costs import make_criterion
+from dtlearn.data.training import Training, class_cases
+from dtlearn.data.types import ClassWeights, Costs, Labels, Seed, Signs, TableLike
 from dtlearn.decisions.monotone import read_signs
 from dtlearn.decisions.probabilities import miss_quantiles
 from dtlearn.engine.booster import Booster, Task
-from dtlearn.engine.grower import one_blas_thread, thread_pool
+from dtlearn.engine.grower import thread_pool
 from dtlearn.engine.histograms import binned_columns
 from dtlearn.engine.learner import Learned
 from dtlearn.ensembles.committee import Committee
@@ -106,35 +104,21 @@ class GradientBoosting(CommitteeEstimator):
     def _loss(self, data: Training) -> Loss:
         raise NotImplementedError
 
-    def fit(
-        self,
-        X: TableLike,
-        y: Labels,
-        sample_weight: Weights = None,
-        *,
-        groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:
+    def _fit(self, data: Training) -> Self:
         """Choose the number and size of the trees on held-out rows, and then grow them on all the rows."""
-        if is_distributed(X):
+        if isinstance(data, Training):
+            data = rows = pool_categories(data, trusted=30)
+            fit = self._learn(data)
+        else:  # the rows are on the workers
             from dtlearn.estimators.cluster_gradient import learn_on_dask
 
-            data = self._read_partitions(X, y, sample_weight, groups, weights_are_counts).in_memory()
-            data = pool_categories(data, trusted=30).in_memory()
+            data = pool_categories(data.in_memory(), trusted=30).in_memory()
             fit, rows = learn_on_dask(self, data)
-        else:
-            with one_blas_thread():
-                data = rows = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)
-                fit = self._learn(data)
         chosen = {"learning_rate_": fit.rate, "max_leaf_nodes_": fit.n_leaves, "validation_curve_": fit.curve}
         return self._adopt(data, fit.committee, fit.tried(rows), **chosen, **self._further_results(rows, fit))
 
     def _further_results(self, data: Training, fit: BoostingFit) -> dict[str, object]:
         return {}
-
-    def _criterion(self, data: AnyTraining) -> Criterion:
-        stakes = getattr(self, "class_weight", None), getattr(self, "costs", None)
-        return make_criterion(self._criterion_kind, data, *stakes)
 
     def _schedule(self, n_rows: int, n_scores: int) -> tuple[int, float, list[int]]:
         """The most trees, the learning rate, and the numbers of leaves to try."""
@@ -152,7 +136,7 @@ class GradientBoosting(CommitteeEstimator):
         baseline = loss.baseline(data.y, weight)
         n_trees, rate, sizes = self._schedule(data.draws, len(baseline))
         n_leaves, trial = sizes[-1], None
-        with one_blas_thread(), thread_pool(self.n_jobs) as pool:
+        with thread_pool(self.n_jobs) as pool:
             bins = Bins(data, screen_columns(data).usable, BYTE, pool.map if pool else map)
             columns = binned_columns(bins, read_signs(self.monotonic_cst, data))
             search = default_search(data, loss, rate, data.draws)

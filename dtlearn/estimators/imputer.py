@@ -20,9 +20,9 @@ from dtlearn.data.columns import DAY, Column
 from dtlearn.data.schema import as_table
 from dtlearn.data.screening import find_identifiers
 from dtlearn.data.target import MAX_CLASSES, ClassTarget, NumberTarget
-from dtlearn.data.training import Training, prepare
+from dtlearn.data.training import Training
 from dtlearn.data.types import ColumnChoice, Groups, Labels, Seed, TableLike, Weights
-from dtlearn.estimators.base import FLAG, Allowed, Estimator, draw_seeds
+from dtlearn.estimators.base import FLAG, Allowed, Estimator
 from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.presets import CARTClassifier, CARTRegressor
 from dtlearn.estimators.saving import read_model, write_model
@@ -122,12 +122,10 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         weights_are_counts: bool | None = None,
     ) -> Self:
         """Learn a tree for each column. `y` is ignored, so no target can leak into the filling."""
-        self._check_parameters()
         unused = np.zeros(len(as_table(X)[0]))
-        data = prepare(
-            X, unused, sample_weight, groups=groups, weights_are_counts=weights_are_counts, target=NumberTarget(),
-            categorical_features=self.categorical_features,
-        )  # fmt: skip
+        return super().fit(X, unused, sample_weight, groups=groups, weights_are_counts=weights_are_counts)
+
+    def _fit(self, data: Training) -> Self:
         data = replace(data, X=np.where(find_identifiers(data), np.nan, data.X))
         names: Any = data.schema.names if self.columns is None else self.columns
         self.estimators_: dict[Hashable, Any] = {}
@@ -143,11 +141,9 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def _learn(self, rows: Training) -> TreeEstimator:
         kind = CARTRegressor if rows.classes is None else CARTClassifier
         model = kind(missing="fractional", **{name: getattr(self, name) for name in self._for_tree})
-        learner, criterion = model._learner(rows), model._criterion(rows)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # `fit` has warned of identifiers
             rows = pool_categories(rows)
-            table = learner.rank(rows, criterion)
-        [learned] = learner.learn(table, criterion, seeds=draw_seeds(self.random_state, 1))
+            learned = model._learn(rows, model._criterion(rows))
         return model._adopt(rows.schema, rows.classes, learned)
 
     def _check_loaded(self) -> None:

@@ -23,23 +23,21 @@ from dtlearn.data.columns import plain
 from dtlearn.data.leaks import warn_of_leaks
 from dtlearn.data.messages import warn
 from dtlearn.data.rows import RowKind
-from dtlearn.data.schema import Mapper, Schema, is_distributed, row_as_table
+from dtlearn.data.schema import Schema, is_distributed, row_as_table
 from dtlearn.data.screening import MANY
-from dtlearn.data.target import ClassTarget, NumberTarget, RateTarget, Target, class_positions
+from dtlearn.data.target import ClassTarget, NumberTarget, Target, class_positions
 from dtlearn.data.training import (
     ONE_CASE,
     AnyTraining,
     Training,
     as_target,
     labelled_rows,
-    prepare,
     prepare_again,
     prepare_like,
 )
 from dtlearn.data.types import ColumnChoice, Groups, Labels, RowLike, TableLike, Weights
-from dtlearn.decisions.costs import position_of
+from dtlearn.decisions.costs import make_criterion, position_of
 from dtlearn.decisions.monotone import warn_of_unnamed_class, with_ordered_flags
-from dtlearn.engine.grower import one_blas_thread
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
 from dtlearn.estimators.handover import named_categories, with_categories_of
@@ -47,7 +45,7 @@ from dtlearn.explain.counterfactual import read_limits
 from dtlearn.explain.explanation import Explanation, explain_row
 from dtlearn.io.dialects import listing_dialects
 from dtlearn.io.sql import model_sql
-from dtlearn.model.criterion import CutOff
+from dtlearn.model.criterion import Criterion, CutOff
 from dtlearn.model.pooled import PooledSchema, unpooled_rules, unpooled_tree
 from dtlearn.model.profile import (
     SAMPLE,
@@ -62,7 +60,6 @@ from dtlearn.model.record import Tried
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import Tree
 from dtlearn.model.usage import column_usage, leading_columns
-from dtlearn.splits.own_criterion import Poisson
 from dtlearn.views.markup import render_part
 from dtlearn.views.tables import Table
 from dtlearn.views.text import describe_cut_off, describe_idle_cut_off, describe_surrogates
@@ -81,19 +78,12 @@ def unpooled(part: Fitted, pools: dict[int, np.ndarray]) -> Fitted:
 
 # %% ../../nbs/reference/estimators/predictor.ipynb #21f55025
 class Predictor(Estimator):
-    _takes_dask: ClassVar[bool] = False  # in `predict`
-    _samples_dask: ClassVar[bool] = False  # in `fit`
     _counts_tell_scores: ClassVar[bool] = False  # the leaves' counts can stand in for the scores that old files lack
     _learns_by_heart: ClassVar[bool] = False  # it scores its training rows unlike new ones, however many they are
     _profile: Profile | None = None
     _rows: RowKind = ONE_CASE
     _threshold: tuple[Any, float] | None = None  # of a classifier
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}  # as a splitter by groups asks for them
-
-    @property
-    def _target_kind(self) -> Target:
-        """What its parameters say that y is."""
-        return RateTarget() if self._criterion_kind is Poisson else NumberTarget()
 
     @property
     def _target(self) -> Target:
@@ -168,11 +158,10 @@ class Predictor(Estimator):
         sample = rows.sample(SAMPLE)
         long_lists = [j for j in np.flatnonzero(sizes > MANY).tolist() if j not in self.schema_.unread]
         named = {j: named_categories([part], j, sizes[j]) for j in long_lists}
-        with one_blas_thread():
-            profile = profile_columns(part, data, sample, named)
-            self._profile = with_performance(
-                profile, part, part.criterion, self._values, rows, held_out, self._learns_by_heart
-            )
+        profile = profile_columns(part, data, sample, named)
+        self._profile = with_performance(
+            profile, part, part.criterion, self._values, rows, held_out, self._learns_by_heart
+        )
         self._rows = data.row_kind
         warn_of_leaks(sample, leading_columns(self._predictor) if warns else ())
         if warns and self._event is not None:
@@ -201,42 +190,16 @@ class Predictor(Estimator):
         self._require_fit()
         return predict_partitions(self, method, X)
 
-    @property
-    def _categorical(self) -> Any:
-        return vars(self)["categorical_features"]
-
-    def _check_fitting(self, X: TableLike) -> None:
-        self._check_parameters()
-        if is_distributed(X) and not (target := self._target_kind).fits_in_parts:
-            raise TypeError(f"To learn {target.description}, the rows must be in memory. Call .compute() first.")
-
-    def _read(
-        self, X: TableLike, y: Labels, sample_weight: Weights = None, groups: Groups = None,
-        weights_are_counts: bool | None = None, mapper: Mapper = map,
-    ) -> Training:  # fmt: skip
-        """The first step of every fit: check the parameters, and decide what the columns, target and rows are."""
-        self._check_fitting(X)
-        read: Callable[..., Training] = prepare
-        if self._samples_dask and is_distributed(X):
-            from dtlearn.engine.cluster_data import prepare_sample as read
-        data = read(
-            X, y, sample_weight, groups=groups, weights_are_counts=weights_are_counts, target=self._target_kind,
-            categorical_features=self._categorical, mapper=mapper,
-        )  # fmt: skip
+    def _read(self, *arguments: Any, **options: Any) -> Training:
+        data = super()._read(*arguments, **options)
         if self._threshold is not None:  # a wrong label is refused before any work
             position_of(self._threshold[0], np.asarray(data.classes), "with_threshold")
         signs = getattr(self, "monotonic_cst", None)
-        return data if signs is None else with_ordered_flags(data, signs)
+        return with_ordered_flags(data, signs) if signs is not None and isinstance(data, Training) else data
 
-    def _read_partitions(self, X: Any, y: Any, sample_weight: Any, groups: Groups, counts: bool | None) -> Any:
-        """As `_read`, for a Dask DataFrame whose rows stay on the workers."""
-        from dtlearn.engine.cluster_data import prepare_partitions
-
-        self._check_fitting(X)
-        return prepare_partitions(
-            X, y, sample_weight, groups=groups, weights_are_counts=counts, target=self._target_kind,
-            categorical_features=self._categorical,
-        )  # fmt: skip
+    def _criterion(self, data: AnyTraining) -> Criterion:
+        stakes = getattr(self, "class_weight", None), getattr(self, "costs", None)
+        return make_criterion(self._criterion_kind, data, *stakes)
 
     def _read_again(self, X: TableLike, y: Labels, sample_weight: Weights = None, groups: Groups = None) -> Training:
         """Training rows in the fitted model's codes, with weights and groups as `fit` read them."""

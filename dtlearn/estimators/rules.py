@@ -19,7 +19,7 @@ from dtlearn.data.messages import warn
 from dtlearn.data.schema import Schema
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.training import Training
-from dtlearn.data.types import ClassWeights, ColumnChoice, Costs, Groups, Labels, TableLike, Weights
+from dtlearn.data.types import ClassWeights, ColumnChoice, Costs, Labels, TableLike, Weights
 from dtlearn.decisions.costs import make_criterion, position_of
 from dtlearn.engine.grower import thread_pool
 from dtlearn.estimators.base import AMOUNT, FLAG, NONE, Allowed, whole
@@ -44,17 +44,9 @@ class RuleClassifier(Classifier):
 
     _saved: ClassVar[dict[str, Part]] = {"ruleset_": RULESET}
 
-    def fit(
-        self,
-        X: TableLike,
-        y: Labels,
-        sample_weight: Weights = None,
-        *,
-        groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:
+    def _fit(self, data: Training) -> Self:
         """Learn the rules and the default class."""
-        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
+        data = pool_categories(data)
         criterion = make_criterion(GainRatio, data, self.class_weight, self.costs)
         self._adopt(data.schema, data.classes, ruleset := self._learn(data, criterion))
         constant = (criterion.decide(ruleset.votes) == ruleset.default).all()
@@ -171,9 +163,8 @@ class RulesetClassifier(RuleClassifier):
 
     def _learn(self, data: Training, criterion: Criterion) -> Ruleset:
         settings = {name: getattr(self, name) for name in self._for_tree}
-        learner = C50Classifier(global_pruning=False, **settings)._learner(data)
         with thread_pool(self.n_jobs) as pool:
-            [learned] = learner.learn(learner.rank(data, criterion, pool), criterion, pool=pool, consume=True)
+            learned = C50Classifier(global_pruning=False, **settings)._learn(data, criterion, pool)
         return learn_ruleset(learned.tree, data, self.rule_penalty, self.rules_for_default)
 
 # %% ../../nbs/reference/estimators/rules.ipynb #4147fac3

@@ -17,11 +17,10 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from dtlearn.data.training import Training, class_cases
-from dtlearn.data.types import ColumnChoice, Costs, Groups, Labels, RowLike, Signs, TableLike, Weights
+from dtlearn.data.types import ColumnChoice, Costs, RowLike, Signs, TableLike
 from dtlearn.decisions.monotone import read_signs
 from dtlearn.decisions.scorecards import odds_scale
 from dtlearn.engine.committees import total_votes
-from dtlearn.engine.grower import one_blas_thread
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, FLAG, Allowed, draw_seeds, one_of, whole
 from dtlearn.estimators.committee_base import CommitteeEstimator
@@ -87,18 +86,13 @@ class Scorecard(CommitteeEstimator):
     def _choose_scale(self, lesson: Lesson) -> Scale:
         raise NotImplementedError
 
-    def fit(
-        self, X: TableLike, y: Labels, sample_weight: Weights = None, *, groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:  # fmt: skip
+    def _fit(self, data: Training) -> Self:
         """Fit gradient boosting, and then the lines that come nearest to it."""
-        with one_blas_thread():
-            data = self._read(X, y, sample_weight, groups, weights_are_counts)
-            lesson, teacher = self._lesson(data)
-            plan = lesson.plan(self.max_lines)
-            steps = lesson.steps(plan)
-            held_out, results = self._further_results(steps, lesson, plan, teacher)
-            return self._keep_card(steps, lesson, data, held_out, **results)
+        lesson, teacher = self._lesson(data)
+        plan = lesson.plan(self.max_lines)
+        steps = lesson.steps(plan)
+        held_out, results = self._further_results(steps, lesson, plan, teacher)
+        return self._keep_card(steps, lesson, data, held_out, **results)
 
     def _lesson(self, data: Training) -> tuple[Lesson, GradientBoosting]:
         """And an unfitted teacher, set to the number and size of trees that this one chose."""

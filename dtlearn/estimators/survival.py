@@ -108,7 +108,8 @@ class CompactTreeSurvival(Survival, compact.CompactTree):
 
     _saved: ClassVar[dict[str, Part]] = compact.CompactTree._saved | {"tree_": curved(TREE)}
 
-    def _criterion(self, data: Training) -> Criterion:
+    def _criterion(self, data: AnyTraining) -> Criterion:
+        assert isinstance(data, Training)
         return Hazards(curves=(kaplan_meier(data.y, data.weight),))
 
     @staticmethod

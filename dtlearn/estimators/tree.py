@@ -18,10 +18,9 @@ from sklearn.utils import Bunch
 
 from dtlearn.data.folds import set_aside
 from dtlearn.data.messages import warn
-from dtlearn.data.schema import Schema, is_distributed
+from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training, prepare_held_out
 from dtlearn.data.types import ClassWeights, ColumnChoice, Costs, Groups, Labels, Seed, TableLike, Weights
-from dtlearn.decisions.costs import make_criterion
 from dtlearn.engine.grower import WORTH_THREADS, one_blas_thread, thread_pool
 from dtlearn.engine.learner import Learned, Learner
 from dtlearn.engine.pruning import fast_links
@@ -118,40 +117,26 @@ class TreeEstimator(SingleTree):
         if X_val is not None and self.pruning not in ("pre", "reduced_error"):
             raise ValueError(f"X_val is used by pruning='pre' or 'reduced_error', not by pruning={self.pruning!r}.")
         self._check_parameters()
-        if is_distributed(X):
-            return self._fit_on_cluster(X, y, sample_weight, groups, weights_are_counts, X_val, y_val)
         with one_blas_thread(), thread_pool(self.n_jobs) as pool:
-            data = pool_categories(
-                self._read(X, y, sample_weight, groups, weights_are_counts, pool.map if pool else map)
-            )
+            data = self._read(X, y, sample_weight, groups, weights_are_counts, pool.map if pool else map)
+            data = pool_categories(data)
             held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
-            learner = self._lone_learner(data)
-            criterion = self._criterion(data)
-            threads = pool if data.X.size >= WORTH_THREADS else None
-            table = learner.rank(data, criterion, threads)
-            seeds = draw_seeds(self.random_state, 1)
-            [learned] = learner.learn(table, criterion, seeds=seeds, held_out=held_out, pool=threads, consume=True)
-        self._warn_if_silent(learned.tree)
-        return self._adopt(data.schema, data.classes, learned)._keep_profile(data, held_out=learned.tried())
+            learned = self._learn(data, self._criterion(data), pool, held_out)
+            self._warn_if_silent(learned.tree)
+            return self._adopt(data.schema, data.classes, learned)._keep_profile(data, held_out=learned.tried())
 
-    def _fit_on_cluster(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        groups: Groups,
-        weights_are_counts: bool | None,
-        X_val: TableLike,
-        y_val: Labels,
-    ) -> Self:
-        from dtlearn.engine.cluster_learner import learn_on_cluster
-
-        data = pool_categories(self._read_partitions(X, y, sample_weight, groups, weights_are_counts))
-        held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
+    def _learn(
+        self, data: Training, criterion: Criterion, pool: Any = None, held_out: Training | None = None
+    ) -> Learned:
         seeds = draw_seeds(self.random_state, 1)
-        learned = learn_on_cluster(self._learner(data), data, self._criterion(data), seeds, held_out)
-        self._warn_if_silent(learned.tree)
-        return self._adopt(data.schema, data.classes, learned)._keep_profile(data)
+        if not isinstance(data, Training):  # the rows are on the workers
+            from dtlearn.engine.cluster_learner import learn_on_cluster
+
+            return learn_on_cluster(self._learner(data), data, criterion, seeds, held_out)
+        learner = self._lone_learner(data)
+        threads = pool if data.X.size >= WORTH_THREADS else None
+        table = learner.rank(data, criterion, threads)
+        return learner.learn(table, criterion, seeds=seeds, held_out=held_out, pool=threads, consume=True)[0]
 
     def _lone_learner(self, data: Training) -> Learner:
         """For a tree outside a committee. If rows are shared, growth until the leaves are pure ends in slivers."""
@@ -185,11 +170,6 @@ class TreeEstimator(SingleTree):
     @property
     def _criterion_kind(self) -> Callable[..., Criterion]:
         return criterion_kind(self.criterion)
-
-    def _criterion(self, data: Training) -> Criterion:
-        return make_criterion(
-            self._criterion_kind, data, getattr(self, "class_weight", None), getattr(self, "costs", None)
-        )
 
     def _recipe(self, schema: Schema, cases: float, lightest: float) -> Recipe:
         """For a table with so many cases, whose lightest row has that weight."""

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -199,7 +199,6 @@ class Estimator(BaseEstimator):
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model as JSON, for `dtlearn.load`. If writing fails, a file already there stays whole."""
-        self._require_fit()
         save_model(self, path)
 
     def warm_up(self) -> Self:
@@ -207,7 +206,6 @@ class Estimator(BaseEstimator):
 
         Call it once in each process of a server, as in `model = dtlearn.load(path).warm_up()`.
         """
-        self._require_fit()
         known = [
             None if c.kind in ("category", "ordered") and not c.categories else c.decode(0)
             for c in self.schema_.columns
@@ -228,8 +226,15 @@ class Estimator(BaseEstimator):
         if "schema_" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
 
+    if not TYPE_CHECKING:  # or a type checker would take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            """Before a fit, any method that reaches for a result, such as `tree_`, says that the model is not fitted."""
+            if name.endswith("_") and not name.startswith("_"):
+                self._require_fit()
+            return object.__getattribute__(self, name)
+
     def _encode(self, X: TableLike) -> np.ndarray:
-        self._require_fit()
         return self.schema_.encode(X, type(self).__name__)
 
     @property

@@ -115,19 +115,16 @@ class CommitteeEstimator(Predictor):
     @property
     def n_estimators_(self) -> int:
         """The number of members. Boosting may stop short of `n_estimators`."""
-        self._require_fit()
         return len(self.committee_.trees)
 
     @property
     def estimator_weights_(self) -> np.ndarray:
         """The weight of each member's vote."""
-        self._require_fit()
         return self.committee_.weights
 
     @property
     def estimators_(self) -> list[TreeEstimator]:
         """The members, each a fitted tree that can print, draw and predict. Its counts are those of its own sample."""
-        self._require_fit()
         member, trees = self._as_fitted._member(), self.committee_.trees
         return [copy.copy(member)._adopt(self.schema_, self._classes, Learned(tree, tree)) for tree in trees]
 

@@ -233,7 +233,6 @@ class CompactTree(SingleTree):
         """What each further leaf buys: the losses of `size_table_`, relative to a single leaf."""
         from dtlearn.views.plots import draw_pruning_path
 
-        self._require_fit()
         if (table := self.size_table_) is None:
             raise ValueError("This tree's size was not chosen by cross-validation: it was edited, or had too few rows.")
         losses = table[["training_loss", "cv_loss", "cv_se"]] / (table["training_loss"][0] or 1)

@@ -70,7 +70,6 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
         A table with column names gives a DataFrame of ordered categories. An array gives an array of bin numbers.
         """
-        self._require_fit()
         table, named = pd.DataFrame(self.schema_.select(X, type(self).__name__)).copy(), as_table(X)[1]
         for j, column in enumerate(self.schema_.columns):
             if column.name in self.cut_points_:

@@ -169,7 +169,6 @@ class Predictor(Estimator):
         return self
 
     def _completed(self, X: TableLike) -> Any:
-        self._require_fit()
         return self.schema_.completed(X, lambda: column_usage(self._predictor).read)
 
     def _encode(self, X: TableLike) -> np.ndarray:
@@ -207,7 +206,6 @@ class Predictor(Estimator):
 
     def _prepare_like(self, X: TableLike, y: Labels, sample_weight: Weights = None) -> Training:
         """Labelled rows in the fitted model's codes."""
-        self._require_fit()
         return prepare_like(self.schema_, self._target, X, y, sample_weight)
 
     def _score_rules(
@@ -228,7 +226,6 @@ class Predictor(Estimator):
         return Table(table)._noting(notes + describe_surrogates(self._predictor, self.schema_))
 
     def _ranked_importances(self, method: str) -> pd.Series:
-        self._require_fit()
         values = pd.Series(self._importances(method), index=self.schema_.names, name=method)
         return values.sort_values(ascending=False, kind="stable")
 
@@ -238,7 +235,6 @@ class Predictor(Estimator):
 
         For trees it is the importance by improvement; for rules, the cases of the rules that test each column.
         """
-        self._require_fit()
         values = self._importances("improvement")
         return values / (values.sum() or 1.0)
 
@@ -284,7 +280,6 @@ class Predictor(Estimator):
         prefix : str
             Goes before the names of the new columns.
         """
-        self._require_fit()
         return model_sql(self._predictor, self.schema_, self._classes, table, dialect, prefix)
 
     def plot_regions(
@@ -329,7 +324,6 @@ class Predictor(Estimator):
         """Bars for the `top` most important columns, or for all of them if that is None."""
         from dtlearn.views.plots import draw_importance
 
-        self._require_fit()
         (NONE | whole(1)).check("top", top)
         return draw_importance(pd.Series(self.feature_importances_, index=self.schema_.names), top, ax)
 
@@ -397,7 +391,6 @@ class Classifier(ClassifierMixin, Predictor):
 
         It is the class of the cut-off. Without one, it is of two classes the dearer to miss, or else the rarer.
         """
-        self._require_fit()
         return None if self._event is None else self.classes_.tolist()[self._event]
 
     @property

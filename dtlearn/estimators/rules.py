@@ -69,7 +69,6 @@ class RuleClassifier(Classifier):
     @property
     def default_class_(self) -> Any:
         """The prediction for a row that matches no rule."""
-        self._require_fit()
         return self.classes_.tolist()[self.ruleset_.default]
 
     @property
@@ -109,7 +108,6 @@ class RuleClassifier(Classifier):
         `event_rate`. Confidence is (correct + 1) / (cases + 2), the rule's vote for its class. Under a cut-off, a
         rule's `prediction` is that of a row that matches no other rule.
         """
-        self._require_fit()
         rules = partial(ruleset_table, self.ruleset_, self.schema_, self.classes_, event_rate=event_rate)
         return self._score_rules(rules, X, y, sample_weight)
 
@@ -118,7 +116,6 @@ class RuleClassifier(Classifier):
 
         `event_rate` is as in a tree's `to_text`.
         """
-        self._require_fit()
         return ruleset_text(self.ruleset_, self.schema_, self._class_names, event_rate)
 
     def _html(self) -> str:

@@ -127,7 +127,6 @@ class Scorecard(CommitteeEstimator):
 
     @property
     def _lines(self) -> list[Line]:
-        self._require_fit()
         return lines_of(self.committee_.trees, self._scale)
 
     @property

@@ -77,12 +77,10 @@ class SingleTree(Predictor):
 
     def get_depth(self) -> int:
         """The most tests on a path from the root to a leaf."""
-        self._require_fit()
         return self.tree_.max_depth
 
     def get_n_leaves(self) -> int:
         """The number of leaves, empty branches included."""
-        self._require_fit()
         return self.tree_.n_leaves
 
     def get_importance(self, method: str = "improvement") -> pd.Series:
@@ -106,7 +104,6 @@ class SingleTree(Predictor):
 
         The rules are indexed as in `apply`. A row with a missing value is counted where the tree sends it.
         """
-        self._require_fit()
         options: dict[str, Any] = {"show_missing": self._shows_missing, "event_rate": event_rate}
         rules = partial(leaf_rules, self.tree_, self.schema_, self._classes, **options)
         return self._score_rules(rules, X, y, sample_weight)
@@ -126,7 +123,6 @@ class SingleTree(Predictor):
         leaf : bool
             Add a column `leaf`, with the number that `apply` gives.
         """
-        self._require_fit()
         FLAG.check("leaf", leaf)
         return model_sql(self.tree_, self.schema_, self._classes, table, dialect, prefix, self._flat_sql, bool(leaf))
 
@@ -158,7 +154,6 @@ class SingleTree(Predictor):
     def _to_draw(
         self, row: RowLike | None = None, event_rate: bool | None = None, node_numbers: bool = False
     ) -> dict[str, Any]:
-        self._require_fit()
         parts = {
             "tree": self.tree_,
             "schema": self.schema_,

@@ -216,8 +216,8 @@ class TreeEstimator(SingleTree):
 
         A loaded model has the decisions about the nodes that remain, under their numbers in `tree_`.
         """
-        self._require_fit()
-        table, conditions = Table(self._decisions), branch_conditions(self._grown)
+        conditions = branch_conditions(self._grown)
+        table = Table(self._decisions)
         table.insert(1, "branch", [conditions[n].describe(self.schema_) if n else "root" for n in table["node"]])
         table["verdict"] = [PRUNING_VERDICTS[verdict] for verdict in table["verdict"]]
         return table.rename(columns={"before": "score_before", "after": "score_after"})
@@ -242,7 +242,6 @@ class TreeEstimator(SingleTree):
         """The loss of the best subtree of each size: on the training rows and, if there is a `cp_table_`, on folds."""
         from dtlearn.views.plots import draw_pruning_path
 
-        self._require_fit()
         if (table := self.cp_table_) is None:
             path = pruning_path(self._grown, fast_links)
             table = pd.DataFrame({"leaves": path.leaves, "error": path.risks / (path.risks[-1] or 1)})
@@ -282,7 +281,6 @@ class TreeEstimator(SingleTree):
         X, y, sample_weight and groups are as in `fit`. `node` is a number, as from `apply`, or the values that lead
         to the node, such as {"texture": "clear"}. `columns` names those to write out; the verdict covers them all.
         """
-        self._require_fit()
         schema = self.schema_
         names = schema.names if columns is None else [columns] if np.ndim(columns) == 0 else columns
         shown = [schema.index(name) for name in names]

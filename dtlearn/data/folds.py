@@ -39,6 +39,11 @@ def whole_rows(fold: np.ndarray, weight: np.ndarray, n_folds: int) -> np.ndarray
     return (fold == np.arange(n_folds)[:, None]) * weight
 
 
+def dealt_cases(counts: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """[fold, row]: the cases held out of a table of counts, if each case goes to a random fold."""
+    return np.random.default_rng(seed).multinomial(counts.astype(np.int64), np.full(k, 1 / k)).T.astype(float)
+
+
 def single_cases(counts: np.ndarray, hashes: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
     """[fold, row]: the cases held out. Each goes where its own row would; or at random, if they are very many."""
     if counts.sum() <= 100_000:
@@ -47,7 +52,7 @@ def single_cases(counts: np.ndarray, hashes: np.ndarray, n_folds: int, seed: int
         return np.bincount(fold * len(counts) + row, minlength=n_folds * len(counts)).reshape(n_folds, -1) + 0.0
     order = np.lexsort((counts, hashes))
     held = np.empty((n_folds, len(counts)))
-    held[:, order] = np.random.default_rng(seed).multinomial(counts[order].astype(np.int64), [1 / n_folds] * n_folds).T
+    held[:, order] = dealt_cases(counts[order], n_folds, seed)
     return held
 
 # %% ../../nbs/reference/data/folds.ipynb #2934abbd
@@ -161,11 +166,6 @@ def shuffled_folds(shares: np.ndarray, k: int, seed: Seed, groups: np.ndarray | 
     turns = rng.random_sample((len(rows) // k + 1, k)).argsort(axis=1).ravel()
     fold = turns[order.argsort()][group]
     return [(np.flatnonzero(fold != held), np.flatnonzero(fold == held)) for held in np.unique(fold)]
-
-
-def dealt_cases(counts: np.ndarray, k: int, seed: int) -> np.ndarray:
-    """[fold, row]: the cases held out of a table of counts, if each case goes to a random fold."""
-    return np.random.default_rng(seed).multinomial(counts.astype(np.int64), np.full(k, 1 / k)).T.astype(float)
 
 # %% ../../nbs/reference/data/folds.ipynb #ed4e9218
 def time_folds(time: np.ndarray, k: int, groups: np.ndarray | None = None) -> Pairs:

@@ -135,7 +135,7 @@ class Schema:
     def completed(self, X: TableLike, needed: Callable[[], list[int]]) -> Any:
         """A table or a row that has names, with an empty column for each that it lacks and that is not `needed`."""
         if isinstance(X, pd.Series) and self.named and not set(self.names).isdisjoint(X.index):
-            X = pd.DataFrame([dict(X)], dtype=object)
+            X = row_as_table(X)
         records = isinstance(X, list) and X and isinstance(X[0], Mapping)
         if not self.named or not (records or isinstance(X, pd.DataFrame | Mapping) or hasattr(X, "to_pandas")):
             return X

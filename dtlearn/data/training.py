@@ -63,7 +63,7 @@ class Training:
 
     @property
     def has_unseen_class(self) -> bool:
-        return self.classes is not None and bool((self.y < 0).any())
+        return bool(self.target.is_unknown(self.y).any())
 
     @property
     def lightest(self) -> float:

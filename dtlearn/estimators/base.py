@@ -229,7 +229,7 @@ class Estimator(BaseEstimator):
     if not TYPE_CHECKING:  # or a type checker would take any name for an attribute
 
         def __getattr__(self, name: str) -> Any:
-            """Before a fit, any method that reaches for a result, such as `tree_`, says that the model is not fitted."""
+            """Before a fit, a method that reaches for a result, such as `tree_`, raises NotFittedError."""
             if name.endswith("_") and not name.startswith("_"):
                 self._require_fit()
             return object.__getattribute__(self, name)

@@ -22,8 +22,7 @@ from dtlearn.decisions.importance import importances
 from dtlearn.engine.learner import Learned
 from dtlearn.ensembles.committee import Committee, mean_loss
 from dtlearn.estimators.base import FLAG, JOBS, SEED, Allowed, whole
-from dtlearn.estimators.contributions import get_contributions, get_reasons
-from dtlearn.estimators.predictor import Predictor
+from dtlearn.estimators.contributions import TreeModel
 from dtlearn.estimators.tree import TreeEstimator
 from dtlearn.io.parts import PartReader, read_value, require, write_value
 from dtlearn.io.saving import COMMITTEE, Part
@@ -45,7 +44,7 @@ CLASS_CASES = Part(write_value, read_class_cases, optional=True)
 
 # %% ../../nbs/reference/estimators/committee_base.ipynb #3d2eb323
 @dataclass(eq=False, repr=False)
-class CommitteeEstimator(Predictor):
+class CommitteeEstimator(TreeModel):
     estimator: Any = None
     _: KW_ONLY
     n_estimators: int = 100
@@ -128,10 +127,6 @@ class CommitteeEstimator(Predictor):
         member, trees = self._as_fitted._member(), self.committee_.trees
         return [copy.copy(member)._adopt(self.schema_, self._classes, Learned(tree, tree)) for tree in trees]
 
-    def get_importance(self, method: str = "improvement") -> pd.Series:
-        """Each column's mean importance over the members, largest first: by "improvement" or by "squared_error"."""
-        return self._ranked_importances(method)
-
     def _importances(self, method: str) -> np.ndarray:
         each = [importances(tree, self.n_features_in_, method) for tree in self.committee_.trees]
         return np.average(each, axis=0, weights=self.committee_.weights)
@@ -143,9 +138,6 @@ class CommitteeEstimator(Predictor):
     def _values(self, coded: np.ndarray) -> np.ndarray:
         return self.committee_.predict(coded, self.n_jobs)
 
-    get_contributions = get_contributions
-    get_reasons = get_reasons
-
     def staged_predict(self, X: TableLike) -> Iterator[np.ndarray]:
         """`predict` of the first member, of the first two, and so on."""
         coded = self._encode(X)
@@ -155,8 +147,7 @@ class CommitteeEstimator(Predictor):
     @available_if(is_classifier)
     def staged_predict_proba(self, X: TableLike) -> Iterator[np.ndarray]:
         """`predict_proba` of the first member, of the first two, and so on."""
-        coded = self._encode(X)
-        return self.committee_.stages(coded)
+        return self.committee_.stages(self._encode(X))
 
     def get_curve(self, X: TableLike, y: Labels) -> pd.Series:
         """The loss on these rows after each member: the error rate, the cost a case, or the mean squared error."""

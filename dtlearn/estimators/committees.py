@@ -244,7 +244,7 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
         return self._adopt(data, committee, held_out, _rounds=table)
 
     def _own_curves(self) -> dict[str, pd.Series]:
-        return {"training": self._rounds.iloc[:, -2]} if hasattr(self, "_rounds") else {}
+        return {"training": self._rounds.iloc[:, -2]}
 
     def _boost(self, member: TreeEstimator, data: Training) -> Iterator[Round]:
         criterion = member._criterion(data)

@@ -6,7 +6,6 @@
 __all__ = ['CompactTreeClassifier', 'CompactTreeRegressor']
 
 # %% ../../nbs/reference/estimators/compact.ipynb #b0954d62
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -42,7 +41,7 @@ from dtlearn.engine.prediction import heaviest_leaves
 from dtlearn.engine.ranks import Ranked
 from dtlearn.estimators.base import FRACTION, NONE, SEED, Allowed, draw_seeds, one_of, whole
 from dtlearn.estimators.predictor import Classifier
-from dtlearn.estimators.presets import Documented
+from dtlearn.estimators.presets import documented
 from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.io.parts import require
 from dtlearn.io.saving import Part, value_part
@@ -125,11 +124,6 @@ class CompactLearner(Learner):
         return [CompactFit(tree, tree, strength=strength, sizes=sizes, by_size=by_size, held_out=held_out)]
 
 
-def default_leaf(data: Training) -> float:
-    """1% of the cases, unless a leaf that large could not be mostly of the rarest class."""
-    return min(0.01 * data.cases, max(class_cases(data).min() / 2, 5))
-
-
 def size_table(by_fold: np.ndarray, training: np.ndarray, size: int) -> pd.DataFrame:
     leaves, total = np.arange(1, len(training) + 1), by_fold.sum(axis=0)
     columns = {"training_loss": training, "cv_loss": total, "cv_se": standard_errors(by_fold, size)}
@@ -177,7 +171,9 @@ class CompactTree(SingleTree):
     def _criterion_kind(self) -> Callable[..., Criterion]:
         return Entropy if self.loss == "error" else LOSSES[self.loss][1]
 
-    _default_leaf = staticmethod(default_leaf)
+    def _default_leaf(self, data: Training) -> float:
+        """1% of the cases, unless a leaf that large could not be mostly of the rarest class."""
+        return min(0.01 * data.cases, max(class_cases(data).min() / 2, 5))
 
     def _learner(self, data: Training) -> CompactLearner:
         leaf = self.min_samples_leaf
@@ -223,10 +219,8 @@ class CompactTree(SingleTree):
         `level`. Without `X`, the `confidence` and any `event_rate` are shrunk estimates too.
         """
         FRACTION.check("level", level)
-        rules, columns = (
-            super().get_rules(X, y, sample_weight, event_rate=event_rate),
-            zip(["estimate", "low", "high"], self._intervals(level), strict=True),
-        )
+        rules = super().get_rules(X, y, sample_weight, event_rate=event_rate)
+        columns = zip(["estimate", "low", "high"], self._intervals(level), strict=True)
         return rules.assign(**{name: values[rules.index] for name, values in columns})
 
     def plot_sizes(self, ax: "Axes | None" = None) -> "Axes":
@@ -266,13 +260,8 @@ shrinkage_ : float
     The cases with which each node's estimate is pulled toward its parent's.
 """
 
-
-def documented(estimator: Documented) -> Documented:
-    estimator.__doc__ = inspect.cleandoc(estimator.__doc__ or "") + "\n" + PARAMETERS
-    return estimator
-
 # %% ../../nbs/reference/estimators/compact.ipynb #6c500bc4
-@documented
+@documented(PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class CompactTreeClassifier(Classifier, CompactTree):
     """A small binary tree, found by a search that looks ahead, whose probabilities hold even for rare events.
@@ -311,7 +300,7 @@ class CompactTreeClassifier(Classifier, CompactTree):
         return {k: f"{share_of(p[k], names[k])} ({ends})" for k, ends in ranges.items()}
 
 # %% ../../nbs/reference/estimators/compact.ipynb #4e1453b3
-@documented
+@documented(PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class CompactTreeRegressor(RegressorMixin, CompactTree):
     """A small binary tree for a number, found by a search that looks ahead, with prediction intervals.

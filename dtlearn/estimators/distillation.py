@@ -44,7 +44,7 @@ def sums_of(steps: list[Step], X: np.ndarray) -> np.ndarray:
     return sum((step.value * lines_met([step.conditions], X)[0] for step in steps), np.zeros(len(X)))
 
 # %% ../../nbs/reference/estimators/distillation.ipynb #c2381bf5
-class Plan(NamedTuple):
+class CardPlan(NamedTuple):
     search: LineSearch
     noise: float  # the gain of a line by chance
     ridge: float
@@ -80,17 +80,17 @@ class Lesson:
         noise = data.cases_per_row * max(held.weight @ g[:, 0] ** 2 / (held.weight @ h[:, 0]), 1e-6 * spread)
         return float(noise), float(noise / spread)
 
-    def plan(self, max_lines: int) -> Plan:
+    def plan(self, max_lines: int) -> CardPlan:
         tested = np.concatenate([tree.tests["feature"] for tree in self.teacher.trees])
         uses = np.bincount(tested, minlength=self.data.X.shape[1])
         favourites = np.argsort(-uses, kind="stable")[: min(MOST_SEARCHED, np.count_nonzero(uses))]
         usable = np.isin(np.arange(len(uses)), favourites)
         noise, ridge = self.noise_and_ridge()
         search = LineSearch(self.loss, max_lines, self.signs, usable, favourites[:8].tolist(), self.pools, TOLL * noise)
-        short = Plan(replace(search, max_lines=min(max_lines, MOST_FROM_LABELS)), noise, ridge / 30, taught=False)
-        return short if self.rivals_teacher(short) else Plan(search, noise, ridge, taught=True)
+        short = CardPlan(replace(search, max_lines=min(max_lines, MOST_FROM_LABELS)), noise, ridge / 30, taught=False)
+        return short if self.rivals_teacher(short) else CardPlan(search, noise, ridge, taught=True)
 
-    def steps(self, plan: Plan) -> list[Step]:
+    def steps(self, plan: CardPlan) -> list[Step]:
         if not plan.search.usable.any() or np.ptp(self.data.y) == 0:
             return [Step((), float(self.loss.baseline(self.data.y, self.data.weight)[0]))]
         return self.from_teacher(plan) if plan.taught else self.from_labels(plan)
@@ -103,7 +103,7 @@ class Lesson:
             held = np.bincount(rows, weight, len(self.data.y))
             yield self.data.weighted(self.data.weight - held), self.data.weighted(held)
 
-    def rivals_teacher(self, plan: Plan) -> bool:
+    def rivals_teacher(self, plan: CardPlan) -> bool:
         """On the teacher's folds. A guess from the rows that it has seen rules out most cards, and saves that time."""
         if (trial := self.trial) is None:
             return True
@@ -120,12 +120,12 @@ class Lesson:
         each = [sums_of(replace(self, data=known).steps(plan), held.X) for known, held in self.held_out()]
         return behind(np.concatenate(each)) < LUCK
 
-    def from_labels(self, plan: Plan) -> list[Step]:
+    def from_labels(self, plan: CardPlan) -> list[Step]:
         rows = self.data.sample(SEARCHED_ROWS)
         steps = plan.search.find(rows, self.sums(rows), BYTE, plan.ridge, LABELS_CHARGE * plan.noise)
         return plan.search.refit(steps, self.data.sample(FITTED_ROWS), plan.ridge)
 
-    def from_teacher(self, plan: Plan) -> list[Step]:
+    def from_teacher(self, plan: CardPlan) -> list[Step]:
         real = self.data.sample(FITTED_ROWS)
         taught = with_imagined_rows(real, IMAGINED_ROWS, self.seed)
         sums = replace(taught, y=self.sums(taught))
@@ -152,7 +152,7 @@ HELD_ROWS = 1000
 
 
 def held_out_predictions(
-    lesson: Lesson, plan: Plan, teach: Callable[[Training], Committee]
+    lesson: Lesson, plan: CardPlan, teach: Callable[[Training], Committee]
 ) -> tuple[Training, np.ndarray]:
     """Rows, and what cards that had not seen them predict."""
     assert lesson.trial is not None

@@ -45,7 +45,7 @@ from dtlearn.ensembles.gradient_boosting import LogLoss, Loss, SquaredLoss
 from dtlearn.ensembles.losses import PoissonLoss, QuantileLoss, SoftmaxLoss, TweedieLoss
 from dtlearn.estimators.base import AMOUNT, FLAG, FRACTION, NONE, SHARE, Allowed, draw_seeds, one_of, whole
 from dtlearn.estimators.committee_base import CommitteeEstimator, curve
-from dtlearn.estimators.intervals import INTERVAL_PARTS, held_out_sizes, predict_interval
+from dtlearn.estimators.intervals import INTERVAL_PARTS, WithIntervals, held_out_sizes
 from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.presets import CARTRegressor, documented
 from dtlearn.estimators.tree import TreeEstimator
@@ -247,10 +247,7 @@ class GradientBoostedTreesClassifier(Classifier, GradientBoosting):
     costs: Costs = None
 
     _allowed: ClassVar[dict[str, Allowed]] = GradientBoosting._allowed | {"loss": one_of("log_loss")}
-
-    @property
-    def _criterion_kind(self) -> Callable[..., Criterion]:
-        return Entropy
+    _criterion_kind = Entropy
 
     def _loss(self, data: Training) -> Loss:
         if data.n_classes < 2:
@@ -260,7 +257,7 @@ class GradientBoostedTreesClassifier(Classifier, GradientBoosting):
 # %% ../../nbs/reference/estimators/gradient.ipynb #b28cacec
 @documented(PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
-class GradientBoostedTreesRegressor(RegressorMixin, GradientBoosting):
+class GradientBoostedTreesRegressor(RegressorMixin, WithIntervals, GradientBoosting):
     """A sum of small trees, each of which corrects the prediction of those before it.
 
     Parameters
@@ -284,12 +281,6 @@ class GradientBoostedTreesRegressor(RegressorMixin, GradientBoosting):
         "power": Allowed(lambda power: AMOUNT.test(power) and 1 < power < 2, "a number between 1 and 2"),
     }
     _saved: ClassVar[dict[str, Part]] = GradientBoosting._saved | INTERVAL_PARTS
-
-    predict_interval = predict_interval
-
-    @property
-    def _has_intervals(self) -> bool:
-        return vars(self).get("_spread") is not None
 
     def _further_results(self, data: Training, fit: BoostingFit) -> dict[str, object]:
         if fit.trial is None:

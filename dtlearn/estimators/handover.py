@@ -7,7 +7,9 @@ __all__ = []
 
 # %% ../../nbs/reference/estimators/handover.ipynb #d5d79028
 import copy
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -86,12 +88,19 @@ def recoded(decider: Decider, recoding: Recoding) -> Decider:
     return recoded_tree(decider, recoding) if isinstance(decider, Tree) else recoded_rules(decider, recoding)
 
 
+def change_deciders(model: Any, change: Callable[[Decider], Decider]) -> None:
+    """Replace each tree, ruleset and committee. Two attributes that were one object stay so."""
+    parts = {name: part for name, part in vars(model).items() if isinstance(part, Decider)}
+    changed = {part: change(part) for part in set(parts.values())}
+    vars(model).update({name: changed[part] for name, part in parts.items()})
+
+
 def with_schema(model: Any, schema: Schema, recoding: Recoding) -> Any:
     """A copy whose tests use the codes of another schema."""
-    model, tested = copy.copy(model), {j: codes for j, codes in recoding.items() if j not in model.schema_.unread}
-    parts = {part for part in vars(model).values() if tested and isinstance(part, Decider)}
-    new = {id(part): recoded(part, tested) for part in parts}
-    vars(model).update({name: new[id(part)] for name, part in vars(model).items() if id(part) in new}, schema_=schema)
+    model = copy.copy(model)
+    if tested := {j: codes for j, codes in recoding.items() if j not in model.schema_.unread}:
+        change_deciders(model, partial(recoded, recoding=tested))
+    model.schema_ = schema
     if profile := vars(model).get("_profile"):
         model._profile = profile.recoded(recoding)
     if members := members_of(model):

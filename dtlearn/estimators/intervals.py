@@ -44,18 +44,23 @@ INTERVAL_PARTS = {
 }
 
 # %% ../../nbs/reference/estimators/intervals.ipynb #c44e7b8d
-def predict_interval(self: Predictor, X: TableLike, level: float = 0.9) -> np.ndarray:
-    """[row, (low, high)]: the range that holds a new row's own target with a probability of about `level`.
+class WithIntervals(Predictor):
+    @property
+    def _has_intervals(self) -> bool:
+        return vars(self).get("_spread") is not None
 
-    It is sized by the errors on held-out rows, and is wider for the kinds of row that had larger ones.
-    """
-    FRACTION.check("level", level)
-    coded = self._encode(X)
-    spread, misses = vars(self).get("_spread"), vars(self).get("_misses")
-    if spread is None or misses is None:
-        raise ValueError(
-            "This model has no held-out errors to size an interval by. Fit it again, with early stopping and "
-            "enough rows to hold some out."
-        )
-    interval = prediction_interval(self._values(coded)[:, 0], spread.predict(coded)[:, 0], misses, level)
-    return np.maximum(interval, 0) if isinstance(self._target, RateTarget) else interval
+    def predict_interval(self, X: TableLike, level: float = 0.9) -> np.ndarray:
+        """[row, (low, high)]: the range that holds a new row's own target with a probability of about `level`.
+
+        It is sized by the errors on held-out rows, and is wider for the kinds of row that had larger ones.
+        """
+        FRACTION.check("level", level)
+        coded = self._encode(X)
+        spread, misses = vars(self).get("_spread"), vars(self).get("_misses")
+        if spread is None or misses is None:
+            raise ValueError(
+                "This model has no held-out errors to size an interval by. Fit it again, with early stopping and "
+                "enough rows to hold some out."
+            )
+        interval = prediction_interval(self._values(coded)[:, 0], spread.predict(coded)[:, 0], misses, level)
+        return np.maximum(interval, 0) if isinstance(self._target, RateTarget) else interval

@@ -40,7 +40,7 @@ from dtlearn.decisions.costs import make_criterion, position_of
 from dtlearn.decisions.monotone import warn_of_unnamed_class, with_ordered_flags
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
-from dtlearn.estimators.handover import named_categories, with_categories_of
+from dtlearn.estimators.handover import Decider, change_deciders, named_categories, with_categories_of
 from dtlearn.explain.counterfactual import read_limits
 from dtlearn.explain.explanation import Explanation, explain_row
 from dtlearn.io.dialects import listing_dialects
@@ -68,10 +68,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/reference/estimators/predictor.ipynb #93985983
-Fitted = Tree | Ruleset | Committee
-
-
-def unpooled(part: Fitted, pools: dict[int, np.ndarray]) -> Fitted:
+def unpooled(part: Decider, pools: dict[int, np.ndarray]) -> Decider:
     if isinstance(part, Committee):
         return replace(part, trees=tuple(unpooled_tree(tree, pools) for tree in part.trees))
     return unpooled_tree(part, pools) if isinstance(part, Tree) else unpooled_rules(part, pools)
@@ -120,7 +117,7 @@ class Predictor(Estimator):
 
     def _keep_schema(self, schema: Schema, classes: np.ndarray | None = None) -> None:
         if isinstance(schema, PooledSchema):
-            self._change_parts(partial(unpooled, pools=schema.pools))
+            change_deciders(self, partial(unpooled, pools=schema.pools))
             schema = schema.original
         super()._keep_schema(schema, classes)
         self.__dict__.pop("_profile", None)
@@ -132,7 +129,7 @@ class Predictor(Estimator):
             label, p = self._threshold
             PROBABILITY.check("p", p)
             cut_off = CutOff(position_of(label, self.classes_, "with_threshold"), p)
-            self._change_parts(lambda part: replace(part, criterion=replace(part.criterion, cut_off=cut_off)))
+            change_deciders(self, lambda part: replace(part, criterion=replace(part.criterion, cut_off=cut_off)))
 
     def _cut_off_cautions(self) -> list[str]:
         """A sentence if the cut-off picks no row, or every row."""
@@ -144,12 +141,6 @@ class Predictor(Estimator):
             return describe_idle_cut_off(cut_off, self._class_names, values, sampled=False)
         scores = self._profile and self._profile.scores
         return describe_idle_cut_off(cut_off, self._class_names, scores.values, sampled=True) if scores else []
-
-    def _change_parts(self, change: Callable[[Fitted], Fitted]) -> None:
-        """Replace each tree, ruleset and committee. Two attributes that were one object stay so."""
-        parts = {name: part for name, part in vars(self).items() if isinstance(part, Fitted)}
-        changed = {part: change(part) for part in set(parts.values())}
-        self.__dict__ |= {name: changed[part] for name, part in parts.items()}
 
     def _keep_profile(self, data: AnyTraining, warns: bool = True, held_out: Tried | None = None) -> Self:
         """Sum up the rows that the model has just been fitted to, and warn of a column that gives the target away."""
@@ -224,10 +215,6 @@ class Predictor(Estimator):
             table = rules(replace(unlabelled, target=self._target))[["conditions", "prediction", "cases", "support"]]
         notes = describe_cut_off(self._predictor.criterion, self._class_names)
         return Table(table)._noting(notes + describe_surrogates(self._predictor, self.schema_))
-
-    def _ranked_importances(self, method: str) -> pd.Series:
-        values = pd.Series(self._importances(method), index=self.schema_.names, name=method)
-        return values.sort_values(ascending=False, kind="stable")
 
     @property
     def feature_importances_(self) -> np.ndarray:

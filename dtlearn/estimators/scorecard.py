@@ -24,14 +24,14 @@ from dtlearn.engine.committees import total_votes
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, FLAG, Allowed, draw_seeds, one_of, whole
 from dtlearn.estimators.committee_base import CommitteeEstimator
-from dtlearn.estimators.distillation import Lesson, Plan, card_trees, held_out_predictions, variance
+from dtlearn.estimators.distillation import CardPlan, Lesson, card_trees, held_out_predictions, variance
 from dtlearn.estimators.gradient import (
     GradientBoostedTreesClassifier,
     GradientBoostedTreesRegressor,
     GradientBoosting,
     learn_intervals,
 )
-from dtlearn.estimators.intervals import INTERVAL_PARTS, predict_interval
+from dtlearn.estimators.intervals import INTERVAL_PARTS, WithIntervals
 from dtlearn.estimators.predictor import Classifier, unpooled
 from dtlearn.estimators.presets import documented
 from dtlearn.explain.contributions import push_resolution
@@ -106,7 +106,7 @@ class Scorecard(CommitteeEstimator):
         teacher.set_params(early_stopping=False, **chosen)
         return Lesson(pooled, teacher._loss(pooled), signs, fit.committee, fit.trial, seed), teacher
 
-    def _further_results(self, steps: list[Step], lesson: Lesson, plan: Plan, teacher: GradientBoosting) -> Further:
+    def _further_results(self, steps: list[Step], lesson: Lesson, plan: CardPlan, teacher: GradientBoosting) -> Further:
         return None, {}
 
     def _keep_card(
@@ -256,15 +256,12 @@ class ScorecardClassifier(Classifier, Scorecard):
         "base_odds": between(0.001, 100_000),
         "points_to_double": between(1, 1000),
     }
+    _criterion_kind = Entropy
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-    @property
-    def _criterion_kind(self) -> Callable[..., Criterion]:
-        return Entropy
 
     def _teacher(self, data: Training) -> GradientBoosting:
         if data.n_classes > 2:
@@ -283,7 +280,7 @@ class ScorecardClassifier(Classifier, Scorecard):
 # %% ../../nbs/reference/estimators/scorecard.ipynb #10c2d9b6
 @documented(PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
-class ScorecardRegressor(RegressorMixin, Scorecard):
+class ScorecardRegressor(RegressorMixin, WithIntervals, Scorecard):
     """One page of whole points for a number. A point is worth a power of ten, which the page states.
 
     Parameters
@@ -298,10 +295,7 @@ class ScorecardRegressor(RegressorMixin, Scorecard):
     _allowed: ClassVar[dict[str, Allowed]] = Scorecard._allowed | {"loss": one_of("squared_error", "poisson")}
     _saved: ClassVar[dict[str, Part]] = Scorecard._saved | INTERVAL_PARTS
 
-    predict_interval = predict_interval
-    _has_intervals = GradientBoostedTreesRegressor._has_intervals
-
-    def _further_results(self, steps: list[Step], lesson: Lesson, plan: Plan, teacher: GradientBoosting) -> Further:
+    def _further_results(self, steps: list[Step], lesson: Lesson, plan: CardPlan, teacher: GradientBoosting) -> Further:
         """The width of an interval depends only on the columns of the page, so that no others are needed."""
         if lesson.trial is None:
             return None, dict.fromkeys(INTERVAL_PARTS)

@@ -18,8 +18,7 @@ from dtlearn.data.types import Labels, RowLike, TableLike, Weights
 from dtlearn.decisions.importance import importances
 from dtlearn.engine.prediction import all_visits, heaviest_leaves, predict_labels, predict_values
 from dtlearn.estimators.base import FLAG
-from dtlearn.estimators.contributions import get_contributions, get_reasons
-from dtlearn.estimators.predictor import Predictor
+from dtlearn.estimators.contributions import TreeModel
 from dtlearn.io.dialects import listing_dialects
 from dtlearn.io.saving import TREE, Part
 from dtlearn.io.sql import model_sql
@@ -35,7 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/reference/estimators/single_tree.ipynb #0d1bd652
-class SingleTree(Predictor):
+class SingleTree(TreeModel):
     _counts_tell_scores = True
     tree_: Tree
 
@@ -61,13 +60,9 @@ class SingleTree(Predictor):
     def _importances(self, method: str) -> np.ndarray:
         return importances(self.tree_, self.n_features_in_, method)
 
-    get_contributions = get_contributions
-    get_reasons = get_reasons
-
     def apply(self, X: TableLike) -> np.ndarray:
         """The number of each row's leaf. A row that is shared among leaves gets the one with most of it."""
-        coded = self._encode(X)
-        return heaviest_leaves(self.tree_, coded)
+        return heaviest_leaves(self.tree_, self._encode(X))
 
     def decision_path(self, X: TableLike) -> sparse.csr_matrix:
         """[row, node]: the fraction of each row that passes through each node; all 1 if no value is missing."""
@@ -82,10 +77,6 @@ class SingleTree(Predictor):
     def get_n_leaves(self) -> int:
         """The number of leaves, empty branches included."""
         return self.tree_.n_leaves
-
-    def get_importance(self, method: str = "improvement") -> pd.Series:
-        """Each column's importance, largest first: by "improvement" as in rpart, or by "squared_error"."""
-        return self._ranked_importances(method)
 
     def get_rules(
         self,

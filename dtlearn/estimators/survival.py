@@ -6,7 +6,7 @@
 __all__ = ['CompactTreeSurvival', 'GradientBoostedTreesSurvival']
 
 # %% ../../nbs/reference/estimators/survival.ipynb #44f8b808
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
@@ -46,22 +46,17 @@ def stated_times(times: Times) -> np.ndarray:
 
 
 class Survival(Predictor):
+    _target_kind = SurvivalTarget()
+    _criterion_kind = Hazards
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
 
     @property
-    def _criterion_kind(self) -> Callable[..., Criterion]:
-        return Hazards
-
-    @property
     def _curves(self) -> tuple[Curve, ...]:
         return self._predictor.criterion.curves
-
-    @property
-    def _target_kind(self) -> Target:
-        return SurvivalTarget()
 
     @property
     def _target(self) -> Target:
@@ -92,7 +87,7 @@ class Survival(Predictor):
         return with_survival(query, self._predictor, self.schema_, stated_times(times), dialect, prefix)
 
 # %% ../../nbs/reference/estimators/survival.ipynb #0d6a061b
-@compact.documented
+@documented(compact.PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class CompactTreeSurvival(Survival, compact.CompactTree):
     """A small binary tree for the time to an event, with a Kaplan-Meier curve and a relative risk in each leaf.
@@ -112,8 +107,7 @@ class CompactTreeSurvival(Survival, compact.CompactTree):
         assert isinstance(data, Training)
         return Hazards(curves=(kaplan_meier(data.y, data.weight),))
 
-    @staticmethod
-    def _default_leaf(data: Training) -> float:
+    def _default_leaf(self, data: Training) -> float:
         return max(0.01 * data.cases, min(20, 0.1 * data.cases))
 
     def _learner(self, data: Training) -> compact.CompactLearner:

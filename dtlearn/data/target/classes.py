@@ -78,6 +78,7 @@ class ClassTarget(Target):
     positive: int | None = None  # the class that an evaluation looks for
 
     impurities = "entropy", "gini"
+    loss = "log loss"
 
     @property
     def classes(self) -> np.ndarray:
@@ -112,10 +113,6 @@ class ClassTarget(Target):
     @property
     def usual_measure(self) -> str:
         return "accuracy" if self.costs is None else "cost"
-
-    @property
-    def loss(self) -> str:
-        return "log loss"
 
     def levels(self, scored: Scored) -> list[Level]:
         assert scored.probabilities is not None

@@ -109,6 +109,8 @@ class SurvivalTarget(Target):
     curve: Curve | None = None  # a fitted model's, for a risk of 1
 
     impurities, fits_in_parts = (), False
+    description = "the time to an event"
+    measures = SURVIVAL_MEASURES
 
     def read(self, y: Labels | TableLike) -> pd.DataFrame:
         table = pd.DataFrame(y.to_pandas() if hasattr(y, "to_pandas") else y if np.iterable(y) else [y])
@@ -143,14 +145,6 @@ class SurvivalTarget(Target):
 
     def shares_to_keep(self, y: np.ndarray) -> np.ndarray:
         return had_event(y).astype(np.int64)
-
-    @property
-    def description(self) -> str:
-        return "the time to an event"
-
-    @property
-    def measures(self) -> dict[str, Measure]:
-        return SURVIVAL_MEASURES
 
     @property
     def chief_measures(self) -> list[str]:

@@ -74,7 +74,7 @@ def in_order(values: Iterable[Any]) -> list[Any]:
     except TypeError:
         return sorted(values, key=lambda value: (str(value), type(value).__name__))
 
-
+# %% ../../nbs/reference/data/columns.ipynb #0d63d1d2
 def without_arrow(values: pd.Series) -> pd.Series:
     """Arrow's dates, durations and dictionaries in pandas' own types."""
     if isinstance(values.dtype, pd.ArrowDtype) and (values.dtype.kind in "mM" or "dictionary" in str(values.dtype)):
@@ -253,7 +253,7 @@ def kind_of(values: pd.Series) -> str:
         return "number"
     return {"date": "date", "datetime": "date", "timedelta": "duration"}.get(held, "category")
 
-
+# %% ../../nbs/reference/data/columns.ipynb #15f71056
 def refuse_merged(column: Column, values: pd.Series, codes: np.ndarray) -> None:
     """Values that differ must have codes that differ, or a tree could not part them."""
     if column.kind == "number":

@@ -35,8 +35,8 @@ def as_table(X: TableLike) -> tuple[pd.DataFrame | np.ndarray, bool]:
         return table, True
     if is_distributed(X):
         raise TypeError(
-            "Only fit, predict and predict_proba of a single tree or a scorecard take a Dask DataFrame. Call "
-            ".compute() on it first."
+            "Only fit, predict and predict_proba of a single tree, a scorecard or gradient boosting take a Dask "
+            "DataFrame. Call .compute() on it first."
         )
     if sparse.issparse(X):
         raise TypeError("Sparse input is not supported; pass a dense array or a DataFrame.")
@@ -62,7 +62,7 @@ def row_as_table(row: Any) -> TableLike:
         return pd.DataFrame([dict(row)], dtype=object)
     return [list(row)] if np.ndim(row) == 1 else row
 
-
+# %% ../../nbs/reference/data/schema.ipynb #bd61aa2c
 def did_you_mean(name: Hashable, names: Iterable[Hashable]) -> str:
     """A suggestion to end an error message with, or nothing."""
     spellings = {str(other).lower(): other for other in names}

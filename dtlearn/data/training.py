@@ -121,7 +121,7 @@ class Training:
         n = len(self.y)
         return self if n <= most else self.take(np.sort(np.random.default_rng(0).choice(n, most, replace=False)))
 
-
+# %% ../../nbs/reference/data/training.ipynb #f6add9cf
 class AnyTraining(Protocol):
     """Training rows, in memory or on a cluster."""
 

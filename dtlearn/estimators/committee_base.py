@@ -176,6 +176,6 @@ class CommitteeEstimator(TreeModel):
         ax.legend(frameon=False)
         return ax
 
-
+# %% ../../nbs/reference/estimators/committee_base.ipynb #d125deed
 def curve(losses: Any, name: str) -> pd.Series:
     return pd.Series(losses, pd.RangeIndex(1, len(losses) + 1, name="trees"), name=name)

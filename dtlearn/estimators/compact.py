@@ -80,7 +80,7 @@ class CompactFit(Learned):
     def values_of(self, tree: Tree) -> np.ndarray:
         return shrunk_values(tree, self.strength)
 
-
+# %% ../../nbs/reference/estimators/compact.ipynb #33c72f23
 @dataclass(frozen=True)
 class CompactLearner(Learner):
     loss: str = "log_loss"

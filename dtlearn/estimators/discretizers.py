@@ -35,7 +35,7 @@ def numeric_counts(data: Training) -> Iterator[tuple[Hashable, np.ndarray, np.nd
 def intervals(cuts: np.ndarray) -> pd.IntervalIndex:
     return pd.IntervalIndex.from_breaks([-np.inf, *cuts, np.inf])
 
-
+# %% ../../nbs/reference/estimators/discretizers.ipynb #5bc78473
 @dataclass(kw_only=True, eq=False, repr=False)
 class Discretizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     categorical_features: ColumnChoice = None

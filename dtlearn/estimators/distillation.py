@@ -50,7 +50,7 @@ class CardPlan(NamedTuple):
     ridge: float
     taught: bool  # the card is fitted to the teacher, and not to the labels
 
-
+# %% ../../nbs/reference/estimators/distillation.ipynb #0a42aa92
 @dataclass(frozen=True)
 class Lesson:
     data: Training  # with many categories pooled

@@ -183,7 +183,7 @@ class GradientBoosting(CommitteeEstimator):
         data, loss = data.take(data.y >= 0) if data.n_classes else data, self._as_fitted._loss(data)
         return curve(list(map(loss.mean(data.y, data.weight), self.committee_.totals(data.X))), loss.name)
 
-
+# %% ../../nbs/reference/estimators/gradient.ipynb #5519dcf0
 def class_tilts(cases: np.ndarray, criterion: Criterion) -> np.ndarray | None:
     """What the class weights multiply the weight of each class by. The total weight stays the same."""
     if criterion.class_weight is None:

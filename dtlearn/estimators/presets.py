@@ -62,6 +62,7 @@ random_state : int, RandomState or None
     Seeds folds, hold-outs and `max_features`.
 """
 
+# %% ../../nbs/reference/estimators/presets.ipynb #533c053c
 CLASS_PARAMETERS = """threshold_penalty : None, "c4.5" or "c5.0"
     Charge a threshold the bits that naming it takes. It has no effect under "gini".
 cf : float
@@ -126,7 +127,7 @@ class C50Classifier(TreeClassifier):
     cf: float = 0.1
     global_pruning: bool = True
 
-
+# %% ../../nbs/reference/estimators/presets.ipynb #f943224d
 @documented(PARAMETERS, CLASS_PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class CARTClassifier(TreeClassifier):

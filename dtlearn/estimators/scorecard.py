@@ -60,7 +60,7 @@ def read_scale(_: PartReader, saved: object) -> Scale:
     require(abs(scale.origin) < 1e9 and 0 < abs(scale.step) < np.inf, "its scale of points is out of range")
     return scale
 
-
+# %% ../../nbs/reference/estimators/scorecard.ipynb #6ff4abe8
 @dataclass(kw_only=True, eq=False, repr=False)
 class Scorecard(CommitteeEstimator):
     estimator: None = field(default=None, init=False)

@@ -50,7 +50,7 @@ def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
     return max(1, int(max_features * n_columns)) if isinstance(max_features, float) else max_features
 
-
+# %% ../../nbs/reference/estimators/tree.ipynb #07b09784
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreeEstimator(SingleTree):
     criterion: str | Callable[[np.ndarray], float] = "gini"

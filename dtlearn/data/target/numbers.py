@@ -32,7 +32,7 @@ NUMBER_MEASURES = {
     "interval width": Measure(0, "the mean width of those intervals, in the target's unit."),
 }
 
-
+# %% ../../../nbs/reference/data/target/numbers.ipynb #97c2d696
 @dataclass(frozen=True, eq=False)
 class NumberTarget(Target):
     """The mean of a number."""

@@ -216,7 +216,7 @@ class SurvivalTarget(Target):
             scores = format_amount(own["Brier score"], 3), format_amount(baseline["Brier score"], 3)
             yield "The Brier score of its curves is {}, against {} for one curve for all.".format(*scores)
 
-
+# %% ../../../nbs/reference/data/target/times.ipynb #b5a78e84
 def survival_name(time: float) -> str:
     """Of a column of predictions."""
     return f"survival_{time:.15g}".replace(".", "_")

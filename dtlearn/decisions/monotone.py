@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/4_decisions/05_monotone.ipynb #181d77b4
-import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from itertools import permutations
@@ -15,7 +14,7 @@ from typing import cast
 import numpy as np
 
 from dtlearn.data.columns import Column
-from dtlearn.data.messages import listed
+from dtlearn.data.messages import listed, warn
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training
 from dtlearn.data.types import Signs
@@ -141,8 +140,7 @@ def warn_of_unnamed_class(stated: Signs, schema: Schema, classes: np.ndarray, ev
         first, last = classes.tolist()[0], classes.tolist()[-1]
         named = {first: {schema.names[j]: -sign for j, sign in signs.items()}}
         promise = " ".join(describe_signs(stated, schema, classes, event))
-        warnings.warn(
+        warn(
             f"The signs of monotonic_cst are about {last!r}, the class that sorts last, and not the event {first!r}. "
-            f"{promise} If that is meant, say so with monotonic_cst={named}. If not, reverse those signs.",
-            stacklevel=4,
+            f"{promise} If that is meant, say so with monotonic_cst={named}. If not, reverse those signs."
         )

@@ -116,7 +116,7 @@ def rows_to_score(X: TableLike, y: Labels, sample_weight: Weights, left_out: Seq
     table, named = as_table(X)
     if left_out:
         table = pd.DataFrame(table).drop(columns=list(left_out), errors="ignore")
-    rows = labelled_rows(table, y, sample_weight, kind, warn_at=6)
+    rows = labelled_rows(table, y, sample_weight, kind, warns=True)
     return rows._replace(X=rows.X if named else np.asarray(rows.X), y=rows.y.infer_objects())
 
 

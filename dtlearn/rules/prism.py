@@ -6,13 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/5_rules/03_prism.ipynb #11d5378d
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from dtlearn.data.messages import warn
 from dtlearn.data.training import Training, class_cases
 from dtlearn.engine.rule_search import Options, RuleValues
 from dtlearn.model.conditions import Condition, merge_conditions
@@ -78,10 +78,9 @@ def learn_prism(data: Training, criterion: Criterion, least: float) -> Ruleset:
         if step.rule and step.kept:
             rules.append(step.rule)
         if tried == MANY_RULES:
-            warnings.warn(
+            warn(
                 f"PRISM has reached {MANY_RULES} rules. On noisy data it writes one for every few rows, and its time "
-                "grows with the square of the rows. Raise min_cases, or use RulesetClassifier.",
-                stacklevel=4,
+                "grows with the square of the rows. Raise min_cases, or use RulesetClassifier."
             )
     return assemble(rules, data, criterion)
 

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/2_splits/12_many_values.ipynb #8418a39a
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +15,7 @@ import numpy as np
 from scipy.cluster.vq import vq
 
 from dtlearn.data.folds import local_folds
+from dtlearn.data.messages import warn
 from dtlearn.data.screening import MANY, is_identifier, warn_of_identifier
 from dtlearn.data.training import AnyTraining, Training, class_cases
 from dtlearn.model.bands import edges_below
@@ -211,7 +211,7 @@ def find_poolings(data: AnyTraining, trusted: int = TRUSTED) -> dict[int, Poolin
         else:
             name, size = data.schema.names[j], data.schema.n_unordered[j]
             message = f"Column {name!r} is left out: its {size} categories say nothing of the target in held-out rows."
-            warnings.warn(message, stacklevel=4)
+            warn(message)
     return poolings
 
 

@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../nbs/reference/data/schema.ipynb #89f53e6e
 import difflib
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +17,7 @@ import pandas as pd
 from scipy import sparse
 
 from dtlearn.data.columns import EXACT, UNSEEN, Column, as_array, is_arrow_view, learn_column, plain, spell
+from dtlearn.data.messages import warn
 from dtlearn.data.types import ColumnChoice, RowLike, TableLike
 
 # %% ../../nbs/reference/data/schema.ipynb #f8affd64
@@ -35,8 +35,8 @@ def as_table(X: TableLike) -> tuple[pd.DataFrame | np.ndarray, bool]:
         return table, True
     if is_distributed(X):
         raise TypeError(
-            "Only fit, predict and predict_proba of a single tree or a scorecard take a Dask DataFrame. Call "
-            ".compute() on it first."
+            "Only fit, predict and predict_proba of a single tree, a scorecard or gradient boosting take a Dask "
+            "DataFrame. Call .compute() on it first."
         )
     if sparse.issparse(X):
         raise TypeError("Sparse input is not supported; pass a dense array or a DataFrame.")
@@ -62,7 +62,7 @@ def row_as_table(row: Any) -> TableLike:
         return pd.DataFrame([dict(row)], dtype=object)
     return [list(row)] if np.ndim(row) == 1 else row
 
-
+# %% ../../nbs/reference/data/schema.ipynb #bd61aa2c
 def did_you_mean(name: Hashable, names: Iterable[Hashable]) -> str:
     """A suggestion to end an error message with, or nothing."""
     spellings = {str(other).lower(): other for other in names}
@@ -135,7 +135,7 @@ class Schema:
     def completed(self, X: TableLike, needed: Callable[[], list[int]]) -> Any:
         """A table or a row that has names, with an empty column for each that it lacks and that is not `needed`."""
         if isinstance(X, pd.Series) and self.named and not set(self.names).isdisjoint(X.index):
-            X = pd.DataFrame([dict(X)], dtype=object)
+            X = row_as_table(X)
         records = isinstance(X, list) and X and isinstance(X[0], Mapping)
         if not self.named or not (records or isinstance(X, pd.DataFrame | Mapping) or hasattr(X, "to_pandas")):
             return X
@@ -198,7 +198,7 @@ class Schema:
             if j not in self.unread and j not in self.abridged:
                 counts.append(f"{unseen.sum()} in column {self.names[j]!r}")
         if counts:
-            warnings.warn(f"Values not seen in training are treated as missing: {', '.join(counts)}.", stacklevel=4)
+            warn(f"Values not seen in training are treated as missing: {', '.join(counts)}.")
 
 # %% ../../nbs/reference/data/schema.ipynb #6a745fc6
 MAX_COLUMNS = 100_000

@@ -6,7 +6,6 @@
 __all__ = ['BaggedTreesClassifier', 'BaggedTreesRegressor', 'BoostedTreesClassifier']
 
 # %% ../../nbs/reference/estimators/committees.ipynb #70e9e7e8
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -17,8 +16,9 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from dtlearn.data.folds import sample_weights
+from dtlearn.data.messages import warn
 from dtlearn.data.training import Training
-from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, TableLike, Weights
+from dtlearn.data.types import ClassWeights, Costs
 from dtlearn.engine.committees import bagged_trees
 from dtlearn.engine.grower import WORTH_THREADS, thread_pool
 from dtlearn.ensembles.bagging import out_of_bag, out_of_bag_link, out_of_bag_votes, shuffle_losses
@@ -58,17 +58,9 @@ class Bagging(CommitteeEstimator):
         "oob_importance_": value_part(pd.Series, optional=True),
     }
 
-    def fit(
-        self,
-        X: TableLike,
-        y: Labels,
-        sample_weight: Weights = None,
-        *,
-        groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:
-        """Grow each member on its own bootstrap sample. It draws rows, whole `groups`, or the cases of counts."""
-        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
+    def _fit(self, data: Training) -> Self:
+        """Grow each member on its own bootstrap sample."""
+        data = pool_categories(data)
         member = self._member()
         learner, seeds = member._learner(data), draw_seeds(self.random_state, self.n_estimators)
         learner = replace(learner, recipe=replace(learner.recipe, random_ties=True))
@@ -92,8 +84,7 @@ class Bagging(CommitteeEstimator):
         (values, losses), criterion = out_of_bag(committee, data, seeds), committee.criterion
         judged = ~np.isnan(values[:, 0])
         if not judged.all():
-            message = f"{(~judged).sum()} rows were in every sample and have no out-of-bag prediction. Use more trees."
-            warnings.warn(message, stacklevel=3)
+            warn(f"{(~judged).sum()} rows were in every sample and have no out-of-bag prediction. Use more trees.")
         y, weight, score = data.y[judged], data.weight[judged], np.nan
         if len(y) and not criterion.n_classes:
             score = r2_score(y, values[judged, 0], sample_weight=weight)
@@ -137,6 +128,8 @@ costs : None, {(actual, predicted): cost}, or a DataFrame with the actual classe
 class BaggedTreesClassifier(Classifier, Bagging):
     """Trees grown on bootstrap samples, voting together; with `max_features`, a random forest.
 
+    A sample draws rows, whole `groups`, or the cases of counts.
+
     Parameters
     ----------
     estimator : one of dtlearn's tree classifiers, or None
@@ -161,6 +154,8 @@ class BaggedTreesClassifier(Classifier, Bagging):
 @dataclass(kw_only=True, eq=False, repr=False)
 class BaggedTreesRegressor(RegressorMixin, Bagging):
     """The mean of regression trees grown on bootstrap samples; with `max_features`, a random forest.
+
+    A sample draws rows, whole `groups`, or the cases of counts.
 
     Parameters
     ----------
@@ -208,17 +203,9 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
     }
     _saved: ClassVar[dict[str, Part]] = CommitteeEstimator._saved | {"_rounds": value_part(pd.DataFrame)}
 
-    def fit(
-        self,
-        X: TableLike,
-        y: Labels,
-        sample_weight: Weights = None,
-        *,
-        groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:
+    def _fit(self, data: Training) -> Self:
         """Run the rounds, until `n_estimators` or until a tree makes no errors or too many."""
-        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
+        data = pool_categories(data)
         member = self._member()
 
         def rounds_on(rows: Training) -> Iterable[Round]:
@@ -257,7 +244,7 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
         return self._adopt(data, committee, held_out, _rounds=table)
 
     def _own_curves(self) -> dict[str, pd.Series]:
-        return {"training": self._rounds.iloc[:, -2]} if hasattr(self, "_rounds") else {}
+        return {"training": self._rounds.iloc[:, -2]}
 
     def _boost(self, member: TreeEstimator, data: Training) -> Iterator[Round]:
         criterion = member._criterion(data)

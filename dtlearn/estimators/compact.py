@@ -6,7 +6,6 @@
 __all__ = ['CompactTreeClassifier', 'CompactTreeRegressor']
 
 # %% ../../nbs/reference/estimators/compact.ipynb #b0954d62
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -17,9 +16,8 @@ from sklearn.base import RegressorMixin, clone
 
 from dtlearn.data.folds import make_folds
 from dtlearn.data.training import Training, class_cases
-from dtlearn.data.types import ColumnChoice, Costs, Groups, Labels, Seed, Signs, TableLike, Weights
+from dtlearn.data.types import ColumnChoice, Costs, Labels, Seed, Signs, TableLike, Weights
 from dtlearn.decisions.compact_trees import ErrorsFirst, Loss, beam_search, choose_size, losses_on, standard_errors
-from dtlearn.decisions.costs import make_criterion
 from dtlearn.decisions.monotone import made_monotone, read_signs
 from dtlearn.decisions.probabilities import (
     LEVELS,
@@ -43,7 +41,7 @@ from dtlearn.engine.prediction import heaviest_leaves
 from dtlearn.engine.ranks import Ranked
 from dtlearn.estimators.base import FRACTION, NONE, SEED, Allowed, draw_seeds, one_of, whole
 from dtlearn.estimators.predictor import Classifier
-from dtlearn.estimators.presets import Documented
+from dtlearn.estimators.presets import documented
 from dtlearn.estimators.single_tree import SingleTree
 from dtlearn.io.parts import require
 from dtlearn.io.saving import Part, value_part
@@ -82,7 +80,7 @@ class CompactFit(Learned):
     def values_of(self, tree: Tree) -> np.ndarray:
         return shrunk_values(tree, self.strength)
 
-
+# %% ../../nbs/reference/estimators/compact.ipynb #33c72f23
 @dataclass(frozen=True)
 class CompactLearner(Learner):
     loss: str = "log_loss"
@@ -126,11 +124,6 @@ class CompactLearner(Learner):
         return [CompactFit(tree, tree, strength=strength, sizes=sizes, by_size=by_size, held_out=held_out)]
 
 
-def default_leaf(data: Training) -> float:
-    """1% of the cases, unless a leaf that large could not be mostly of the rarest class."""
-    return min(0.01 * data.cases, max(class_cases(data).min() / 2, 5))
-
-
 def size_table(by_fold: np.ndarray, training: np.ndarray, size: int) -> pd.DataFrame:
     leaves, total = np.arange(1, len(training) + 1), by_fold.sum(axis=0)
     columns = {"training_loss": training, "cv_loss": total, "cv_se": standard_errors(by_fold, size)}
@@ -164,17 +157,9 @@ class CompactTree(SingleTree):
     _shows_missing = True
     _flat_sql = True
 
-    def fit(
-        self,
-        X: TableLike,
-        y: Labels,
-        sample_weight: Weights = None,
-        *,
-        groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:
+    def _fit(self, data: Training) -> Self:
         """Search for the best tree of each size, and let cross-validation choose the size and the shrinking."""
-        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
+        data = pool_categories(data)
         found = self._search(data)
         return self._adopt(data, found)._keep_profile(data, held_out=found.tried())
 
@@ -186,10 +171,9 @@ class CompactTree(SingleTree):
     def _criterion_kind(self) -> Callable[..., Criterion]:
         return Entropy if self.loss == "error" else LOSSES[self.loss][1]
 
-    def _criterion(self, data: Training) -> Criterion:
-        return make_criterion(self._criterion_kind, data, costs=getattr(self, "costs", None))
-
-    _default_leaf = staticmethod(default_leaf)
+    def _default_leaf(self, data: Training) -> float:
+        """1% of the cases, unless a leaf that large could not be mostly of the rarest class."""
+        return min(0.01 * data.cases, max(class_cases(data).min() / 2, 5))
 
     def _learner(self, data: Training) -> CompactLearner:
         leaf = self.min_samples_leaf
@@ -214,7 +198,7 @@ class CompactTree(SingleTree):
     def _edited(self, tree: Tree, data: Training) -> Self:
         strength = vars(self).get("shrinkage_") or 10 * data.cases_per_row
         found = CompactFit(tree, tree, strength=strength, held_out=[(tree, data)])
-        return clone(self)._adopt(data, found)._keep_profile(data, warn=False)
+        return clone(self)._adopt(data, found)._keep_profile(data, warns=False)
 
     def _check_loaded(self) -> None:
         require(self.tree_.own_values is not None and self._unit > 0, "its tree has no estimates")
@@ -235,17 +219,14 @@ class CompactTree(SingleTree):
         `level`. Without `X`, the `confidence` and any `event_rate` are shrunk estimates too.
         """
         FRACTION.check("level", level)
-        rules, columns = (
-            super().get_rules(X, y, sample_weight, event_rate=event_rate),
-            zip(["estimate", "low", "high"], self._intervals(level), strict=True),
-        )
+        rules = super().get_rules(X, y, sample_weight, event_rate=event_rate)
+        columns = zip(["estimate", "low", "high"], self._intervals(level), strict=True)
         return rules.assign(**{name: values[rules.index] for name, values in columns})
 
     def plot_sizes(self, ax: "Axes | None" = None) -> "Axes":
         """What each further leaf buys: the losses of `size_table_`, relative to a single leaf."""
         from dtlearn.views.plots import draw_pruning_path
 
-        self._require_fit()
         if (table := self.size_table_) is None:
             raise ValueError("This tree's size was not chosen by cross-validation: it was edited, or had too few rows.")
         losses = table[["training_loss", "cv_loss", "cv_se"]] / (table["training_loss"][0] or 1)
@@ -279,13 +260,8 @@ shrinkage_ : float
     The cases with which each node's estimate is pulled toward its parent's.
 """
 
-
-def documented(estimator: Documented) -> Documented:
-    estimator.__doc__ = inspect.cleandoc(estimator.__doc__ or "") + "\n" + PARAMETERS
-    return estimator
-
 # %% ../../nbs/reference/estimators/compact.ipynb #6c500bc4
-@documented
+@documented(PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class CompactTreeClassifier(Classifier, CompactTree):
     """A small binary tree, found by a search that looks ahead, whose probabilities hold even for rare events.
@@ -324,7 +300,7 @@ class CompactTreeClassifier(Classifier, CompactTree):
         return {k: f"{share_of(p[k], names[k])} ({ends})" for k, ends in ranges.items()}
 
 # %% ../../nbs/reference/estimators/compact.ipynb #4e1453b3
-@documented
+@documented(PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class CompactTreeRegressor(RegressorMixin, CompactTree):
     """A small binary tree for a number, found by a search that looks ahead, with prediction intervals.

@@ -18,16 +18,14 @@ import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.base import RegressorMixin
 
-from dtlearn.data.schema import is_distributed
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.target import NumberTarget, QuantileTarget, RateTarget, Target
-from dtlearn.data.training import AnyTraining, Training, class_cases
-from dtlearn.data.types import ClassWeights, Costs, Groups, Labels, Seed, Signs, TableLike, Weights
-from dtlearn.decisions.costs import make_criterion
+from dtlearn.data.training import Training, class_cases
+from dtlearn.data.types import ClassWeights, Costs, Labels, Seed, Signs, TableLike
 from dtlearn.decisions.monotone import read_signs
 from dtlearn.decisions.probabilities import miss_quantiles
 from dtlearn.engine.booster import Booster, Task
-from dtlearn.engine.grower import one_blas_thread, thread_pool
+from dtlearn.engine.grower import thread_pool
 from dtlearn.engine.histograms import binned_columns
 from dtlearn.engine.learner import Learned
 from dtlearn.ensembles.committee import Committee
@@ -47,7 +45,7 @@ from dtlearn.ensembles.gradient_boosting import LogLoss, Loss, SquaredLoss
 from dtlearn.ensembles.losses import PoissonLoss, QuantileLoss, SoftmaxLoss, TweedieLoss
 from dtlearn.estimators.base import AMOUNT, FLAG, FRACTION, NONE, SHARE, Allowed, draw_seeds, one_of, whole
 from dtlearn.estimators.committee_base import CommitteeEstimator, curve
-from dtlearn.estimators.intervals import INTERVAL_PARTS, held_out_sizes, predict_interval
+from dtlearn.estimators.intervals import INTERVAL_PARTS, WithIntervals, held_out_sizes
 from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.presets import CARTRegressor, documented
 from dtlearn.estimators.tree import TreeEstimator
@@ -106,35 +104,21 @@ class GradientBoosting(CommitteeEstimator):
     def _loss(self, data: Training) -> Loss:
         raise NotImplementedError
 
-    def fit(
-        self,
-        X: TableLike,
-        y: Labels,
-        sample_weight: Weights = None,
-        *,
-        groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:
+    def _fit(self, data: Training) -> Self:
         """Choose the number and size of the trees on held-out rows, and then grow them on all the rows."""
-        if is_distributed(X):
+        if isinstance(data, Training):
+            data = rows = pool_categories(data, trusted=30)
+            fit = self._learn(data)
+        else:  # the rows are on the workers
             from dtlearn.estimators.cluster_gradient import learn_on_dask
 
-            data = self._read_partitions(X, y, sample_weight, groups, weights_are_counts).in_memory()
-            data = pool_categories(data, trusted=30).in_memory()
+            data = pool_categories(data.in_memory(), trusted=30).in_memory()
             fit, rows = learn_on_dask(self, data)
-        else:
-            with one_blas_thread():
-                data = rows = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts), trusted=30)
-                fit = self._learn(data)
         chosen = {"learning_rate_": fit.rate, "max_leaf_nodes_": fit.n_leaves, "validation_curve_": fit.curve}
         return self._adopt(data, fit.committee, fit.tried(rows), **chosen, **self._further_results(rows, fit))
 
     def _further_results(self, data: Training, fit: BoostingFit) -> dict[str, object]:
         return {}
-
-    def _criterion(self, data: AnyTraining) -> Criterion:
-        stakes = getattr(self, "class_weight", None), getattr(self, "costs", None)
-        return make_criterion(self._criterion_kind, data, *stakes)
 
     def _schedule(self, n_rows: int, n_scores: int) -> tuple[int, float, list[int]]:
         """The most trees, the learning rate, and the numbers of leaves to try."""
@@ -152,7 +136,7 @@ class GradientBoosting(CommitteeEstimator):
         baseline = loss.baseline(data.y, weight)
         n_trees, rate, sizes = self._schedule(data.draws, len(baseline))
         n_leaves, trial = sizes[-1], None
-        with one_blas_thread(), thread_pool(self.n_jobs) as pool:
+        with thread_pool(self.n_jobs) as pool:
             bins = Bins(data, screen_columns(data).usable, BYTE, pool.map if pool else map)
             columns = binned_columns(bins, read_signs(self.monotonic_cst, data))
             search = default_search(data, loss, rate, data.draws)
@@ -190,7 +174,6 @@ class GradientBoosting(CommitteeEstimator):
     @property
     def estimators_(self) -> list[TreeEstimator]:
         """Regression trees, whose predictions add up to the score; for a classifier, that of `classes_[-1]`."""
-        self._require_fit()
         member, trees = self._member(), (replace(t, own_values=t.value[:, [-1]]) for t in self.committee_.trees)
         return [copy.copy(member)._adopt(self.schema_, None, Learned(tree, tree)) for tree in trees]
 
@@ -200,7 +183,7 @@ class GradientBoosting(CommitteeEstimator):
         data, loss = data.take(data.y >= 0) if data.n_classes else data, self._as_fitted._loss(data)
         return curve(list(map(loss.mean(data.y, data.weight), self.committee_.totals(data.X))), loss.name)
 
-
+# %% ../../nbs/reference/estimators/gradient.ipynb #5519dcf0
 def class_tilts(cases: np.ndarray, criterion: Criterion) -> np.ndarray | None:
     """What the class weights multiply the weight of each class by. The total weight stays the same."""
     if criterion.class_weight is None:
@@ -264,10 +247,7 @@ class GradientBoostedTreesClassifier(Classifier, GradientBoosting):
     costs: Costs = None
 
     _allowed: ClassVar[dict[str, Allowed]] = GradientBoosting._allowed | {"loss": one_of("log_loss")}
-
-    @property
-    def _criterion_kind(self) -> Callable[..., Criterion]:
-        return Entropy
+    _criterion_kind = Entropy
 
     def _loss(self, data: Training) -> Loss:
         if data.n_classes < 2:
@@ -277,7 +257,7 @@ class GradientBoostedTreesClassifier(Classifier, GradientBoosting):
 # %% ../../nbs/reference/estimators/gradient.ipynb #b28cacec
 @documented(PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
-class GradientBoostedTreesRegressor(RegressorMixin, GradientBoosting):
+class GradientBoostedTreesRegressor(RegressorMixin, WithIntervals, GradientBoosting):
     """A sum of small trees, each of which corrects the prediction of those before it.
 
     Parameters
@@ -301,12 +281,6 @@ class GradientBoostedTreesRegressor(RegressorMixin, GradientBoosting):
         "power": Allowed(lambda power: AMOUNT.test(power) and 1 < power < 2, "a number between 1 and 2"),
     }
     _saved: ClassVar[dict[str, Part]] = GradientBoosting._saved | INTERVAL_PARTS
-
-    predict_interval = predict_interval
-
-    @property
-    def _has_intervals(self) -> bool:
-        return vars(self).get("_spread") is not None
 
     def _further_results(self, data: Training, fit: BoostingFit) -> dict[str, object]:
         if fit.trial is None:

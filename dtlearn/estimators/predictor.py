@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/reference/estimators/predictor.ipynb #da61b90e
 import copy
 import inspect
-import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,32 +21,31 @@ from sklearn.base import ClassifierMixin
 
 from dtlearn.data.columns import plain
 from dtlearn.data.leaks import warn_of_leaks
+from dtlearn.data.messages import warn
 from dtlearn.data.rows import RowKind
-from dtlearn.data.schema import Mapper, Schema, is_distributed, row_as_table
+from dtlearn.data.schema import Schema, is_distributed, row_as_table
 from dtlearn.data.screening import MANY
-from dtlearn.data.target import ClassTarget, NumberTarget, RateTarget, Target, class_positions
+from dtlearn.data.target import ClassTarget, NumberTarget, Target, class_positions
 from dtlearn.data.training import (
     ONE_CASE,
     AnyTraining,
     Training,
     as_target,
     labelled_rows,
-    prepare,
     prepare_again,
     prepare_like,
 )
 from dtlearn.data.types import ColumnChoice, Groups, Labels, RowLike, TableLike, Weights
-from dtlearn.decisions.costs import position_of
+from dtlearn.decisions.costs import make_criterion, position_of
 from dtlearn.decisions.monotone import warn_of_unnamed_class, with_ordered_flags
-from dtlearn.engine.grower import one_blas_thread
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
-from dtlearn.estimators.handover import named_categories, with_categories_of
+from dtlearn.estimators.handover import Decider, change_deciders, named_categories, with_categories_of
 from dtlearn.explain.counterfactual import read_limits
 from dtlearn.explain.explanation import Explanation, explain_row
 from dtlearn.io.dialects import listing_dialects
 from dtlearn.io.sql import model_sql
-from dtlearn.model.criterion import CutOff
+from dtlearn.model.criterion import Criterion, CutOff
 from dtlearn.model.pooled import PooledSchema, unpooled_rules, unpooled_tree
 from dtlearn.model.profile import (
     SAMPLE,
@@ -62,7 +60,6 @@ from dtlearn.model.record import Tried
 from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import Tree
 from dtlearn.model.usage import column_usage, leading_columns
-from dtlearn.splits.own_criterion import Poisson
 from dtlearn.views.markup import render_part
 from dtlearn.views.tables import Table
 from dtlearn.views.text import describe_cut_off, describe_idle_cut_off, describe_surrogates
@@ -71,29 +68,19 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/reference/estimators/predictor.ipynb #93985983
-Fitted = Tree | Ruleset | Committee
-
-
-def unpooled(part: Fitted, pools: dict[int, np.ndarray]) -> Fitted:
+def unpooled(part: Decider, pools: dict[int, np.ndarray]) -> Decider:
     if isinstance(part, Committee):
         return replace(part, trees=tuple(unpooled_tree(tree, pools) for tree in part.trees))
     return unpooled_tree(part, pools) if isinstance(part, Tree) else unpooled_rules(part, pools)
 
 # %% ../../nbs/reference/estimators/predictor.ipynb #21f55025
 class Predictor(Estimator):
-    _takes_dask: ClassVar[bool] = False  # in `predict`
-    _samples_dask: ClassVar[bool] = False  # in `fit`
     _counts_tell_scores: ClassVar[bool] = False  # the leaves' counts can stand in for the scores that old files lack
     _learns_by_heart: ClassVar[bool] = False  # it scores its training rows unlike new ones, however many they are
     _profile: Profile | None = None
     _rows: RowKind = ONE_CASE
     _threshold: tuple[Any, float] | None = None  # of a classifier
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}  # as a splitter by groups asks for them
-
-    @property
-    def _target_kind(self) -> Target:
-        """What its parameters say that y is."""
-        return RateTarget() if self._criterion_kind is Poisson else NumberTarget()
 
     @property
     def _target(self) -> Target:
@@ -130,7 +117,7 @@ class Predictor(Estimator):
 
     def _keep_schema(self, schema: Schema, classes: np.ndarray | None = None) -> None:
         if isinstance(schema, PooledSchema):
-            self._change_parts(partial(unpooled, pools=schema.pools))
+            change_deciders(self, partial(unpooled, pools=schema.pools))
             schema = schema.original
         super()._keep_schema(schema, classes)
         self.__dict__.pop("_profile", None)
@@ -142,7 +129,7 @@ class Predictor(Estimator):
             label, p = self._threshold
             PROBABILITY.check("p", p)
             cut_off = CutOff(position_of(label, self.classes_, "with_threshold"), p)
-            self._change_parts(lambda part: replace(part, criterion=replace(part.criterion, cut_off=cut_off)))
+            change_deciders(self, lambda part: replace(part, criterion=replace(part.criterion, cut_off=cut_off)))
 
     def _cut_off_cautions(self) -> list[str]:
         """A sentence if the cut-off picks no row, or every row."""
@@ -155,32 +142,24 @@ class Predictor(Estimator):
         scores = self._profile and self._profile.scores
         return describe_idle_cut_off(cut_off, self._class_names, scores.values, sampled=True) if scores else []
 
-    def _change_parts(self, change: Callable[[Fitted], Fitted]) -> None:
-        """Replace each tree, ruleset and committee. Two attributes that were one object stay so."""
-        parts = {name: part for name, part in vars(self).items() if isinstance(part, Fitted)}
-        changed = {part: change(part) for part in set(parts.values())}
-        self.__dict__ |= {name: changed[part] for name, part in parts.items()}
-
-    def _keep_profile(self, data: AnyTraining, warn: bool = True, held_out: Tried | None = None) -> Self:
+    def _keep_profile(self, data: AnyTraining, warns: bool = True, held_out: Tried | None = None) -> Self:
         """Sum up the rows that the model has just been fitted to, and warn of a column that gives the target away."""
         part, sizes = self._predictor, self.schema_.n_unordered
         rows = unpooled_sample(data)
         sample = rows.sample(SAMPLE)
         long_lists = [j for j in np.flatnonzero(sizes > MANY).tolist() if j not in self.schema_.unread]
         named = {j: named_categories([part], j, sizes[j]) for j in long_lists}
-        with one_blas_thread():
-            profile = profile_columns(part, data, sample, named)
-            self._profile = with_performance(
-                profile, part, part.criterion, self._values, rows, held_out, self._learns_by_heart
-            )
+        profile = profile_columns(part, data, sample, named)
+        self._profile = with_performance(
+            profile, part, part.criterion, self._values, rows, held_out, self._learns_by_heart
+        )
         self._rows = data.row_kind
-        warn_of_leaks(sample, leading_columns(self._predictor) if warn else ())
-        if warn and self._event is not None:
+        warn_of_leaks(sample, leading_columns(self._predictor) if warns else ())
+        if warns and self._event is not None:
             warn_of_unnamed_class(getattr(self, "monotonic_cst", None), self.schema_, self.classes_, self._event)
         return self
 
     def _completed(self, X: TableLike) -> Any:
-        self._require_fit()
         return self.schema_.completed(X, lambda: column_usage(self._predictor).read)
 
     def _encode(self, X: TableLike) -> np.ndarray:
@@ -201,42 +180,16 @@ class Predictor(Estimator):
         self._require_fit()
         return predict_partitions(self, method, X)
 
-    @property
-    def _categorical(self) -> Any:
-        return vars(self)["categorical_features"]
-
-    def _check_fitting(self, X: TableLike) -> None:
-        self._check_parameters()
-        if is_distributed(X) and not (target := self._target_kind).fits_in_parts:
-            raise TypeError(f"To learn {target.description}, the rows must be in memory. Call .compute() first.")
-
-    def _read(
-        self, X: TableLike, y: Labels, sample_weight: Weights = None, groups: Groups = None,
-        weights_are_counts: bool | None = None, mapper: Mapper = map,
-    ) -> Training:  # fmt: skip
-        """The first step of every fit: check the parameters, and decide what the columns, target and rows are."""
-        self._check_fitting(X)
-        read: Callable[..., Training] = prepare
-        if self._samples_dask and is_distributed(X):
-            from dtlearn.engine.cluster_data import prepare_sample as read
-        data = read(
-            X, y, sample_weight, groups=groups, weights_are_counts=weights_are_counts, target=self._target_kind,
-            categorical_features=self._categorical, mapper=mapper,
-        )  # fmt: skip
+    def _read(self, *arguments: Any, **options: Any) -> Training:
+        data = super()._read(*arguments, **options)
         if self._threshold is not None:  # a wrong label is refused before any work
             position_of(self._threshold[0], np.asarray(data.classes), "with_threshold")
         signs = getattr(self, "monotonic_cst", None)
-        return data if signs is None else with_ordered_flags(data, signs)
+        return with_ordered_flags(data, signs) if signs is not None and isinstance(data, Training) else data
 
-    def _read_partitions(self, X: Any, y: Any, sample_weight: Any, groups: Groups, counts: bool | None) -> Any:
-        """As `_read`, for a Dask DataFrame whose rows stay on the workers."""
-        from dtlearn.engine.cluster_data import prepare_partitions
-
-        self._check_fitting(X)
-        return prepare_partitions(
-            X, y, sample_weight, groups=groups, weights_are_counts=counts, target=self._target_kind,
-            categorical_features=self._categorical,
-        )  # fmt: skip
+    def _criterion(self, data: AnyTraining) -> Criterion:
+        stakes = getattr(self, "class_weight", None), getattr(self, "costs", None)
+        return make_criterion(self._criterion_kind, data, *stakes)
 
     def _read_again(self, X: TableLike, y: Labels, sample_weight: Weights = None, groups: Groups = None) -> Training:
         """Training rows in the fitted model's codes, with weights and groups as `fit` read them."""
@@ -244,7 +197,6 @@ class Predictor(Estimator):
 
     def _prepare_like(self, X: TableLike, y: Labels, sample_weight: Weights = None) -> Training:
         """Labelled rows in the fitted model's codes."""
-        self._require_fit()
         return prepare_like(self.schema_, self._target, X, y, sample_weight)
 
     def _score_rules(
@@ -264,18 +216,12 @@ class Predictor(Estimator):
         notes = describe_cut_off(self._predictor.criterion, self._class_names)
         return Table(table)._noting(notes + describe_surrogates(self._predictor, self.schema_))
 
-    def _ranked_importances(self, method: str) -> pd.Series:
-        self._require_fit()
-        values = pd.Series(self._importances(method), index=self.schema_.names, name=method)
-        return values.sort_values(ascending=False, kind="stable")
-
     @property
     def feature_importances_(self) -> np.ndarray:
         """In column order and summing to 1, or all 0 if no column is tested.
 
         For trees it is the importance by improvement; for rules, the cases of the rules that test each column.
         """
-        self._require_fit()
         values = self._importances("improvement")
         return values / (values.sum() or 1.0)
 
@@ -321,7 +267,6 @@ class Predictor(Estimator):
         prefix : str
             Goes before the names of the new columns.
         """
-        self._require_fit()
         return model_sql(self._predictor, self.schema_, self._classes, table, dialect, prefix)
 
     def plot_regions(
@@ -366,7 +311,6 @@ class Predictor(Estimator):
         """Bars for the `top` most important columns, or for all of them if that is None."""
         from dtlearn.views.plots import draw_importance
 
-        self._require_fit()
         (NONE | whole(1)).check("top", top)
         return draw_importance(pd.Series(self.feature_importances_, index=self.schema_.names), top, ax)
 
@@ -425,7 +369,7 @@ class Classifier(ClassifierMixin, Predictor):
         if "schema_" in vars(self):
             model._apply_threshold()
             for line in model._cut_off_cautions():
-                warnings.warn(line, stacklevel=2)
+                warn(line)
         return model
 
     @property
@@ -434,7 +378,6 @@ class Classifier(ClassifierMixin, Predictor):
 
         It is the class of the cut-off. Without one, it is of two classes the dearer to miss, or else the rarer.
         """
-        self._require_fit()
         return None if self._event is None else self.classes_.tolist()[self._event]
 
     @property

@@ -6,7 +6,6 @@
 __all__ = ['RulesetClassifier', 'PRISMClassifier']
 
 # %% ../../nbs/reference/estimators/rules.ipynb #8ef23c54
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,10 +15,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from dtlearn.data.messages import warn
 from dtlearn.data.schema import Schema
 from dtlearn.data.screening import screen_columns
 from dtlearn.data.training import Training
-from dtlearn.data.types import ClassWeights, ColumnChoice, Costs, Groups, Labels, TableLike, Weights
+from dtlearn.data.types import ClassWeights, ColumnChoice, Costs, Labels, TableLike, Weights
 from dtlearn.decisions.costs import make_criterion, position_of
 from dtlearn.engine.grower import thread_pool
 from dtlearn.estimators.base import AMOUNT, FLAG, NONE, Allowed, whole
@@ -44,25 +44,16 @@ class RuleClassifier(Classifier):
 
     _saved: ClassVar[dict[str, Part]] = {"ruleset_": RULESET}
 
-    def fit(
-        self,
-        X: TableLike,
-        y: Labels,
-        sample_weight: Weights = None,
-        *,
-        groups: Groups = None,
-        weights_are_counts: bool | None = None,
-    ) -> Self:
+    def _fit(self, data: Training) -> Self:
         """Learn the rules and the default class."""
-        data = pool_categories(self._read(X, y, sample_weight, groups, weights_are_counts))
+        data = pool_categories(data)
         criterion = make_criterion(GainRatio, data, self.class_weight, self.costs)
         self._adopt(data.schema, data.classes, ruleset := self._learn(data, criterion))
         constant = (criterion.decide(ruleset.votes) == ruleset.default).all()
         if constant and data.n_classes > 1 and not (self._threshold and ruleset.rules):
-            warnings.warn(
+            warn(
                 f"No rule predicts anything but {self.default_class_!r}, so every row gets that class. For the "
-                "probability of a rare class, use CompactTreeClassifier, or state the costs.",
-                stacklevel=2,
+                "probability of a rare class, use CompactTreeClassifier, or state the costs."
             )
         return self._keep_profile(data)
 
@@ -78,7 +69,6 @@ class RuleClassifier(Classifier):
     @property
     def default_class_(self) -> Any:
         """The prediction for a row that matches no rule."""
-        self._require_fit()
         return self.classes_.tolist()[self.ruleset_.default]
 
     @property
@@ -118,7 +108,6 @@ class RuleClassifier(Classifier):
         `event_rate`. Confidence is (correct + 1) / (cases + 2), the rule's vote for its class. Under a cut-off, a
         rule's `prediction` is that of a row that matches no other rule.
         """
-        self._require_fit()
         rules = partial(ruleset_table, self.ruleset_, self.schema_, self.classes_, event_rate=event_rate)
         return self._score_rules(rules, X, y, sample_weight)
 
@@ -127,7 +116,6 @@ class RuleClassifier(Classifier):
 
         `event_rate` is as in a tree's `to_text`.
         """
-        self._require_fit()
         return ruleset_text(self.ruleset_, self.schema_, self._class_names, event_rate)
 
     def _html(self) -> str:
@@ -172,9 +160,8 @@ class RulesetClassifier(RuleClassifier):
 
     def _learn(self, data: Training, criterion: Criterion) -> Ruleset:
         settings = {name: getattr(self, name) for name in self._for_tree}
-        learner = C50Classifier(global_pruning=False, **settings)._learner(data)
         with thread_pool(self.n_jobs) as pool:
-            [learned] = learner.learn(learner.rank(data, criterion, pool), criterion, pool=pool, consume=True)
+            learned = C50Classifier(global_pruning=False, **settings)._learn(data, criterion, pool)
         return learn_ruleset(learned.tree, data, self.rule_penalty, self.rules_for_default)
 
 # %% ../../nbs/reference/estimators/rules.ipynb #4147fac3

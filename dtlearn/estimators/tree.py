@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../nbs/reference/estimators/tree.ipynb #3aea657c
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -18,10 +17,10 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch
 
 from dtlearn.data.folds import set_aside
-from dtlearn.data.schema import Schema, is_distributed
+from dtlearn.data.messages import warn
+from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training, prepare_held_out
 from dtlearn.data.types import ClassWeights, ColumnChoice, Costs, Groups, Labels, Seed, TableLike, Weights
-from dtlearn.decisions.costs import make_criterion
 from dtlearn.engine.grower import WORTH_THREADS, one_blas_thread, thread_pool
 from dtlearn.engine.learner import Learned, Learner
 from dtlearn.engine.pruning import fast_links
@@ -51,7 +50,7 @@ def columns_to_draw(max_features: Any, n_columns: int) -> int | None:
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
     return max(1, int(max_features * n_columns)) if isinstance(max_features, float) else max_features
 
-
+# %% ../../nbs/reference/estimators/tree.ipynb #07b09784
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreeEstimator(SingleTree):
     criterion: str | Callable[[np.ndarray], float] = "gini"
@@ -118,40 +117,26 @@ class TreeEstimator(SingleTree):
         if X_val is not None and self.pruning not in ("pre", "reduced_error"):
             raise ValueError(f"X_val is used by pruning='pre' or 'reduced_error', not by pruning={self.pruning!r}.")
         self._check_parameters()
-        if is_distributed(X):
-            return self._fit_on_cluster(X, y, sample_weight, groups, weights_are_counts, X_val, y_val)
         with one_blas_thread(), thread_pool(self.n_jobs) as pool:
-            data = pool_categories(
-                self._read(X, y, sample_weight, groups, weights_are_counts, pool.map if pool else map)
-            )
+            data = self._read(X, y, sample_weight, groups, weights_are_counts, pool.map if pool else map)
+            data = pool_categories(data)
             held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
-            learner = self._lone_learner(data)
-            criterion = self._criterion(data)
-            threads = pool if data.X.size >= WORTH_THREADS else None
-            table = learner.rank(data, criterion, threads)
-            seeds = draw_seeds(self.random_state, 1)
-            [learned] = learner.learn(table, criterion, seeds=seeds, held_out=held_out, pool=threads, consume=True)
-        self._warn_if_silent(learned.tree)
-        return self._adopt(data.schema, data.classes, learned)._keep_profile(data, held_out=learned.tried())
+            learned = self._learn(data, self._criterion(data), pool, held_out)
+            self._warn_if_silent(learned.tree)
+            return self._adopt(data.schema, data.classes, learned)._keep_profile(data, held_out=learned.tried())
 
-    def _fit_on_cluster(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        groups: Groups,
-        weights_are_counts: bool | None,
-        X_val: TableLike,
-        y_val: Labels,
-    ) -> Self:
-        from dtlearn.engine.cluster_learner import learn_on_cluster
-
-        data = pool_categories(self._read_partitions(X, y, sample_weight, groups, weights_are_counts))
-        held_out = None if X_val is None else prepare_held_out(data, X_val, y_val)
+    def _learn(
+        self, data: Training, criterion: Criterion, pool: Any = None, held_out: Training | None = None
+    ) -> Learned:
         seeds = draw_seeds(self.random_state, 1)
-        learned = learn_on_cluster(self._learner(data), data, self._criterion(data), seeds, held_out)
-        self._warn_if_silent(learned.tree)
-        return self._adopt(data.schema, data.classes, learned)._keep_profile(data)
+        if not isinstance(data, Training):  # the rows are on the workers
+            from dtlearn.engine.cluster_learner import learn_on_cluster
+
+            return learn_on_cluster(self._learner(data), data, criterion, seeds, held_out)
+        learner = self._lone_learner(data)
+        threads = pool if data.X.size >= WORTH_THREADS else None
+        table = learner.rank(data, criterion, threads)
+        return learner.learn(table, criterion, seeds=seeds, held_out=held_out, pool=threads, consume=True)[0]
 
     def _lone_learner(self, data: Training) -> Learner:
         """For a tree outside a committee. If rows are shared, growth until the leaves are pure ends in slivers."""
@@ -165,10 +150,9 @@ class TreeEstimator(SingleTree):
         """Counting errors finds nothing to do where no group has the rare class as its majority."""
         shares, allowed = tree.value[0], self.max_depth != 0 and self.max_leaf_nodes != 1
         if allowed and tree.n_leaves == 1 and len(shares) > 1 and shares.max() >= 0.8 and tree.cases[0] >= 50:
-            warnings.warn(
+            warn(
                 f"The tree is a single leaf, since always answering with the class that has {shares.max():.0%} of the "
-                "cases makes fewest errors. For the probability of a rare class, use CompactTreeClassifier.",
-                stacklevel=3,
+                "cases makes fewest errors. For the probability of a rare class, use CompactTreeClassifier."
             )
 
     def _settled(self, tree: Tree, data: Training) -> Tree:
@@ -176,7 +160,7 @@ class TreeEstimator(SingleTree):
         return tree
 
     def _edited(self, tree: Tree, data: Training) -> Self:
-        return clone(self)._adopt(data.schema, data.classes, Learned(tree, tree))._keep_profile(data, warn=False)
+        return clone(self)._adopt(data.schema, data.classes, Learned(tree, tree))._keep_profile(data, warns=False)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -186,11 +170,6 @@ class TreeEstimator(SingleTree):
     @property
     def _criterion_kind(self) -> Callable[..., Criterion]:
         return criterion_kind(self.criterion)
-
-    def _criterion(self, data: Training) -> Criterion:
-        return make_criterion(
-            self._criterion_kind, data, getattr(self, "class_weight", None), getattr(self, "costs", None)
-        )
 
     def _recipe(self, schema: Schema, cases: float, lightest: float) -> Recipe:
         """For a table with so many cases, whose lightest row has that weight."""
@@ -237,8 +216,8 @@ class TreeEstimator(SingleTree):
 
         A loaded model has the decisions about the nodes that remain, under their numbers in `tree_`.
         """
-        self._require_fit()
-        table, conditions = Table(self._decisions), branch_conditions(self._grown)
+        conditions = branch_conditions(self._grown)
+        table = Table(self._decisions)
         table.insert(1, "branch", [conditions[n].describe(self.schema_) if n else "root" for n in table["node"]])
         table["verdict"] = [PRUNING_VERDICTS[verdict] for verdict in table["verdict"]]
         return table.rename(columns={"before": "score_before", "after": "score_after"})
@@ -263,7 +242,6 @@ class TreeEstimator(SingleTree):
         """The loss of the best subtree of each size: on the training rows and, if there is a `cp_table_`, on folds."""
         from dtlearn.views.plots import draw_pruning_path
 
-        self._require_fit()
         if (table := self.cp_table_) is None:
             path = pruning_path(self._grown, fast_links)
             table = pd.DataFrame({"leaves": path.leaves, "error": path.risks / (path.risks[-1] or 1)})
@@ -303,7 +281,6 @@ class TreeEstimator(SingleTree):
         X, y, sample_weight and groups are as in `fit`. `node` is a number, as from `apply`, or the values that lead
         to the node, such as {"texture": "clear"}. `columns` names those to write out; the verdict covers them all.
         """
-        self._require_fit()
         schema = self.schema_
         names = schema.names if columns is None else [columns] if np.ndim(columns) == 0 else columns
         shown = [schema.index(name) for name in names]

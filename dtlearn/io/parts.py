@@ -97,9 +97,8 @@ def read_value(saved: Any) -> Any:
 
 
 def read_array(dtype: str, shape: list[int], values: list[Any]) -> np.ndarray:
-    require(
-        bool(re.fullmatch(r"object|bool|(u?int|float)\d\d?|(datetime|timedelta)64\[\w?s\]", dtype)), "unknown dtype"
-    )
+    known = re.fullmatch(r"object|bool|(u?int|float)\d\d?|(datetime|timedelta)64\[\w?s\]", dtype)
+    require(known is not None, "unknown dtype")
     return pd.Series(values, dtype=dtype).to_numpy(copy=True).reshape(shape)
 
 
@@ -334,9 +333,9 @@ class PartReader:
         return self.kind(k, found.get("class_weight"), found.get("costs"), smoothing)
 
     def tree(self, saved: Saved, n_scores: int = 0) -> Tree:
-        nodes, tests, terms = (
-            read_records(saved[k], t) for k, t in [("nodes", NODE), ("tests", TEST), ("terms", TERM)]
-        )
+        nodes = read_records(saved["nodes"], NODE)
+        tests = read_records(saved["tests"], TEST)
+        terms = read_records(saved["terms"], TERM)
         criterion = self.criterion(saved["outcome"])
         if self.trusted:
             return Tree(nodes, tests, saved["routes"], terms, saved["stats"], criterion, saved.get("values"))
@@ -391,10 +390,8 @@ class PartReader:
             return Link(**saved)
         power, offset = (float(read_amounts(saved[key], key, ())) for key in ("power", "offset"))
         factors = read_amounts(list(saved["factors"]), "factors", (self.n_classes,))
-        in_range = (
-            power <= 100 and 0.01 <= offset <= 1 and self.n_classes and 1e-100 < factors.min() <= factors.max() < 1e100
-        )
-        require(bool(in_range), "a calibration is out of range")
+        moderate = self.n_classes > 0 and 1e-100 < factors.min() <= factors.max() < 1e100
+        require(moderate and power <= 100 and 0.01 <= offset <= 1, "a calibration is out of range")
         return Calibration(power=power, factors=tuple(factors.tolist()), offset=offset)
 
     def committee(self, saved: Saved) -> Committee:

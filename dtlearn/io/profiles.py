@@ -60,9 +60,8 @@ def read_bands(reader: PartReader, saved: Saved) -> Bands:
     require(saved["column"] in range(len(reader.levels)), "the profile names a column that is out of range")
     shares = read_amounts(saved["shares"], "shares", (len(saved["shares"]),))
     rows, likeness = read_figure(saved, "rows", 1e-9), read_figure(saved, "likeness", 0, 1)
-    bands = Bands(
-        read_finite(saved["cuts"], "cuts"), read_finite(saved["peaks"], "peaks"), None, shares, rows, likeness
-    )
+    cuts, peaks = (read_finite(saved[name], name) for name in ("cuts", "peaks"))
+    bands = Bands(cuts, peaks, None, shares, rows, likeness)
     require(len(shares) >= 3 and abs(shares.sum() - 1) < 1e-6, "the shares of a column's bands do not sum to 1")
     if saved["of_category"] is None:
         require(len(shares) == len(bands.edges) + 3, "a column's bands do not match its cuts")
@@ -80,9 +79,8 @@ def read_links(saved: Saved, bands: dict[int, Bands]) -> Links:
 
 
 def read_record(saved: Saved) -> Record:
-    measures = dict(
-        zip(saved["measures"], read_finite([*saved["measures"].values()], "measures").tolist(), strict=True)
-    )
+    values = read_finite(list(saved["measures"].values()), "measures").tolist()
+    measures = dict(zip(saved["measures"], values, strict=True))
     levels = tuple(map(LevelRecord._make, read_finite(saved["levels"], "levels").reshape(-1, 4).tolist()))
     trust, rows = read_figure(saved, "trust", 0, 1), read_figure(saved, "rows", 1e-9)
     return Record(bool(saved["held_out"]), trust, rows, measures, levels)

@@ -9,7 +9,7 @@ __all__ = []
 from collections import defaultdict
 
 from dtlearn.data.schema import Schema
-from dtlearn.io.dialects import BREAK, Speller, find_dialect, indent, lines
+from dtlearn.io.dialects import BREAK, Speller, find_dialect, indent
 from dtlearn.io.sql import Expression, add, check_new_names
 from dtlearn.model.conditions import Condition
 from dtlearn.model.scorecard import Line
@@ -69,7 +69,4 @@ def with_points_and_reasons(
     for rank in range(n_reasons):
         place = values and (dialect.place_by_sorting(values, rank) or place_by_counting(values, rank))
         new.append(f"CASE {place} {arms} END" if place else "NULL")
-    named = [f"{value} AS {dialect.name(name)}" for value, name in zip(new, names, strict=True)]
-    whole = f"SELECT {columns},{lines(named)}{BREAK}FROM {rows}".replace(BREAK, "\n")
-    dialect.check_length(len(whole.encode()))
-    return whole
+    return dialect.select(columns, new, list(map(dialect.name, names)), rows)

@@ -17,8 +17,8 @@ import numpy as np
 from dtlearn.data.messages import Message, Option
 from dtlearn.data.schema import Schema
 from dtlearn.ensembles.committee import Committee
-from dtlearn.io.dialects import ALWAYS, BREAK, DIALECTS, NEVER, Dialect, Speller, find_dialect, indent, lines
-from dtlearn.model.conditions import Condition, branch_conditions, codes_by_branch, merge_conditions, split_condition
+from dtlearn.io.dialects import ALWAYS, BREAK, DIALECTS, NEVER, Dialect, Speller, find_dialect, indent
+from dtlearn.model.conditions import Condition, branch_conditions, merge_conditions, split_condition
 from dtlearn.model.criterion import DECISION_TIE, Criterion
 from dtlearn.model.links import Calibration
 from dtlearn.model.ruleset import Ruleset, vote_tilt
@@ -51,9 +51,8 @@ def add(terms: Sequence[Expression], group: int = 20) -> Expression:
     if len(terms) > group:
         sums = [add(terms[first : first + group]) for first in range(0, len(terms), group)]
         return add([Expression(part.factor, part.depth) for part in sums])
-    return Expression(
-        f"{BREAK}+ ".join(term.text for term in terms), max(term.depth for term in terms) + len(terms) - 1
-    )
+    depth = max(term.depth for term in terms) + len(terms) - 1
+    return Expression(f"{BREAK}+ ".join(term.text for term in terms), depth)
 
 # %% ../../nbs/reference/io/sql.ipynb #43d0d1aa
 @dataclass(frozen=True)
@@ -77,15 +76,13 @@ def first_answer(tests: list[tuple[str, str]], side: int, otherwise: str) -> str
     return f"CASE {arms} ELSE {otherwise} END"
 
 
-def side_condition(split: Split, branches: Sequence[int], codes: dict[int, list[int]]) -> Condition | None:
+def side_condition(split: Split, branches: Sequence[int]) -> Condition | None:
     """That a test names one of these branches; None if it never does."""
     if split.routes:
-        return Condition(split.feature, codes=frozenset(code for branch in branches for code in codes.get(branch, ())))
+        return Condition(split.feature, codes=frozenset(code for k in branches for code in split.codes.get(k, ())))
     reached = {split.below, split.above} & set(branches)
-    if split.kind == "missing":
+    if split.kind == "missing" or reached == {split.below, split.above}:
         return Condition(split.feature, terms=split.terms) if split.below in reached else None
-    if split.below in reached and split.above in reached:
-        return Condition(split.feature, terms=split.terms)
     return split_condition(split, reached.pop()) if reached else None
 
 # %% ../../nbs/reference/io/sql.ipynb #02cf6779
@@ -98,19 +95,18 @@ class Forks:
         self.leaves = dict.fromkeys(np.flatnonzero(tree.is_leaf).tolist(), 1)
         self.stand_in = {leaf: leaf for leaf in self.leaves}
         for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
-            splits = [(split, codes_by_branch(split)) for split in tree.splits(node)]
             default = int(tree.nodes["default"][node])
             branches = sorted(range(len(tree.children(node))), key=lambda branch: branch == default)
-            self.stand_in[node] = self._fork(node, splits, branches)
+            self.stand_in[node] = self._fork(node, tree.splits(node), branches)
 
-    def _fork(self, node: int, splits: list[tuple[Split, dict[int, list[int]]]], branches: list[int]) -> int:
+    def _fork(self, node: int, splits: list[Split], branches: list[int]) -> int:
         children, default = self.tree.children(node), int(self.tree.nodes["default"][node])
         if len(branches) == 1:
             return self.stand_in[children[branches[0]]]
         cut = 1 if len(branches) <= 8 else len(branches) // 2
         groups = branches[:cut], branches[cut:]
         sides = self._fork(node, splits, groups[0]), self._fork(node, splits, groups[1])
-        conditions = [[side_condition(split, group, codes) for group in groups] for split, codes in splits]
+        conditions = [[side_condition(split, group) for group in groups] for split in splits]
         tests = [(self._spell(left), self._spell(right)) for left, right in conditions]
         takes, shares = tests[0], None
         if default == SHARED:
@@ -119,10 +115,10 @@ class Forks:
         elif len(tests) > 1:  # the default branch is the last, so a row that no test can place goes right
             takes = f"{first_answer(tests, 0, '0')} = 1", f"{first_answer(tests, 1, '1')} = 1"
         else:
-            rest = conditions[0][1] or Condition(splits[0][0].feature, terms=splits[0][0].terms, known=False)
+            rest = conditions[0][1] or Condition(splits[0].feature, terms=splits[0].terms, known=False)
             takes = tests[0][0], self._spell(replace(rest, missing=True))
         number = self.tree.node_count + len(self.forks)
-        self.forks[number] = TwoWayFork(sides, tests, takes, shares, 8 + max(len(split.terms) for split, _ in splits))
+        self.forks[number] = TwoWayFork(sides, tests, takes, shares, 8 + max(len(split.terms) for split in splits))
         self.leaves[number] = self.leaves[sides[0]] + self.leaves[sides[1]]
         return number
 
@@ -206,10 +202,6 @@ def leaf_number(tree: Tree, speller: Speller) -> Expression:
     return Expression(f"COALESCE({only.text}, {shared.text})", 1 + max(only.depth, shared.depth))
 
 # %% ../../nbs/reference/io/sql.ipynb #16f4fba7
-def tree_values(tree: Tree, speller: Speller) -> Iterator[Expression]:
-    return map(Forks(tree, speller).expression, tree.value.T)
-
-
 def linked_sums(committee: Committee, members: list[tuple[Forks, np.ndarray]]) -> Iterator[Expression]:
     """A softmax stops at each class's odds. The query divides them by their sum, so that no tree is written twice."""
     if committee.link.name == "softmax" and committee.ballots[0].shape[1] == 1:  # log-odds against the first class
@@ -238,6 +230,12 @@ def committee_values(committee: Committee, speller: Speller) -> Iterator[Express
         share, link = Expression(f"{tally.factor} / {total.factor}", max(tally.depth, total.depth) + 1), committee.link
         yield calibrated_odds(share, link, k, speller.dialect) if isinstance(link, Calibration) else share
 
+# %% ../../nbs/reference/io/sql.ipynb #9001a117
+def vote_prior(ruleset: Ruleset) -> np.ndarray:
+    """The shares in which a rule's doubt goes to the classes."""
+    totals = ruleset.totals * vote_tilt(ruleset.totals, ruleset.criterion)
+    return totals / totals.sum()
+
 
 def ruleset_values(ruleset: Ruleset, speller: Speller) -> Iterator[Expression]:
     """Sums over the matching rules: of each class's own votes, of those that go to all classes alike, and of 1.
@@ -255,10 +253,10 @@ def ruleset_values(ruleset: Ruleset, speller: Speller) -> Iterator[Expression]:
         yield add([Expression(f"CASE WHEN {match} THEN {vote} ELSE 0 END", depth) for match, vote in pairs])
 
 
-def vote_prior(ruleset: Ruleset) -> np.ndarray:
-    """The shares in which a rule's doubt goes to the classes."""
-    totals = ruleset.totals * vote_tilt(ruleset.totals, ruleset.criterion)
-    return totals / totals.sum()
+def model_values(model: Tree | Ruleset | Committee, speller: Speller) -> Iterator[Expression]:
+    if isinstance(model, Tree):
+        return map(Forks(model, speller).expression, model.value.T)
+    return ruleset_values(model, speller) if isinstance(model, Ruleset) else committee_values(model, speller)
 
 
 def probabilities_from(model: Tree | Ruleset | Committee, values: list[str], dialect: Dialect) -> list[str]:
@@ -314,12 +312,6 @@ def probability_names(classes: np.ndarray, prefix: str, dialect: Dialect = SHORT
     return [f"{prefix}probability_{k}" for k in range(len(classes))]
 
 # %% ../../nbs/reference/io/sql.ipynb #59840d87
-def model_values(model: Tree | Ruleset | Committee, speller: Speller) -> Iterator[Expression]:
-    if isinstance(model, Tree):
-        return tree_values(model, speller)
-    return ruleset_values(model, speller) if isinstance(model, Ruleset) else committee_values(model, speller)
-
-
 def flat_query(
     tree: Tree, speller: Speller, classes: np.ndarray | None, source: str, names: list[str], numbered: bool
 ) -> str:
@@ -347,16 +339,13 @@ def flat_query(
     leaf_of_row = f"CASE{case}{BREAK}  ELSE {last}{BREAK}END" if tested else str(last)
     return f"{head}{BREAK}  {f'{BREAK}  UNION ALL '.join(results)}{BREAK}) AS s ON s.{inner[0]} = {leaf_of_row}"
 
-
+# %% ../../nbs/reference/io/sql.ipynb #ad6ae217
 def check_new_names(names: list[str], prefix: str, schema: Schema, dialect: Dialect) -> None:
     if not all(map(dialect.allows_name, names)):
         raise ValueError(f"The prefix {prefix!r} makes names that are too long or too odd for {dialect.title}.")
     if taken := {str(name).casefold() for name in schema.names} & {name.casefold() for name in names}:
-        raise ValueError(
-            Message(
-                f"The table already has a column {taken.pop()!r}. Pass ", Option("prefix", "model_"), " or the like."
-            )
-        )
+        problem = f"The table already has a column {taken.pop()!r}."
+        raise ValueError(Message(problem, " Pass ", Option("prefix", "model_"), " or the like."))
 
 
 def refuse_twin_names(model: Tree | Ruleset | Committee, schema: Schema, dialect: Dialect) -> None:
@@ -369,7 +358,7 @@ def refuse_twin_names(model: Tree | Ruleset | Committee, schema: Schema, dialect
             "query could read the wrong one. Rename one of them, and fit again."
         )
 
-
+# %% ../../nbs/reference/io/sql.ipynb #36fa433a
 def model_sql(
     model: Tree | Ruleset | Committee, schema: Schema, classes: np.ndarray | None,
     table: str | Sequence[str], dialect_name: str, prefix: str = "", flat: bool = False, leaf: bool = False,
@@ -402,8 +391,6 @@ def model_sql(
         labels = speller.literals(classes.tolist())
         values[leaf:] = probabilities_from(model, values[leaf:], dialect)
         values.append(dialect.reusing(values[leaf:], lambda parts: decision(model.criterion, parts, labels, dialect)))
-    new = [f"{value} AS {name}" for value, name in zip(values, names, strict=True)]
-    query = f"SELECT {columns},{lines(new)}{BREAK}FROM {rows}".replace(BREAK, "\n")
-    dialect.check_length(len(query.encode()))
+    query = dialect.select(columns, values, names, rows)
     dialect.check(query, source, schema, depth)
     return query

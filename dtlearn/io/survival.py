@@ -16,7 +16,7 @@ from dtlearn.data.schema import Schema
 from dtlearn.data.survival import Curve
 from dtlearn.data.target.times import survival_name
 from dtlearn.ensembles.committee import Committee
-from dtlearn.io.dialects import BREAK, Dialect, find_dialect, lines
+from dtlearn.io.dialects import Dialect, find_dialect
 from dtlearn.io.parts import PartReader, read_numbers, require
 from dtlearn.io.saving import Part
 from dtlearn.io.sql import check_new_names
@@ -81,7 +81,4 @@ def with_survival(
     dialect = find_dialect(dialect_name)
     columns = {prefix + survival_name(time): chance_at(model, time, dialect, prefix) for time in times.tolist()}
     check_new_names(list(columns), prefix, schema, dialect)
-    new = lines([f"{value} AS {dialect.name(name)}" for name, value in columns.items()])
-    whole = f"SELECT t.*,{new}\nFROM (\n{query}\n) AS t".replace(BREAK, "\n")
-    dialect.check_length(len(whole.encode()))
-    return whole
+    return dialect.select("t.*", list(columns.values()), list(map(dialect.name, columns)), f"(\n{query}\n) AS t")

@@ -44,17 +44,18 @@ class BandedCases:
 
     @cached_property
     def group_size(self) -> float:
-        return (
-            1.0 if self.group is None else max(self.rows * float((np.bincount(self.group, self.shares) ** 2).sum()), 1)
-        )
+        if self.group is None:
+            return 1.0
+        return max(self.rows * float((np.bincount(self.group, self.shares) ** 2).sum()), 1)
+
+    def draw(self, n: int) -> np.ndarray:
+        """So many rows, at even steps of weight."""
+        return self.shares.cumsum().searchsorted((np.arange(n) + 0.5) / n)
 
     @cached_property
     def each_case(self) -> np.ndarray | slice:
         """Rows that stand for one case each. A row of counts is repeated."""
-        if not self.counts:
-            return slice(None)
-        n = int(min(self.rows, 8192))
-        return self.shares.cumsum().searchsorted((np.arange(n) + 0.5) / n)
+        return self.draw(int(min(self.rows, 8192))) if self.counts else slice(None)
 
     @property
     def least(self) -> int:
@@ -96,7 +97,7 @@ def edges_below(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
         count -= (values <= edge).view(np.uint8)
     return count.astype(np.int64)
 
-
+# %% ../../nbs/reference/model/bands.ipynb #774f6457
 @dataclass(frozen=True, eq=False)
 class Bands:
     cuts: np.ndarray = field(default_factory=lambda: np.empty(0))

@@ -37,7 +37,7 @@ def named_by_tree(tree: Tree, j: int, size: int) -> np.ndarray:
 def named_by_rules(ruleset: Ruleset, j: int, size: int) -> np.ndarray:
     named = np.zeros(size, dtype=bool)
     for condition in (c for rule in ruleset.rules for c in rule.conditions if c.feature == j):
-        named |= replace(condition, feature=0).holds(np.arange(float(size))[:, None]) != condition.missing
+        named |= condition.admits(np.arange(size)) != condition.missing
     return named
 
 # %% ../../nbs/reference/model/categories.ipynb #15af3997
@@ -48,11 +48,11 @@ def recoded_tree(tree: Tree, recoding: Recoding) -> Tree:
     routed = tree.tests["kind"] == CATEGORY
     if not np.isin(tree.tests["feature"][routed], list(recoding)).any():
         return tree
-    pieces = []
-    for test, default in zip(tree.tests[routed], routes_of_new_values(tree)[routed], strict=True):
-        routes = tree.routes[test["start"] : test["start"] + test["size"]]
-        pieces.append(np.append(routes, default)[recoding[test["feature"]]] if test["feature"] in recoding else routes)
-    tests = tree.tests.copy()
+    tests, pieces = tree.tests.copy(), []
+    places = tests[routed][["feature", "start", "size"]].tolist()
+    for (j, start, size), default in zip(places, routes_of_new_values(tree)[routed], strict=True):
+        routes = tree.routes[start : start + size]
+        pieces.append(np.append(routes, default)[recoding[j]] if j in recoding else routes)
     tests["size"][routed] = list(map(len, pieces))
     tests["start"][routed] = offsets(tests["size"][routed])
     return replace(tree, tests=tests, routes=np.concatenate(pieces).astype(np.int32))

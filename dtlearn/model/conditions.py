@@ -31,8 +31,11 @@ class Condition:
 
     def holds(self, X: np.ndarray) -> np.ndarray:
         """For each row of a coded matrix."""
-        values = self.values(X)
-        met = np.full(len(X), self.known)
+        return self.admits(self.values(X))
+
+    def admits(self, values: np.ndarray) -> np.ndarray:
+        """For each of these values of its column or sum."""
+        met = np.full(len(values), self.known)
         if self.codes is not None:
             met &= np.isin(values, list(self.codes))
         if self.low is not None:
@@ -63,12 +66,9 @@ class Condition:
     def listed(self, schema: Schema, most: int | None = None) -> tuple[bool, list[str]]:
         """Whether it is shorter to name the categories that fail, and the names; at `most` so many, and a count."""
         column, codes = schema.columns[self.feature], self.codes or frozenset()
-        open_ended = (
-            self.missing and self.feature in schema.abridged
-        )  # it also takes the categories that are not listed
-        others = (
-            set(range(len(column.categories))) - codes if open_ended or (self.missing and len(codes) > 6) else set()
-        )
+        open_ended = self.missing and self.feature in schema.abridged  # it takes unlisted categories too
+        may_negate = open_ended or (self.missing and len(codes) > 6)
+        others = set(range(len(column.categories))) - codes if may_negate else set()
         negated = bool(others) and (open_ended or len(others) < len(codes))
         names = [column.format(code) for code in sorted(others if negated else codes)]
         names = [f'"{name}"' if "," in name and name[0] != '"' and len(names) > 1 else name for name in names]
@@ -98,19 +98,12 @@ class Condition:
 # %% ../../nbs/reference/model/conditions.ipynb #8a64a2a3
 def split_condition(split: Split, branch: int, missing: bool = False) -> Condition:
     """The condition under which a test sends a row down a branch."""
-    base = Condition(split.feature, terms=split.terms, missing=missing)
     if split.routes:
-        return replace(base, codes=frozenset(code for code, to in enumerate(split.routes) if to == branch))
+        return Condition(split.feature, codes=frozenset(split.codes.get(branch, ())), missing=missing)
+    base = Condition(split.feature, terms=split.terms, missing=missing)
     if split.threshold == math.inf:
         return replace(base, known=branch == split.below, missing=branch != split.below)
     return replace(base, high=split.threshold) if branch == split.below else replace(base, low=split.threshold)
-
-
-def codes_by_branch(split: Split) -> dict[int, list[int]]:
-    codes: dict[int, list[int]] = {}
-    for code, branch in enumerate(split.routes):
-        codes.setdefault(branch, []).append(code)
-    return codes
 
 
 def branch_conditions(tree: Tree, show_missing: bool = False) -> dict[int, Condition]:
@@ -127,10 +120,9 @@ def branch_conditions(tree: Tree, show_missing: bool = False) -> dict[int, Condi
     for node in np.flatnonzero(~tree.is_leaf).tolist():
         split, above = tree.splits(node)[0], possible.pop(node)
         default = tree.nodes["default"][node] if show_missing and tree.nodes["n_tests"][node] == 1 else -1
-        groups = codes_by_branch(split)
         for branch, child in enumerate(tree.children(node)):
             if split.routes:
-                codes = frozenset(groups.get(branch, ()))
+                codes = frozenset(split.codes.get(branch, ()))
                 codes = codes & above.get(split.feature, codes) or codes
                 conditions[child] = Condition(split.feature, codes=codes, missing=bool(branch == default))
                 possible[child] = above | {split.feature: codes}
@@ -140,16 +132,13 @@ def branch_conditions(tree: Tree, show_missing: bool = False) -> dict[int, Condi
     tree.memo[key] = conditions
     return dict(conditions)
 
-
+# %% ../../nbs/reference/model/conditions.ipynb #45ee5e59
 def twins(tree: Tree, grown: Tree) -> dict[int, int]:
     """The number in the tree that was grown of each node of a pruned one, unless pruning rebuilt the way to it."""
 
     def ways(tree: Tree, node: int) -> dict[Condition, int]:
-        split, children = tree.splits(node)[0], tree.children(node)
-        if not split.routes:
-            return {split_condition(split, branch): child for branch, child in enumerate(children)}
-        codes = codes_by_branch(split)
-        return {Condition(split.feature, codes=frozenset(codes.get(k, ()))): child for k, child in enumerate(children)}
+        split = tree.splits(node)[0]
+        return {split_condition(split, branch): child for branch, child in enumerate(tree.children(node))}
 
     found = {0: 0}
     for node in np.flatnonzero(~tree.is_leaf).tolist():

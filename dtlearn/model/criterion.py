@@ -28,7 +28,7 @@ class CutOff(NamedTuple):
         """Just under p, so that a probability of p counts in whatever order a program or a database has summed it."""
         return self.p * (1 - 1e-13)
 
-
+# %% ../../nbs/reference/model/criterion.ipynb #fc321f8b
 @dataclass(frozen=True, eq=False)
 class Criterion(ABC):
     n_classes: int = 0
@@ -114,7 +114,7 @@ class Criterion(ABC):
     @property
     def smooths(self) -> bool:
         """Whether a node's values differ from what its own cases say."""
-        return False
+        return bool(self.n_classes and self.smoothing)
 
     def total(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The statistics of one group."""
@@ -160,10 +160,6 @@ class Classes(Criterion):
 
     target_word = "class"
     value_word = "probability"
-
-    @property
-    def smooths(self) -> bool:
-        return bool(self.smoothing)
 
     @property
     def width(self) -> int:

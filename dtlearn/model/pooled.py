@@ -13,9 +13,6 @@ import numpy as np
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import Training
 from dtlearn.data.types import TableLike
-from dtlearn.model.conditions import Condition
-from dtlearn.model.ruleset import Ruleset
-from dtlearn.model.tree import CATEGORY, Tree, offsets
 
 # %% ../../nbs/reference/model/pooled.ipynb #d1eba8c5
 @dataclass(frozen=True, kw_only=True)
@@ -52,28 +49,3 @@ def translated(X: np.ndarray, tables: dict[int, np.ndarray]) -> np.ndarray:
         known = ~np.isnan(X[:, j])
         X[known, j] = table[X[known, j].astype(np.int64)]
     return X
-
-# %% ../../nbs/reference/model/pooled.ipynb #48d5c576
-def unpooled_tree(tree: Tree, pools: dict[int, np.ndarray]) -> Tree:
-    tests = tree.tests.copy()
-    routed = np.flatnonzero(tests["kind"] == CATEGORY)
-    if not np.isin(tests["feature"][routed], list(pools)).any():
-        return tree
-    routes = [
-        tree.routes[start : start + size][pools.get(feature, slice(None))]
-        for feature, start, size in tests[routed][["feature", "start", "size"]].tolist()
-    ]
-    tests["size"][routed] = list(map(len, routes))
-    tests["start"][routed] = offsets(tests["size"][routed])
-    return replace(tree, tests=tests, routes=np.concatenate(routes))
-
-
-def unpooled_rules(ruleset: Ruleset, pools: dict[int, np.ndarray]) -> Ruleset:
-    def unpooled(condition: Condition) -> Condition:
-        if condition.feature not in pools or condition.codes is None:
-            return condition
-        members = np.flatnonzero(np.isin(pools[condition.feature], list(condition.codes)))
-        return replace(condition, codes=frozenset(members.tolist()))
-
-    rules = (replace(rule, conditions=tuple(map(unpooled, rule.conditions))) for rule in ruleset.rules)
-    return replace(ruleset, rules=tuple(rules))

@@ -20,8 +20,7 @@ from dtlearn.model.criterion import Criterion
 from dtlearn.model.pooled import PooledSchema
 from dtlearn.model.record import ROWS_A_LEAF, Record, Tried, cautious_record, take_record
 from dtlearn.model.ruleset import Ruleset
-from dtlearn.model.tree import Tree
-from dtlearn.model.usage import ManyTrees, column_usage, leading_columns, trees_of
+from dtlearn.model.usage import Model, column_usage, leading_columns, trees_of
 
 # %% ../../nbs/reference/model/profile.ipynb #18f89ac0
 class Scores(NamedTuple):
@@ -96,9 +95,6 @@ def summarise_scores(values: np.ndarray, cases: BandedCases, criterion: Criterio
     return Scores(totals[shares > 0] / shares[shares > 0, None], shares[shares > 0])
 
 # %% ../../nbs/reference/model/profile.ipynb #99f07da5
-Model = Tree | Ruleset | ManyTrees
-
-
 def count_leaves(model: Model) -> int:
     """Leaves, rules and terms of sums: all that was fitted to the rows."""
     if isinstance(model, Ruleset):

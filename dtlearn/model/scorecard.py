@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/reference/model/scorecard.ipynb #6a1f0322
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +58,7 @@ def forked(split: Split, children: list[Node], default: int) -> Node:
 
 def points_at(steps: Sequence[Step], values: np.ndarray, unit: float) -> list[int]:
     """The points that some values of a column get from its steps."""
-    each = [step.value * replace(step.conditions[0], feature=0).holds(values[:, None]) for step in steps]
+    each = [step.value * step.conditions[0].admits(values) for step in steps]
     return np.rint(sum(each) / unit).astype(np.int64).tolist()
 
 

@@ -6,10 +6,14 @@
 __all__ = []
 
 # %% ../../nbs/reference/model/thresholds.ipynb #c1d11ce2
+from dataclasses import replace
+
 import numpy as np
 
 from dtlearn.data.columns import DAY
 from dtlearn.data.schema import Schema
+from dtlearn.data.training import Training
+from dtlearn.model.tree import Split
 
 
 def decimal(digits: np.ndarray, exponent: np.ndarray) -> np.ndarray:
@@ -48,7 +52,7 @@ def shortest_between(low: np.ndarray, high: np.ndarray, centred: bool) -> np.nda
         best = np.where((np.abs(short - middle) <= 1e-9 * (hi / 2 - lo / 2)) & fits(short), short, best)
     return best + 0.0
 
-
+# %% ../../nbs/reference/model/thresholds.ipynb #c77312fa
 def roundest_time(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     best, middle = low, low / 2 + high / 2
     for unit in 1e3, 1e6, 60e6, 3600e6, DAY:
@@ -82,3 +86,18 @@ def step_off(thresholds: np.ndarray, below: np.ndarray, above: np.ndarray) -> np
     if confused.any():
         thresholds[confused] = shortest_between(below[confused], above[confused], centred=True)
     return thresholds
+
+# %% ../../nbs/reference/model/thresholds.ipynb #0f47c746
+def rounded(split: Split, rows: Training, whole: Training, centred: bool, by_rank: bool) -> Split:
+    """A split of some rows of the whole table, whose threshold was the value just below its cut."""
+    here = split.values(rows.X)
+    low, high = split.threshold, here[here > split.threshold].min()
+    column = None if split.terms else split.values(whole.X)
+    if column is not None and by_rank:
+        between = np.unique(column[(low <= column) & (column <= high)])
+        low, high = between[len(between) // 2 - 1], between[len(between) // 2]
+    threshold = choose_thresholds(rows.schema, np.array([split.feature]), np.array([low]), np.array([high]), centred)
+    if column is not None and rows.schema.columns[split.feature].kind == "number":
+        below, above = column[column <= threshold].max(), column[column > threshold].min()
+        threshold = step_off(threshold, np.array([below]), np.array([above]))
+    return replace(split, threshold=float(threshold[0]))

@@ -70,6 +70,14 @@ class Split:
     def features(self) -> list[int]:
         return [feature for feature, _ in self.terms] or [self.feature]
 
+    @cached_property
+    def codes(self) -> dict[int, list[int]]:
+        """The categories of each branch that has any."""
+        codes: dict[int, list[int]] = {}
+        for code, branch in enumerate(self.routes):
+            codes.setdefault(branch, []).append(code)
+        return codes
+
     def values(self, X: np.ndarray) -> np.ndarray:
         """What the test looks at in each row: a column, or a sum of columns."""
         if not self.terms:
@@ -91,7 +99,7 @@ def pack(splits: Sequence[Split]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         terms += s.terms
     return np.array(tests, dtype=TEST), np.array(routes, dtype=np.int32), np.array(terms, dtype=TERM)
 
-
+# %% ../../nbs/reference/model/tree.ipynb #6766f7cc
 @dataclass(frozen=True)
 class Fork:
     """What an inner node does with a row."""

@@ -20,6 +20,9 @@ class ManyTrees(Protocol):
     def trees(self) -> tuple[Tree, ...]: ...
 
 
+Model = Tree | Ruleset | ManyTrees
+
+
 def trees_of(model: Tree | ManyTrees) -> tuple[Tree, ...]:
     return (model,) if isinstance(model, Tree) else model.trees
 
@@ -35,7 +38,7 @@ class Usage(NamedTuple):
         return sorted(self.tested + self.surrogates)
 
 
-def column_usage(model: Tree | Ruleset | ManyTrees) -> Usage:
+def column_usage(model: Model) -> Usage:
     if isinstance(model, Ruleset):
         return Usage(sorted({condition.feature for rule in model.rules for condition in rule.conditions}), [])
     tested, read = {-1}, set()  # -1 stands for a sum of terms
@@ -45,8 +48,8 @@ def column_usage(model: Tree | Ruleset | ManyTrees) -> Usage:
         read.update(features.tolist())
     return Usage(sorted(tested - {-1}), sorted(read - tested))
 
-
-def thresholds_on(model: Tree | Ruleset | ManyTrees, j: int) -> list[float]:
+# %% ../../nbs/reference/model/usage.ipynb #dbf19ea4
+def thresholds_on(model: Model, j: int) -> list[float]:
     """Those with which a column of numbers is compared by itself."""
     if isinstance(model, Ruleset):
         cuts = [end for rule in model.rules for c in rule.conditions if c.feature == j for end in (c.low, c.high)]
@@ -55,7 +58,7 @@ def thresholds_on(model: Tree | Ruleset | ManyTrees, j: int) -> list[float]:
     return [cut for cut in cuts if cut is not None and np.isfinite(cut)]
 
 
-def leading_columns(model: Tree | Ruleset | ManyTrees, most: int = 3) -> list[int]:
+def leading_columns(model: Model, most: int = 3) -> list[int]:
     """The columns of the largest rules, or of the splits that remove the most loss in the first trees."""
     votes: Counter[int] = Counter()
     if isinstance(model, Ruleset):

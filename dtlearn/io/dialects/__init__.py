@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from dtlearn.io.dialects import databases, warehouses
-from dtlearn.io.dialects.base import ALWAYS, BREAK, DIALECTS, NEVER, Dialect, indent, lines
+from dtlearn.io.dialects.base import ALWAYS, BREAK, DIALECTS, NEVER, Dialect, indent
 from dtlearn.io.dialects.conditions import Speller
 
 # %% ../../../nbs/reference/io/dialects/public_names.ipynb #193d7cca

@@ -44,7 +44,7 @@ class Beside(NamedTuple):
     values: list[str]  # how to refer to each
     columns: str = "t.*"  # the table's own
 
-
+# %% ../../../nbs/reference/io/dialects/base.ipynb #afc111af
 DIALECTS: dict[str, "Dialect"] = {}  # each subclass enters itself
 
 
@@ -61,6 +61,7 @@ class Dialect:
     ignores_case = True  # in names
     has_32_bits = True  # in some type of real number
     always_beside = False  # even a regression's one value
+    truths = "FALSE", "TRUE"
     remainder = "{0} % {1}"
     as_real = "NULLIF(CAST({0} AS FLOAT8), 'NaN')"
     as_whole = "CAST(ROUND({0}) AS BIGINT)"
@@ -92,9 +93,6 @@ class Dialect:
         """Text, to be compared with a `text_column`."""
         return self.text(value)
 
-    def truth(self, value: bool) -> str:
-        return "TRUE" if value else "FALSE"
-
     def real(self, value: float) -> str:
         """A double. Without an exponent, most databases would take it for a decimal."""
         text = format_number(value)
@@ -125,6 +123,13 @@ class Dialect:
     def place_by_sorting(self, values: list[str], rank: int) -> str | None:
         """The place, from 1, of the value that comes after `rank` others, if it is above 0. None if it cannot sort."""
         return None
+
+    def select(self, columns: str, values: list[str], names: list[str], source: str) -> str:
+        """A finished query of the source's columns, and of the values under new names."""
+        new = lines([f"{value} AS {name}" for value, name in zip(values, names, strict=True)])
+        query = f"SELECT {columns},{new}{BREAK}FROM {source}".replace(BREAK, "\n")
+        self.check_length(len(query.encode()))
+        return query
 
     def check_length(self, length: int) -> None:
         if length > self.max_bytes:

@@ -10,7 +10,7 @@ import datetime
 import math
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -50,7 +50,7 @@ class Speller:
         kind, dialect = stored_kind(values), self.dialect
         if kind == "number" and all(map(math.isfinite, values)):
             return [str(int(value)) if isinstance(value, int) else dialect.exact(float(value)) for value in values]
-        return [dialect.truth(value) if kind == "truth" else dialect.text(value) for value in values]
+        return [dialect.truths[value] if kind == "truth" else dialect.text(value) for value in values]
 
     def categories(self, feature: int, codes: Iterable[int]) -> tuple[str, list[str]]:
         """A column of categories, and some of them."""
@@ -112,8 +112,7 @@ class Speller:
         elif (column := self.schema.columns[condition.feature]).kind in ("category", "ordered"):
             codes = set(condition.codes or ()) if condition.known else set()
             if condition.codes is None or condition.low is not None or condition.high is not None:
-                every = np.arange(float(len(column.categories)))[:, None]
-                codes = set(np.flatnonzero(replace(condition, feature=0).holds(every)).tolist())
+                codes = set(np.flatnonzero(condition.admits(np.arange(len(column.categories)))).tolist())
             return self.among(condition.feature, codes, condition.missing)
         else:
             subject = self.number(condition.feature)

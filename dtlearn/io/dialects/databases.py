@@ -125,12 +125,13 @@ WITH_COLON = (  # SQLite reads an offset only as +02:00, and not as +02 or +0200
     " WHEN {0} GLOB '*:*[+-]????' THEN substr({0}, 1, length({0}) - 2) || ':' || substr({0}, -2) ELSE {0} END"
 )
 
-
+# %% ../../../nbs/reference/io/dialects/databases.ipynb #5868d0bc
 class SQLite(Dialect):
     title = f"SQLite {sqlite3.sqlite_version}"
     names = ("sqlite",)
     has_32_bits = False
     greatest = "MAX"
+    truths = "0", "1"
     as_real = "CAST(NULLIF({0}, '') AS REAL)"
     as_text = "CAST({0} AS TEXT) COLLATE BINARY"
     duration_as_microseconds = "ROUND(NULLIF({0}, '') * 1e6)"
@@ -139,9 +140,6 @@ class SQLite(Dialect):
         f"(strftime('%s', substr({WITH_COLON}, 1, 19) || ltrim(substr({WITH_COLON}, 20), '.0123456789')) * 1000000"
         " + CAST(CAST('0' || substr({0}, 20) AS REAL) * 1e6 + 0.0001 AS INTEGER))"
     )
-
-    def truth(self, value: bool) -> str:
-        return str(int(value))
 
     def exact(self, value: float) -> str:
         if (2 * value).is_integer() and abs(value) < 1e14:

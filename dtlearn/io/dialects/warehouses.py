@@ -109,6 +109,7 @@ class SQLServer(Dialect):
     title = "SQL Server"
     names = "sqlserver", "mssql"
     max_name = 128
+    truths = "0", "1"
     as_real = "CAST({0} AS FLOAT)"
     as_whole = "CAST(ROUND({0}, 0) AS BIGINT)"
     as_text = "(CAST({0} AS NVARCHAR(4000)) + N'|') COLLATE Latin1_General_BIN2"
@@ -124,9 +125,6 @@ class SQLServer(Dialect):
 
     def category(self, value: Hashable) -> str:
         return self.text(checked_text(value) + "|")
-
-    def truth(self, value: bool) -> str:
-        return str(int(value))
 
     def beside(self, table: str, values: list[str], names: list[str]) -> Beside:
         new = lines([f"{value} AS p{k}" for k, value in enumerate(values)])

@@ -58,9 +58,8 @@ def judge_shares(
 ) -> str:
     """The verdict on a change of that size, if any of the shares is beyond luck in so many rows."""
     chance = len(old) * chdtrc(1, surprise(old, new, before, now).max())
-    return (
-        verdict_by_size(size, limits) if chance < SIGNIFICANCE / 4 else STABLE
-    )  # four such tests look at much the same thing
+    luck = SIGNIFICANCE / 4  # four such tests look at much the same thing
+    return verdict_by_size(size, limits) if chance < luck else STABLE
 
 
 def worded_psi(psi: float, verdict: str) -> str:
@@ -138,11 +137,9 @@ class ScoreScale:
 
     def name(self, k: int) -> str:
         """Of the k-th column of `of`."""
-        return (
-            "prediction"
-            if self.classes is None
-            else f"probability of {self.classes[k if self.by_class else self.event]}"
-        )
+        if self.classes is None:
+            return "prediction"
+        return f"probability of {self.classes[k if self.by_class else self.event]}"
 
 # %% ../../nbs/reference/evaluation/checks.ipynb #2273f573
 SHARE_LIMITS = 0.05, 0.1
@@ -174,20 +171,14 @@ def check_scores(scale: ScoreScale, before: Baseline, now: Batch) -> Check:
     verdict, words = mean_shift(scale, before, old, new, rows)
     if not before.rough:
         verdict = worst(verdict, judge_shares(*shares, before.rows, rows, psi, PSI_LIMITS))
-    if (gaps := np.abs(decided[1] - decided[0])).any() and (
-        not before.rough or (before.record and before.record.held_out)
-    ):
+    gaps = np.abs(decided[1] - decided[0])
+    if gaps.any() and (not before.rough or (before.record and before.record.held_out)):
         k = gaps.argmax() if scale.event is None else scale.event
         words += f" The model predicts {scale.classes[k]} for {percent(decided[1][k])} of the rows, "
         words += f"against {percent(decided[0][k])}."
-        verdict = worst(
-            verdict, STABLE if before.rough else judge_shares(*decided, before.rows, rows, gaps[k], SHARE_LIMITS)
-        )
-    if (
-        verdict != STABLE
-        and not before.rough
-        and learns_by_heart(now.model, now.model._profile.rows if now.model._profile else np.inf)
-    ):
+        if not before.rough:
+            verdict = worst(verdict, judge_shares(*decided, before.rows, rows, gaps[k], SHARE_LIMITS))
+    if verdict != STABLE and not before.rough and learns_by_heart(now.model):
         words += " If the model was trained on the reference rows, that alone can cause this: give held-out rows."
     index = f"PSI {psi:.2f}, but for this model only the mean is judged" if before.rough else worded_psi(psi, verdict)
     words = f"The scores {'show no clear change' if verdict == STABLE else 'have moved'} ({index}). {words}"

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/reference/evaluation/columns.ipynb #e4363c1d
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -40,19 +39,15 @@ class Impact(NamedTuple):
     decisions: float = np.nan  # the share of the rows that get another class
 
 
-@dataclass(frozen=True, eq=False)
 class RepairTrial:
-    batch: Batch
-    rows: np.ndarray  # drawn by weight, so that all count alike
-    spread: float  # the mean distance of a prediction from the mean prediction
-    scale: ScoreScale
+    """`rows` are drawn by weight, so that all count alike. `spread` is a prediction's mean distance from the mean."""
 
-    @classmethod
-    def of(cls, batch: Batch, before: Baseline, scale: ScoreScale) -> "RepairTrial":
-        rows = batch.cases.shares.cumsum().searchsorted((np.arange(MOST_TRIED) + 0.5) / MOST_TRIED)
+    def __init__(self, batch: Batch, before: Baseline, scale: ScoreScale) -> None:
+        self.batch, self.scale = batch, scale
+        self.rows = batch.cases.draw(MOST_TRIED)
         both = [(batch.values, batch.cases.shares), *filter(None, [before.scores])]
         spread = max(shares @ scale.distance(values, (shares @ values)[None]) for values, shares in both)
-        return cls(batch, rows, float(spread) or 1.0, scale)
+        self.spread = float(spread) or 1.0
 
     def impact(self, j: int, which: np.ndarray, codes: np.ndarray) -> Impact:
         """If the tried rows at these positions had these codes."""
@@ -210,7 +205,7 @@ class ColumnCheck(NamedTuple):
 
 
 def check_columns(before: Baseline, now: Batch, scale: ScoreScale) -> ColumnCheck:
-    schema, usage, trial = now.model.schema_, column_usage(now.model._predictor), RepairTrial.of(now, before, scale)
+    schema, usage, trial = now.model.schema_, column_usage(now.model._predictor), RepairTrial(now, before, scale)
     changes = {j: column_change(trial, before, j, SIGNIFICANCE / len(usage.read)) for j in usage.read}
     changes |= broken_links(trial, before, changes) if before.bands.keys() == changes.keys() else {}
     order = sorted(changes, key=lambda j: (changes[j].verdict == STABLE, -np.nan_to_num(changes[j].impact.moved)))

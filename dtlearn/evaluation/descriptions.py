@@ -27,10 +27,6 @@ from dtlearn.views.portraits import portrait_of
 from dtlearn.views.text import evidence
 
 # %% ../../nbs/reference/evaluation/descriptions.ipynb #c6681cbb
-def cut_short(text: str, width: int = 50) -> str:
-    return text if len(text) <= width else text[: width - 3] + "..."
-
-
 def describe_values(column: Column, codes: np.ndarray) -> str:
     known = codes[~np.isnan(codes)]
     if not len(known):
@@ -39,7 +35,8 @@ def describe_values(column: Column, codes: np.ndarray) -> str:
         show = partial(format_amount, digits=7) if column.kind == "number" else column.format
         return f"{show(known.min())} to {show(known.max())}"
     commonest = np.argsort(-np.bincount(known.astype(int)), kind="stable")[:20]
-    return cut_short(f"{len(column.categories)}: " + ", ".join(map(column.format, commonest)))
+    words = f"{len(column.categories)}: " + ", ".join(map(column.format, commonest))
+    return words if len(words) <= 50 else words[:47] + "..."
 
 
 def column_table(

@@ -30,19 +30,12 @@ from dtlearn.data.training import Rows
 from dtlearn.estimators.base import JOBS, NONE, whole
 from dtlearn.estimators.committee_base import CommitteeEstimator
 from dtlearn.estimators.single_tree import SingleTree
-from dtlearn.evaluation.models import fresh_copy, inner_model, is_search
+from dtlearn.evaluation.models import fresh_copy, inner_model, is_search, layers
 from dtlearn.evaluation.plans import Fitting, Plan
 from dtlearn.evaluation.stability import TopSplit, top_splits
 from dtlearn.model.progress import with_progress
 
 # %% ../../nbs/reference/evaluation/folds.ipynb #9a312ecf
-def layers(model: BaseEstimator) -> list[Any]:
-    """A model and what it wraps, from the outside in."""
-    if isinstance(model, Pipeline):
-        return [model, *layers(model[-1])]
-    return [model, *layers(model.estimator)] if is_search(model) else [model]
-
-
 def takes(model: BaseEstimator, name: str) -> bool:
     """Weights are never dropped in silence: a model that cannot take them raises an error."""
     return name == "sample_weight" or has_fit_parameter(model, name)

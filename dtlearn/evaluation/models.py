@@ -27,19 +27,23 @@ def is_search(model: BaseEstimator) -> bool:
     return hasattr(model, "refit") and hasattr(model, "estimator") and hasattr(model, "scoring")
 
 
+def layers(model: BaseEstimator) -> list[Any]:
+    """A model and what it wraps, from the outside in. A fitted search wraps the model that it chose."""
+    if isinstance(model, Pipeline):
+        return [model, *layers(model[-1])]
+    if hasattr(model, "best_estimator_"):
+        return [model, *layers(model.best_estimator_)]
+    return [model, *layers(model.estimator)] if is_search(model) else [model]
+
+
 def inner_model(model: BaseEstimator) -> Any:
-    """The model at the end of a pipeline or chosen by a search."""
-    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
-        model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
-    return model
+    return layers(model)[-1]
 
 
-def own_threshold(model: BaseEstimator) -> tuple[Any, float] | None:
+def own_threshold(model: BaseEstimator) -> tuple[Hashable, float] | None:
     """The cut-off by which one of our models decides, however it is wrapped."""
-    model = inner_model(model)
-    if isinstance(model, Classifier):
-        return model.threshold
-    return own_threshold(model.estimator) if is_search(model) else None
+    inner = inner_model(model)
+    return inner.threshold if isinstance(inner, Classifier) else None
 
 
 def own_event(models: list[BaseEstimator], prefit: bool) -> Hashable:
@@ -50,20 +54,26 @@ def own_event(models: list[BaseEstimator], prefit: bool) -> Hashable:
     return events.pop() if len(events) == 1 else None
 
 
-def own_costs(model: BaseEstimator) -> Any:
+def own_costs(model: BaseEstimator) -> Costs:
     """The costs by which a model, or the one that it wraps, decides."""
-    model = inner_model(model)
-    if model is None or getattr(model, "costs", None) is not None:
-        return getattr(model, "costs", None)
-    return own_costs(getattr(model, "estimator", None))
+    inner = inner_model(model)
+    costs = getattr(inner, "costs", None)
+    return own_costs(inner.estimator) if costs is None and hasattr(inner, "estimator") else costs
+
+
+def shared_costs(models: list[BaseEstimator]) -> Costs:
+    """The costs of those models that have any. One yardstick has to serve for all."""
+    stated = [costs for costs in map(own_costs, models) if costs is not None]
+    plain = [costs.to_dict() if isinstance(costs, pd.DataFrame) else costs for costs in stated]
+    if any(costs != plain[0] for costs in plain[1:]):
+        raise ValueError("The models have different costs. Pass costs= to say which to judge them all by.")
+    return stated[0] if stated else None
 
 # %% ../../nbs/reference/evaluation/models.ipynb #716345fa
 def own_target(model: BaseEstimator) -> Target:
     inner = inner_model(model)
     if isinstance(inner, Predictor):
         return inner._target_kind
-    if is_search(inner):
-        return own_target(inner.estimator)
     if not isinstance(model, BaseEstimator) or not (is_classifier(model) or is_regressor(model)):
         raise ValueError(f"A model must be a classifier or a regressor, such as C50Classifier(), not {model!r}.")
     return ClassTarget() if is_classifier(model) else NumberTarget()

@@ -41,7 +41,6 @@ from dtlearn.evaluation.snapshots import (
     Given,
     leaves_of,
     reference_baseline,
-    reference_record,
     take_batch,
     training_baseline,
 )
@@ -89,10 +88,8 @@ def draw_shares(table: pd.DataFrame, before: str) -> Svg:
     return bars(labels, values, list(map(percent, shares)), [before, "now"], fills=[MUTED, colour(0)], length=150)
 
 
-def as_records(table: pd.DataFrame | None) -> list[dict[str, object]] | None:
-    return (
-        None if table is None else json.loads(table.to_json(orient="records", default_handler=str, double_precision=15))
-    )
+def as_records(table: pd.DataFrame) -> list[dict[str, object]]:
+    return json.loads(table.to_json(orient="records", default_handler=str, double_precision=15))
 
 # %% ../../nbs/reference/evaluation/monitor.ipynb #6e054359
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,7 +149,7 @@ class Monitoring(Printable):
         tables = {
             "findings": as_records(self.findings),
             "columns": as_records(self.columns.reset_index()),
-            "psi": (as_records(self.psi.to_frame().T) or [])[0],
+            "psi": as_records(self.psi.to_frame().T)[0],
             "performance": None if self.performance is None else as_records(self.performance.reset_index()),
         }
         return json.dumps({"verdict": self.verdict, "summary": self.title} | self._subject._asdict() | tables, indent=1)
@@ -168,9 +165,8 @@ class Monitoring(Printable):
 
     def _column_sections(self, before: str) -> Iterator[Section]:
         if len(table := self.columns[: max(MOST_LISTED, len(self._moved))]):
-            note = COLUMNS_NOTE + f" {len(self.columns) - len(table)} more are not shown." * (
-                len(table) < len(self.columns)
-            )
+            hidden = len(self.columns) - len(table)
+            note = f"{COLUMNS_NOTE} {hidden} more are not shown." if hidden else COLUMNS_NOTE
             table = table.loc[:, (table != 0).any() | ~table.columns.str.contains("_")]
             pictures = tuple((name, draw_shares(bands, before)) for name, bands in [*self._moved.items()][:MOST_DRAWN])
             amounts = ("moved",) * (self.scores.index.name == "prediction")
@@ -179,11 +175,8 @@ class Monitoring(Printable):
     def _outcome_sections(self) -> Iterator[Section]:
         if (table := self.outcomes) is not None and self._level:
             (name, kind), by_class = self._level, table.index.name == "predicted"
-            chart = (
-                None
-                if by_class or table["expected"].nunique() < 2
-                else (table["expected"], table["observed"], "expected", "observed")
-            )
+            has_curve = not by_class and table["expected"].nunique() > 1
+            chart = (table["expected"], table["observed"], "expected", "observed") if has_curve else None
             note = f"The {'rate of its class' if by_class else name} in each band, for the rows that have an outcome."
             yield Section("Outcomes", note, in_words(table, "", ("expected", "observed") * (kind != "share")), chart)
 
@@ -213,7 +206,7 @@ def weighted_alike(now: Batch, reference: Batch) -> Batch:
             "The new rows are counts, but the reference has none. Give it its counts, or a weight of 1 for each row "
             "(sample_weight_reference=1)."
         )
-    return now.unweighted()
+    return replace(now, cases=replace(now.cases, weight=np.ones(len(now.coded)), counts=False))
 
 
 def row_findings(before: Baseline, now: Batch, compared: Batch, has_weights: bool) -> Iterator[Finding]:
@@ -258,19 +251,20 @@ def monitor(
         raise ValueError("Pass reference too: y_reference and sample_weight_reference describe its rows.")
     now = compared = take_batch(model, "X", Given(X, y, sample_weight, groups), weights_are_counts)
     leaves = leaves_of(model)
-    before, record = training_baseline(model, leaves), None
+    before = training_baseline(model, leaves)
     if reference is not None:
         column = groups if is_name(groups) and groups in getattr(reference, "columns", ()) else None
         given = Given(reference, y_reference, sample_weight_reference, column)
         old = take_batch(model, "reference", given, now.cases.counts)
-        before, record = reference_baseline(old, leaves, before), reference_record(old)
-        if sample_weight_reference is None and (now.cases.counts or np.ptp(now.cases.weight)):
-            compared = weighted_alike(now, old) if sample_weight is not None else now
+        before = reference_baseline(old, leaves, before)
+        weighted = sample_weight is not None and (now.cases.counts or np.ptp(now.cases.weight))
+        if weighted and sample_weight_reference is None:
+            compared = weighted_alike(now, old)
     usual = before.scores or Scores(compared.values, compared.cases.shares)
     scale = ScoreScale(model, usual, min(before.rows, compared.cases.rows))
     columns = check_columns(before, compared, scale)
     by_leaf, by_score = check_leaves(leaves, before, compared), check_scores(scale, before, compared)
-    outcomes = OutcomeCheck([]) if y is None else check_outcomes(scale, before, now, record)
+    outcomes = OutcomeCheck([]) if y is None else check_outcomes(scale, before, now)
     found = [*columns.findings, *outcomes.findings, *by_score.findings, *by_leaf.findings]
     found += row_findings(before, now, compared, sample_weight is not None)
     found.sort(key=lambda finding: WORST_FIRST.index(finding.verdict))

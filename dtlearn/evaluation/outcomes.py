@@ -29,7 +29,7 @@ from dtlearn.evaluation.monitoring import (
     verdict_by_size,
 )
 from dtlearn.evaluation.snapshots import Baseline, Batch, has_class_weights
-from dtlearn.model.bands import BandedCases, group_inflation
+from dtlearn.model.bands import BandedCases
 from dtlearn.model.record import LevelRecord, Record, Tried, as_scored, size_of
 
 # %% ../../nbs/reference/evaluation/outcomes.ipynb #2b934a44
@@ -142,21 +142,18 @@ def performance_table(now: Batch, tried: Tried, scored: Scored, rows: float, rec
         unit = abs(old) if skill <= 0 else min(skill, abs(old))
         if np.isfinite(worse + error):
             table.loc[name, "chance"] = chance = stdtr(PARTS - 1, -worse / max(error, 1e-9 * abs(guess[name]), 1e-100))
-            table.loc[name, "verdict"] = (
-                verdict_by_size(worse / max(unit, 1e-100), SKILL_LIMITS)
-                if chance < SIGNIFICANCE / len(names)
-                else STABLE
-            )
+            verdict = verdict_by_size(worse / max(unit, 1e-100), SKILL_LIMITS)
+            table.loc[name, "verdict"] = verdict if chance < SIGNIFICANCE / len(names) else STABLE
     return table
 
 
-def performance_finding(name: str, line: pd.Series, record: Record | None, source: str) -> Finding:
+def performance_finding(name: str, line: pd.Series, before: Baseline) -> Finding:
     verdict, words = line["verdict"], f"The {name} is {format_amount(line['now'], 3)}"
-    if record is None or np.isnan(line["before"]):
+    if before.record is None or np.isnan(line["before"]):
         return Finding("outcomes", UNKNOWN, f"{words}. This model does not record what it was in development.")
     old = format_amount(line["before"], 3)
-    if record.held_out:
-        return Finding("outcomes", verdict, f"{words}, against {old} {source}.")
+    if before.record.held_out:
+        return Finding("outcomes", verdict, f"{words}, against {old} on {before.judged_on}.")
     words += f". This model has no held-out figure, so only one clearly worse than a cautious {old} raises an alarm."
     return Finding("outcomes", UNKNOWN if verdict == STABLE else verdict, words)
 
@@ -193,9 +190,9 @@ def outcome_table(scale: ScoreScale, tried: Tried, levels: list[Level]) -> pd.Da
     return table[totals > 0]
 
 # %% ../../nbs/reference/evaluation/outcomes.ipynb #0a5164b1
-def judge_outcomes(scale: ScoreScale, now: Batch, tried: Tried, record: Record | None, source: str) -> OutcomeCheck:
+def judge_outcomes(scale: ScoreScale, now: Batch, tried: Tried, before: Baseline) -> OutcomeCheck:
     model, cases = now.model, BandedCases(tried.weight, now.cases.counts)
-    effect = group_inflation(model._profile.likeness if model._profile else 0, now.group_size)
+    record, effect = before.record, now.design_effect
     scored = as_scored(tried, model._target, model._predictor.criterion)
     levels, findings = model._target.levels(scored), []
     level = judge_levels(levels, cases, effect, record)
@@ -209,7 +206,7 @@ def judge_outcomes(scale: ScoreScale, now: Batch, tried: Tried, record: Record |
     performance = performance_table(now, tried, scored, cases.rows / effect if enough else 0, record)
     if enough:
         lines = performance[performance["verdict"] != TOO_FEW].iterrows()
-        findings += [performance_finding(str(name), line, record, source) for name, line in lines]
+        findings += [performance_finding(str(name), line, before) for name, line in lines]
     elif not findings:
         words = f"The outcomes of {len(tried.y):,} rows are too few to judge the model by, or hold too few events."
         findings.append(Finding("outcomes", TOO_FEW, f"{words} {level.words}" if level else words))
@@ -218,7 +215,7 @@ def judge_outcomes(scale: ScoreScale, now: Batch, tried: Tried, record: Record |
     return OutcomeCheck(findings, outcome_table(scale, tried, levels), performance, levels[scale.event or 0])
 
 
-def check_outcomes(scale: ScoreScale, before: Baseline, now: Batch, reference: Record | None) -> OutcomeCheck:
+def check_outcomes(scale: ScoreScale, before: Baseline, now: Batch) -> OutcomeCheck:
     if not len(now.labelled):
         return OutcomeCheck([Finding("outcomes", TOO_FEW, "No row has an outcome yet.")])
     unknown = now.model._target.is_unknown(now.tried.y)
@@ -226,6 +223,5 @@ def check_outcomes(scale: ScoreScale, before: Baseline, now: Batch, reference: R
     if labels and labels[0].verdict == ACT:
         return OutcomeCheck(labels)
     tried = Tried._make(field[~unknown] for field in now.tried)
-    source = "on the reference rows" if reference else "on held-out rows in development"
-    found = judge_outcomes(scale, now, tried, reference or before.record, source)
+    found = judge_outcomes(scale, now, tried, before)
     return found._replace(findings=labels + found.findings)

@@ -12,12 +12,12 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import pandas as pd
-from numpy.typing import ArrayLike
 
+from dtlearn.data.messages import percent
 from dtlearn.data.rows import is_name
 from dtlearn.data.schema import as_table
 from dtlearn.data.training import Training, name_of
-from dtlearn.data.types import TableLike
+from dtlearn.data.types import Labels, TableLike, Weights
 from dtlearn.decisions.cut_offs import cut_off_table
 from dtlearn.estimators.committee_base import CommitteeEstimator
 from dtlearn.estimators.compact import CompactTree
@@ -32,7 +32,6 @@ from dtlearn.evaluation.plans import read_labels
 from dtlearn.evaluation.reports import Report
 from dtlearn.evaluation.validation import evaluate
 from dtlearn.io.saving import write_atomically
-from dtlearn.model.rates import percent
 from dtlearn.rules.from_trees import paths, phrases
 from dtlearn.views.layout import lay_out
 from dtlearn.views.markup import render
@@ -149,7 +148,7 @@ def cut_off_section(model: Predictor, evaluation: Report | None, rows: Training)
 # %% ../../nbs/reference/evaluation/page.ipynb #f71f1b87
 def report_page(
     model: Predictor, evaluation: Report | None, columns: pd.DataFrame, rows: Training, *, target: str,
-    weight: ArrayLike | None, source: str, notes: Iterable[str],
+    weight: Weights, source: str, notes: Iterable[str],
 ) -> str:  # fmt: skip
     """`columns` come from `columns_to_report`, `source` says where the `rows` came from, and `notes` are warnings."""
     opening = [
@@ -174,9 +173,7 @@ def report_page(
     )
 
 # %% ../../nbs/reference/evaluation/page.ipynb #86011bc1
-def like_the_fit(
-    model: Predictor, X: TableLike, sample_weight: ArrayLike | None, given: dict[str, Any]
-) -> dict[str, Any]:
+def like_the_fit(model: Predictor, X: TableLike, sample_weight: Weights, given: dict[str, Any]) -> dict[str, Any]:
     """Options under which the copies get the model's own columns, and read rows as it did."""
     options = dict(given)
     if isinstance(options.get("cv"), str):  # "prefit" makes no copies
@@ -198,10 +195,10 @@ def like_the_fit(
 def write_report(
     model: Predictor,
     X: TableLike,
-    y: ArrayLike,
+    y: Labels,
     path: str | os.PathLike[str],
     *,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Weights = None,
     **options: Any,
 ) -> None:
     """Write one HTML file on a fitted model, to read or print: a summary, any warnings, scores, the tree and its rules.

@@ -23,7 +23,7 @@ from dtlearn.data.target import Target
 from dtlearn.data.training import Rows, labelled_rows
 from dtlearn.data.types import Costs, Groups, Labels, Seed, TableLike, Weights
 from dtlearn.estimators.base import SEED, draw_seeds, whole
-from dtlearn.evaluation.models import own_event, shared_target, target_to_judge
+from dtlearn.evaluation.models import own_event, shared_costs, shared_target, target_to_judge
 
 # %% ../../nbs/reference/evaluation/plans.ipynb #aa2cd4ca
 @dataclass(frozen=True, kw_only=True)
@@ -81,9 +81,7 @@ class Plan:
     target: Target
     fitting: Fitting
     rows: Rows  # those that get scored
-    folds: Sequence[
-        tuple[np.ndarray | Rows | None, np.ndarray]
-    ] = ()  # training rows or their positions; test positions
+    folds: Sequence[tuple[np.ndarray | Rows | None, np.ndarray]] = ()  # training rows or positions; test positions
     words: str = ""  # such as "cross-validated on 1,000 rows in 5 folds"
     how: str = ""  # which rows are held out, in a sentence
     weighted: bool = False  # the scored rows have weights
@@ -266,7 +264,8 @@ def read_request(models: list[BaseEstimator], request: Request) -> tuple[Target,
         new = rows.y
     positive = own_event(models, request.prefit) if request.positive is None else request.positive
     weight = None if request.prefit else rows.weight
-    return target_to_judge(kind, known, new, request.costs, positive, weight), rows, test
+    costs = shared_costs(models) if request.costs is None else request.costs
+    return target_to_judge(kind, known, new, costs, positive, weight), rows, test
 
 # %% ../../nbs/reference/evaluation/plans.ipynb #f01909cd
 def make_plan(models: list[BaseEstimator], request: Request) -> Plan:
@@ -278,9 +277,8 @@ def make_plan(models: list[BaseEstimator], request: Request) -> Plan:
         declared = False
     counts = decide_counts(rows.X, target.code(rows.y), rows.weight, declared)
     weighted = request.sample_weight is not None
-    plan = Plan(
-        target, Fitting(weighted, counts, None if groups is None else groups.to_numpy()), rows, weighted=weighted
-    )
+    fitting = Fitting(weighted, counts, None if groups is None else groups.to_numpy())
+    plan = Plan(target, fitting, rows, weighted=weighted)
     codes = None if groups is None else pd.factorize(groups, use_na_sentinel=False)[0][rows.position]
     if request.prefit:
         return as_fitted(plan)

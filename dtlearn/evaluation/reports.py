@@ -186,6 +186,7 @@ class Report(Printable):
     _method: str = ""  # such as "cross-validated on 1,000 rows in 5 folds"
     _how: str = ""  # which rows were held out, in a sentence
     _weighted: bool = False
+    _test_to_train: float = 0.0  # the ratio of the rows in a fold
     _column: str = ""  # the one whose values `unseen` holds out
 
     @property
@@ -317,7 +318,7 @@ class Report(Printable):
             note += " No level halves the error."
         return Section(title, note, table)
 
-
+# %% ../../nbs/reference/evaluation/reports.ipynb #c368d097
 def which_to_trust(column: str) -> str:
     return (
         f"If {column} names a customer, a patient or the like, and the model is meant for new ones, go by the first "
@@ -342,18 +343,14 @@ class Comparison(Printable):
     measure: str
     unseen: "Comparison | None" = None  # on new values of a column that may name a customer, if any model is much worse
     _how: str = ""
-    _column: str = ""
 
     def _caution(self) -> str:
         """A model that tells no rows apart can still lead on accuracy, when one class is rare."""
         auc = self.table.get("AUC", pd.Series(dtype=float))
         for place, (name, own) in enumerate(auc.items()):
             if own < 0.55 and auc.iloc[place:].max() > own + 0.05:
-                what = (
-                    "is a single leaf"
-                    if self.table.get("leaves", {}).get(name) == 1
-                    else "is little better than a guess"
-                )
+                one_leaf = self.table.get("leaves", {}).get(name) == 1
+                what = "is a single leaf" if one_leaf else "is little better than a guess"
                 return (
                     f" Caution: {name} {what}, yet ranks above {auc.iloc[place:].idxmax()}, whose AUC is "
                     f"{auc.iloc[place:].max():.2f}. For a rare class, compare with measure='log loss' or 'AUC'."
@@ -368,5 +365,6 @@ class Comparison(Printable):
         if self.unseen is None:
             return [own]
         [new] = self.unseen._sections()
-        note = f"{new.note} {which_to_trust(self._column)}"
-        return [Section(f"Scores on new values of {self._column}", note, new.table), own]
+        column = next(report._column for report in self.reports.values() if report.unseen)
+        note = f"{new.note} {which_to_trust(column)}"
+        return [Section(f"Scores on new values of {column}", note, new.table), own]

@@ -105,6 +105,11 @@ class Batch:
         """The rows that have an outcome."""
         return Tried(self.model._target.code(self.labels), self.cases.weight[self.labelled], self.values[self.labelled])
 
+    @property
+    def design_effect(self) -> float:
+        """How many rows it takes to tell as much of the outcomes as one independent row."""
+        return group_inflation(self.model._profile.likeness if self.model._profile else 0, self.group_size)
+
     def rows(self, likeness: float) -> float:
         """How many independent rows it is worth, for something that is so alike within groups."""
         return self.cases.rows / group_inflation(likeness, self.group_size)
@@ -116,9 +121,6 @@ class Batch:
 
     def locate(self, j: int, bands: Bands) -> np.ndarray:
         return np.where(self.unseen(j), bands.size + OTHER, bands.locate(self.coded[:, j]))
-
-    def unweighted(self) -> "Batch":
-        return replace(self, cases=BandedCases(np.ones(len(self.coded)), False, self.cases.group))
 
 # %% ../../nbs/reference/evaluation/snapshots.ipynb #b74b8729
 def batch_groups(model: Predictor, given: Given, n_rows: int) -> np.ndarray | None:
@@ -172,6 +174,7 @@ class Baseline:
     scores: Scores | None
     rough: bool  # only the mean of the scores can be judged
     record: Record | None
+    judged_on: str = "held-out rows in development"  # where the record comes from
 
     @property
     def likeness(self) -> float:
@@ -188,7 +191,9 @@ def has_class_weights(model: Predictor) -> bool:
     return any(value is not None for name, value in parameters.items() if name.endswith("class_weight"))
 
 
-def learns_by_heart(model: Predictor, rows: float) -> bool:
+def learns_by_heart(model: Predictor, rows: float = np.inf) -> bool:
+    """`rows` serves for a model that has no profile."""
+    rows = model._profile.rows if model._profile else rows
     return model._learns_by_heart or rows < ROWS_A_LEAF * count_leaves(model._predictor)
 
 
@@ -247,15 +252,10 @@ def reference_baseline(batch: Batch, leaves: Leaves, training: Baseline) -> Base
     found = replace(training, name="reference", rows=rows, bands=bands, missing=missing, links=links, leaves=shares)
     if is_training_table(batch):
         return found
-    return replace(found, scores=Scores(batch.values, cases.shares), rough=False)
-
-
-def reference_record(batch: Batch) -> Record | None:
-    """None unless the rows have outcomes, and the model has not seen them."""
-    if not len(batch.labelled) or is_training_table(batch):
-        return None
-    model = batch.model
+    found = replace(found, scores=Scores(batch.values, cases.shares), rough=False)
+    if not len(batch.labelled):
+        return found
     if (unknown := model._target.is_unknown(batch.tried.y)).any():
         raise ValueError(f"y_reference has a label that the model does not know: {batch.labels[unknown].iloc[0]!r}.")
-    effect = group_inflation(model._profile.likeness if model._profile else 0, batch.group_size)
-    return take_record(batch.tried, model._target, model._predictor.criterion, batch.cases.counts, effect)
+    record = take_record(batch.tried, model._target, model._predictor.criterion, cases.counts, batch.design_effect)
+    return replace(found, record=record, judged_on="the reference rows")

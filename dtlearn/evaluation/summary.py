@@ -10,13 +10,12 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from dtlearn.data.columns import format_amount
 from dtlearn.data.measures import corrected_error
-from dtlearn.data.messages import listed
+from dtlearn.data.messages import listed, percent
 from dtlearn.data.training import Training
-from dtlearn.data.types import TableLike
+from dtlearn.data.types import Groups, Labels, TableLike, Weights
 from dtlearn.decisions.costs import describe_costs
 from dtlearn.decisions.monotone import describe_signs
 from dtlearn.decisions.probabilities import wilson_interval
@@ -25,7 +24,6 @@ from dtlearn.estimators.predictor import Predictor
 from dtlearn.estimators.scorecard import Scorecard
 from dtlearn.evaluation.descriptions import importance_table, model_size
 from dtlearn.evaluation.reports import Report
-from dtlearn.model.rates import percent
 from dtlearn.views.text import describe_decisions, describe_surrogates
 
 # %% ../../nbs/reference/evaluation/summary.ipynb #366dc288
@@ -38,7 +36,7 @@ def what_it_does(model: Predictor, target: str) -> Iterator[str]:
     yield from describe_surrogates(model._predictor, model.schema_)
 
 
-def how_it_decides(model: Predictor, weight: ArrayLike | None) -> Iterator[str]:
+def how_it_decides(model: Predictor, weight: Weights) -> Iterator[str]:
     """Everything that the user set and that steers the predictions."""
     criterion = model._predictor.criterion
     classes = model._class_names
@@ -57,9 +55,7 @@ def how_it_decides(model: Predictor, weight: ArrayLike | None) -> Iterator[str]:
     yield from describe_signs(getattr(model, "monotonic_cst", None), model.schema_, model._classes, model._event)
 
 # %% ../../nbs/reference/evaluation/summary.ipynb #93007e90
-def rows_as_read(
-    model: Predictor, X: TableLike, y: ArrayLike, weight: ArrayLike | None, groups: ArrayLike | None
-) -> Training:
+def rows_as_read(model: Predictor, X: TableLike, y: Labels, weight: Weights, groups: Groups) -> Training:
     with warnings.catch_warnings(action="ignore"):  # the fit and the evaluation have given them
         return model._read_again(model._completed(X), y, weight, groups)
 
@@ -110,16 +106,16 @@ def own_volume(model: Predictor, rows: Training, report: Report | None = None) -
 
 # %% ../../nbs/reference/evaluation/summary.ipynb #914d48ef
 def held_out_picks(report: Report) -> Iterator[str]:
-    if report.positive is None or report.classes is None or report.confusion is None:
+    if report.positive is None or report.classes is None:
         return
     event = report.positive
     k = report.classes.index.tolist().index(event)
     actual, recall, precision = report.classes.iloc[k]
     cases = report.classes["cases"].sum()
-    if not (actual and (picked := report.confusion.iloc[:, k].sum())):
+    if not (actual and (picked := picked_by_copies(report))):
         return
     if report._of_copies:
-        yield f"Each copy decides in its own way. They picked {percent(picked / cases)} of held-out cases as {event}."
+        yield f"Each copy decides in its own way. They picked {percent(picked)} of held-out cases as {event}."
     yield f"Of the cases picked, {percent(precision)} are {event}, against a base rate of {percent(actual / cases)}."
     yield f"They include {percent(recall)} of all the cases that are {event}."
 

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/reference/evaluation/suspects.ipynb #3ccfd8be
-from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +51,7 @@ MOST_CELLS = 5_000_000  # rows times outcomes. Beyond it the search reads the ro
 
 
 class Suspect(NamedTuple):
-    name: Hashable
+    name: str
     groups: np.ndarray
 
 
@@ -76,7 +75,7 @@ def find_suspect(plan: Plan) -> Suspect | None:
     strong = shares >= shares.max() / 2
     j = int(np.argmax(sizes * strong))  # a customer's age looks much like the id, but has fewer values
     codes = np.asarray(value_codes(table.iloc[:, j]))
-    return Suspect(table.columns[j], np.where(codes < 0, codes.max() + 1 + plan.units, codes))
+    return Suspect(str(table.columns[j]), np.where(codes < 0, codes.max() + 1 + plan.units, codes))
 
 # %% ../../nbs/reference/evaluation/suspects.ipynb #d3e46f90
 def leads(report: Report) -> pd.Series:

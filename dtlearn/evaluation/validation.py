@@ -8,7 +8,7 @@ __all__ = ['evaluate', 'compare']
 # %% ../../nbs/reference/evaluation/validation.ipynb #9ca641a3
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator
 from dtlearn.data.measures import Scored, corrected_error
 from dtlearn.data.types import Costs, Groups, Labels, Seed, TableLike, Weights
 from dtlearn.evaluation.folds import Fold, run_plan
-from dtlearn.evaluation.models import own_costs, own_threshold
+from dtlearn.evaluation.models import own_threshold
 from dtlearn.evaluation.plans import Plan, Request, by_group, make_plan
 from dtlearn.evaluation.reports import Comparison, Report, check_top
 from dtlearn.evaluation.stability import stability_table
@@ -56,6 +56,8 @@ def make_report(name: str, plan: Plan, folds: list[Fold], top: float | None) -> 
         "spread": held_out.std(),
         "baseline": target.measure(guessed) | dict(baseline.filter(unpooled).mean()),
     }
+    dealt = 1 / max(len(folds) - 1, 1)
+    ratios = [len(test) / len(fit) if isinstance(fit, np.ndarray) else dealt for fit, test in plan.folds]
     trees = [splits for fold in folds for splits in fold.splits]
     report = Report(
         title=f"{name}, {plan.words}.",
@@ -67,6 +69,7 @@ def make_report(name: str, plan: Plan, folds: list[Fold], top: float | None) -> 
         _method=plan.words,
         _how=plan.how,
         _weighted=plan.weighted,
+        _test_to_train=float(np.mean(ratios)),
         _target=target,
         _ranking=target.ranking(held),
     )
@@ -81,37 +84,31 @@ def model_name(model: BaseEstimator) -> str:
     return name + (" with a cut-off of {1:g} for {0}".format(*threshold) if threshold else "")
 
 # %% ../../nbs/reference/evaluation/validation.ipynb #5ec741f6
-class Judged(NamedTuple):
-    plan: Plan
-    reports: dict[str, Report]
-    column: str = ""  # the one whose values were held out unasked
-
-
 def judge_models(
     models: dict[str, BaseEstimator], plan: Plan, top: float | None, n_jobs: int | None, progress: bool
-) -> tuple[Judged, Judged | None]:
-    """By the plan, and on new values of a column if some model does much worse on those."""
+) -> tuple[dict[str, Report], dict[str, Report]]:
+    """Reports by the plan, and on new values of a column if some model does much worse on those."""
+    if top is not None:
+        check_top(top)
 
     def run(plan: Plan) -> dict[str, Report]:
         results = zip(models, run_plan(plan, list(models.values()), n_jobs, progress), strict=True)
         return {name: make_report(name, plan, folds, top) for name, folds in results}
 
-    first = Judged(plan, run(plan))
-    ahead = any((leads(report) > 0).any() for report in first.reports.values())
+    reports = run(plan)
+    ahead = any((leads(report) > 0).any() for report in reports.values())
     if not ahead or not (suspect := find_suspect(plan)):
-        return first, None
-    column = str(suspect.name)
-    plan = by_group(plan, len(plan.folds), suspect.groups, column, seed=0)
+        return reports, {}
     with warnings.catch_warnings(action="ignore"):  # the first run has given them
-        second = Judged(plan, run(plan), column)
-    flattered = [name for name in models if differ_much(first.reports[name], second.reports[name])]
+        unseen = run(by_group(plan, len(plan.folds), suspect.groups, suspect.name, seed=0))
+    flattered = [name for name in models if differ_much(reports[name], unseen[name])]
     for name in flattered:
-        first.reports[name].unseen = second.reports[name]
-        first.reports[name]._column = column
+        reports[name].unseen = unseen[name]
+        reports[name]._column = suspect.name
     if not flattered:
-        return first, None
-    warnings.warn(first.reports[flattered[0]]._unseen_words(), stacklevel=3)
-    return first, second
+        return reports, {}
+    warnings.warn(reports[flattered[0]]._unseen_words(), stacklevel=3)
+    return reports, unseen
 
 # %% ../../nbs/reference/evaluation/validation.ipynb #e164d352
 def evaluate(
@@ -164,15 +161,13 @@ def evaluate(
     `folds`, `predictions`, `confusion`, `classes`, `policies`, `gains`, `calibration`, `confidence`, `errors`
     and `stability`.
     """
-    if top is not None:
-        check_top(top)
     request = Request(
         X=X, y=y, sample_weight=sample_weight, X_test=X_test, y_test=y_test, sample_weight_test=sample_weight_test,
         cv=cv, groups=groups, time=time, weights_are_counts=weights_are_counts,
-        costs=own_costs(model) if costs is None else costs, positive=positive, random_state=random_state,
+        costs=costs, positive=positive, random_state=random_state,
     )  # fmt: skip
     name = model_name(model)
-    return judge_models({name: model}, make_plan([model], request), top, n_jobs, progress)[0].reports[name]
+    return judge_models({name: model}, make_plan([model], request), top, n_jobs, progress)[0][name]
 
 # %% ../../nbs/reference/evaluation/validation.ipynb #7922dc8d
 FACTS = ["hits", "leaves", "rules", "lines", "seconds"]
@@ -190,40 +185,25 @@ def name_models(models: Any) -> dict[str, BaseEstimator]:
     return {f"{number}. {model_name(model)}": model for number, model in enumerate(models, 1)}
 
 
-def shared_costs(models: list[BaseEstimator]) -> Any:
-    """The costs of those models that have any. One yardstick has to serve for all."""
-    stated = [costs for costs in map(own_costs, models) if costs is not None]
-    plain = [costs.to_dict() if isinstance(costs, pd.DataFrame) else costs for costs in stated]
-    if any(costs != plain[0] for costs in plain):
-        raise ValueError("The models have different costs. Pass costs= to say which to judge them all by.")
-    return stated[0] if stated else None
-
-
-def league_table(reports: dict[str, Report], measure: str, plan: Plan, top: float | None) -> pd.DataFrame:
+def make_comparison(reports: dict[str, Report], measure: str) -> Comparison:
+    one = next(iter(reports.values()))  # they all have the same plan
     means = {name: dict(report.folds.mean()) | dict(report.scores["held out"]) for name, report in reports.items()}
     table = pd.DataFrame(means).T
     by_fold = pd.DataFrame({name: report.folds.reindex(columns=[measure])[measure] for name, report in reports.items()})
-    if top is not None:
-        table["hits"] = [report.hits(top) for report in reports.values()]
+    if one._top is not None:
+        table["hits"] = [report.hits(one._top) for report in reports.values()]
     if by_fold.isna().all(axis=None):
         raise ValueError(f"No model has a value for {measure} on these rows. Choose another measure.")
-    sign = plan.target.measures[measure].sign
+    sign = one._target.measures[measure].sign
     loss = -sign * by_fold
     overall = -sign * table[measure]
     behind = loss.sub(loss[overall.idxmin()], axis=0)
-    dealt = 1 / max(len(plan.folds) - 1, 1)
-    ratio = np.mean([len(test) / len(fit) if isinstance(fit, np.ndarray) else dealt for fit, test in plan.folds])
     table["spread"], table["behind"] = by_fold.std(), overall - overall.min()
-    table["± error"] = [corrected_error(behind[name].to_numpy(), float(ratio)) for name in reports]
+    table["± error"] = [corrected_error(behind[name].to_numpy(), one._test_to_train) for name in reports]
     first, last = [measure, "spread", "behind", "± error"], [name for name in FACTS if name in table]
-    return table[[*first, *table.columns.drop(first + last), *last]].sort_values("behind", kind="stable")
-
-
-def make_comparison(judged: Judged, measure: str, top: float | None) -> Comparison:
-    plan, reports, _ = judged
-    table = league_table(reports, measure, plan, top)
-    title = f"{len(reports)} models, {plan.words}."
-    return Comparison(title=title, table=table, reports=reports, measure=measure, _how=plan.how)
+    table = table[[*first, *table.columns.drop(first + last), *last]].sort_values("behind", kind="stable")
+    title = f"{len(reports)} models, {one._method}."
+    return Comparison(title=title, table=table, reports=reports, measure=measure, _how=one._how)
 
 # %% ../../nbs/reference/evaluation/validation.ipynb #afde7df7
 def compare(
@@ -242,21 +222,16 @@ def compare(
     The result shows itself. Its `table` is a DataFrame, best model first, and `reports` holds each full report.
     """
     named = name_models(models)
-    models = list(named.values())
-    if top is not None:
-        check_top(top)
     request = Request(
         X=X, y=y, sample_weight=sample_weight, X_test=X_test, y_test=y_test, sample_weight_test=sample_weight_test,
         cv=cv, groups=groups, time=time, weights_are_counts=weights_are_counts,
-        costs=shared_costs(models) if costs is None else costs, positive=positive, random_state=random_state,
+        costs=costs, positive=positive, random_state=random_state,
     )  # fmt: skip
-    plan = make_plan(models, request)
+    plan = make_plan(list(named.values()), request)
     offered = [name for name, known in plan.target.measures.items() if known.sign]
     if (measure := plan.target.usual_measure if measure is None else measure) not in offered:
         raise ValueError(f"measure must be one of {offered}, not {measure!r}.")
-    first, second = judge_models(named, plan, top, n_jobs, progress)
-    comparison = make_comparison(first, measure, top)
-    if second is not None:
-        comparison.unseen = make_comparison(second, measure, top)
-        comparison._column = second.column
+    reports, unseen = judge_models(named, plan, top, n_jobs, progress)
+    comparison = make_comparison(reports, measure)
+    comparison.unseen = make_comparison(unseen, measure) if unseen else None
     return comparison

@@ -19,7 +19,8 @@ from dtlearn.ensembles.committee import Committee
 from dtlearn.ensembles.early_stopping import Trial
 from dtlearn.ensembles.gradient_boosting import Loss
 from dtlearn.model.bins import BYTE
-from dtlearn.model.pooled import PooledSchema, unpooled_tree
+from dtlearn.model.categories import recoded_tree
+from dtlearn.model.pooled import PooledSchema
 from dtlearn.model.record import Tried
 from dtlearn.model.scorecard import Scale, Step, leaf, rounded_trees
 from dtlearn.model.tree import Tree, build_tree
@@ -187,6 +188,6 @@ def card_trees(steps: list[Step], scale: Scale, lesson: Lesson, original: Traini
     pooled = [build_tree(root, SquaredError()) for root in rounded_trees(steps, rows.schema, scale.step)]
     mean = np.average(sums_of(steps, rows.X), weights=rows.weight)
     base = scale.value(scale.points(mean - sum(with_statistics(tree, rows).value[0, 0] for tree in pooled)))
-    trees = [with_statistics(unpooled_tree(tree, lesson.pools), original) for tree in pooled]
+    trees = [with_statistics(recoded_tree(tree, lesson.pools), original) for tree in pooled]
     trees.sort(key=lambda tree: (len(set(tree.tests["feature"])), -variance(tree)))
     return with_statistics(build_tree(leaf(float(base)), SquaredError()), original), *trees

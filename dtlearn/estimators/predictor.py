@@ -42,13 +42,13 @@ from dtlearn.decisions.monotone import warn_of_unnamed_class, with_ordered_flags
 from dtlearn.engine.grower import one_blas_thread
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
-from dtlearn.estimators.handover import named_categories, with_categories_of
+from dtlearn.estimators.handover import named_categories, recoded, with_categories_of
 from dtlearn.explain.counterfactual import read_limits
 from dtlearn.explain.explanation import Explanation, explain_row
 from dtlearn.io.dialects import listing_dialects
 from dtlearn.io.sql import model_sql
 from dtlearn.model.criterion import CutOff
-from dtlearn.model.pooled import PooledSchema, unpooled_rules, unpooled_tree
+from dtlearn.model.pooled import PooledSchema
 from dtlearn.model.profile import (
     SAMPLE,
     Profile,
@@ -72,12 +72,6 @@ if TYPE_CHECKING:
 
 # %% ../../nbs/reference/estimators/predictor.ipynb #93985983
 Fitted = Tree | Ruleset | Committee
-
-
-def unpooled(part: Fitted, pools: dict[int, np.ndarray]) -> Fitted:
-    if isinstance(part, Committee):
-        return replace(part, trees=tuple(unpooled_tree(tree, pools) for tree in part.trees))
-    return unpooled_tree(part, pools) if isinstance(part, Tree) else unpooled_rules(part, pools)
 
 # %% ../../nbs/reference/estimators/predictor.ipynb #21f55025
 class Predictor(Estimator):
@@ -130,7 +124,7 @@ class Predictor(Estimator):
 
     def _keep_schema(self, schema: Schema, classes: np.ndarray | None = None) -> None:
         if isinstance(schema, PooledSchema):
-            self._change_parts(partial(unpooled, pools=schema.pools))
+            self._change_parts(partial(recoded, recoding=schema.pools))
             schema = schema.original
         super()._keep_schema(schema, classes)
         self.__dict__.pop("_profile", None)

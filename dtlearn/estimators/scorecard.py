@@ -32,8 +32,9 @@ from dtlearn.estimators.gradient import (
     GradientBoosting,
     learn_intervals,
 )
+from dtlearn.estimators.handover import recoded
 from dtlearn.estimators.intervals import INTERVAL_PARTS, predict_interval
-from dtlearn.estimators.predictor import Classifier, unpooled
+from dtlearn.estimators.predictor import Classifier
 from dtlearn.estimators.presets import documented
 from dtlearn.explain.contributions import push_resolution
 from dtlearn.explain.explanation import Explanation, sum_sentence
@@ -316,7 +317,7 @@ class ScorecardRegressor(RegressorMixin, Scorecard):
         on_page = np.isin(np.arange(held.X.shape[1]), [c.feature for step in steps for c in step.conditions])
         parts = learn_intervals(replace(held, X=np.where(on_page, held.X, np.nan)), predicted, self.random_state)
         if isinstance(spread := parts["_spread"], Committee):
-            parts["_spread"] = unpooled(spread, lesson.pools)
+            parts["_spread"] = recoded(spread, lesson.pools)
         return Tried(held.y, held.weight, predicted[:, None]), parts
 
     @property

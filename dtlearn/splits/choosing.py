@@ -16,7 +16,7 @@ import numpy as np
 from dtlearn.data.screening import MANY, large_enough, screen_columns
 from dtlearn.data.training import Training, class_cases
 from dtlearn.model.criterion import Criterion
-from dtlearn.model.rounding import rounded
+from dtlearn.model.thresholds import rounded
 from dtlearn.model.tree import SHARED, Fork, Split, Tree, breadth_first, build_tree, keep_best
 from dtlearn.splits.continuous import Judge, best_cut, by_value, least_side, threshold_bits
 from dtlearn.splits.gain_ratio import average_gain, eligible_ratios, split_info_of

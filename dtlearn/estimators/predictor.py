@@ -40,13 +40,13 @@ from dtlearn.decisions.costs import make_criterion, position_of
 from dtlearn.decisions.monotone import warn_of_unnamed_class, with_ordered_flags
 from dtlearn.ensembles.committee import Committee
 from dtlearn.estimators.base import AMOUNT, NONE, Allowed, Estimator, whole
-from dtlearn.estimators.handover import Decider, change_deciders, named_categories, with_categories_of
+from dtlearn.estimators.handover import change_deciders, named_categories, recoded, with_categories_of
 from dtlearn.explain.counterfactual import read_limits
 from dtlearn.explain.explanation import Explanation, explain_row
 from dtlearn.io.dialects import listing_dialects
 from dtlearn.io.sql import model_sql
 from dtlearn.model.criterion import Criterion, CutOff
-from dtlearn.model.pooled import PooledSchema, unpooled_rules, unpooled_tree
+from dtlearn.model.pooled import PooledSchema
 from dtlearn.model.profile import (
     SAMPLE,
     Profile,
@@ -66,12 +66,6 @@ from dtlearn.views.text import describe_cut_off, describe_idle_cut_off, describe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# %% ../../nbs/reference/estimators/predictor.ipynb #93985983
-def unpooled(part: Decider, pools: dict[int, np.ndarray]) -> Decider:
-    if isinstance(part, Committee):
-        return replace(part, trees=tuple(unpooled_tree(tree, pools) for tree in part.trees))
-    return unpooled_tree(part, pools) if isinstance(part, Tree) else unpooled_rules(part, pools)
 
 # %% ../../nbs/reference/estimators/predictor.ipynb #21f55025
 class Predictor(Estimator):
@@ -117,7 +111,7 @@ class Predictor(Estimator):
 
     def _keep_schema(self, schema: Schema, classes: np.ndarray | None = None) -> None:
         if isinstance(schema, PooledSchema):
-            change_deciders(self, partial(unpooled, pools=schema.pools))
+            change_deciders(self, partial(recoded, recoding=schema.pools))
             schema = schema.original
         super()._keep_schema(schema, classes)
         self.__dict__.pop("_profile", None)

@@ -30,9 +30,9 @@ from dtlearn.model.ruleset import Ruleset
 from dtlearn.model.tree import SHARED, Tree
 from dtlearn.trees.prediction import predict, visits
 from dtlearn.trees.routing import NO_ANSWER, answer
+from dtlearn.views.charts import waterfall
 from dtlearn.views.markup import render_part
 from dtlearn.views.tables import Table
-from dtlearn.views.waterfall import waterfall
 
 Changes = dict[Hashable, object]
 SHOWN = 6  # reasons in the text; `reasons` has them all

@@ -103,11 +103,8 @@ def node_words(
     portrait = portrait_of(tree, classes)
     prediction = portrait.prediction(node)
     summary = f"n = {format_cases(tree.cases[node])}"
-    details = [
-        conditions[node].describe(schema) if node else "all rows",
-        f"node {node}, {summary}, predicts {prediction}",
-    ]
-    details += portrait.details(node)
+    condition = conditions[node].describe(schema) if node else "all rows"
+    details = [condition, f"node {node}, {summary}, predicts {prediction}", *portrait.details(node)]
     if rates := tree_rates(tree, event_rate):
         words = rates.words(node, portrait.classes, with_cases=False)
         summary += f", {words if tree.is_leaf[node] else rates.probability(node, portrait.classes)}"
@@ -141,7 +138,7 @@ class Label(NamedTuple):
     colour: str = "ink"
     size: float = FONT
     bold: bool = False
-    centred: bool = True
+    anchor: str = "middle"  # or "start", "end"
 
 
 Shape = Rectangle | Label
@@ -158,10 +155,20 @@ class Card:
     leaves: int  # under the node; 0 for a leaf
     thickness: float  # of the edge into the card
     on_path: bool = False
-    faded: bool = False
+    opacity: float = 1.0
     x: float = 0.0
     y: float = 0.0
     children: list["Card"] = field(default_factory=list)  # those that are drawn
+
+    @property
+    def fold_mark(self) -> list[Shape]:
+        """A tag on the lower edge of the box, if its branches are folded away."""
+        if self.children or not self.leaves:
+            return []
+        text = f"+{self.leaves} leaves"
+        width = text_width(text, 10) + 10
+        tag = Rectangle((self.width - width) / 2, self.height - 5, width, 13, "paper", "muted", radius=6.5)
+        return [tag, Label(self.width / 2, self.height + 5, text, size=10)]
 
 # %% ../../nbs/reference/views/layout.ipynb #d928e052
 PAD, BAR, CURVE = 8.0, 7.0, 40.0
@@ -212,13 +219,6 @@ def make_card(portrait: Portrait, node: int, words: Words, leaves: int, note: st
     caption = LINE * len(answer) + 2 * bool(answer)
     return Card(node, width, height, caption, shapes, words.details, leaves, thickness)
 
-
-def fold_mark(card: Card, text: str) -> list[Shape]:
-    """A tag on the lower edge of a box."""
-    width = text_width(text, 10) + 10
-    tag = Rectangle((card.width - width) / 2, card.height - 5, width, 13, "paper", "muted", radius=6.5)
-    return [tag, Label(card.width / 2, card.height + 5, text, size=10)]
-
 # %% ../../nbs/reference/views/layout.ipynb #6c8c2f3d
 GAP, GUTTER, MARGIN = 12.0, 36.0, 12.0
 
@@ -253,7 +253,7 @@ def spread_out(levels: list[list[Card]], down: bool) -> tuple[dict[int, float], 
         across.update({child.node: across[card.node] + shift[child.node] for child in card.children})
     return across, far.max() - near.min() + 2 * MARGIN
 
-
+# %% ../../nbs/reference/views/layout.ipynb #e61d562c
 class Edge(NamedTuple):
     card: Card  # the child
     points: list[tuple[float, float]]  # six: a straight piece, a cubic curve and a straight piece
@@ -276,9 +276,8 @@ def place(root: Card, down: bool, top: float) -> tuple[list[Edge], float, float]
     for level, end in zip(levels, ends, strict=True):
         for card, child in ((c, child) for c in level for child in c.children):
             a, b = across[card.node], across[child.node]
-            leave, arrive = (
-                (card.y + card.height - top, child.y - child.caption - top) if down else (card.x + card.width, child.x)
-            )
+            leave = card.y + card.height - top if down else card.x + card.width
+            arrive = child.y - child.caption - top if down else child.x
             bend = end + GUTTER / 2
             points = [(a, leave), (a, end), (a, bend), (b, bend), (b, end + GUTTER), (b, arrive)]
             edges.append(Edge(child, [(u, top + v) if down else (v, top + u) for u, v in points]))
@@ -327,16 +326,20 @@ def make_legend(portrait: Portrait, remark: str, room: float) -> tuple[list[Shap
         width = 14 + text_width(name, SMALL) + MARGIN
         if x > MARGIN and x + width > room:
             x, y = MARGIN, y + LINE + 2
-        shapes += [Rectangle(x, y, 10, 10, colour, radius=2), Label(x + 14, y + 9, name, "muted", SMALL, centred=False)]
+        shapes += [
+            Rectangle(x, y, 10, 10, colour, radius=2),
+            Label(x + 14, y + 9, name, "muted", SMALL, anchor="start"),
+        ]
         widest = max(widest, x := x + width)
     for line in wrap(remark, 4, room) if remark else ():
         y += LINE
-        shapes.append(Label(MARGIN, y + 9, line, "muted", SMALL, centred=False))
+        shapes.append(Label(MARGIN, y + 9, line, "muted", SMALL, anchor="start"))
         widest = max(widest, text_width(line, SMALL) + 2 * MARGIN)
     return shapes, widest, y + 10
 
 # %% ../../nbs/reference/views/layout.ipynb #bc494edb
 PAGE = 1000.0  # the width up to which a tree grows downwards
+FADED = 0.45  # opacity
 
 
 @dataclass
@@ -370,9 +373,8 @@ def lay_out(
     path = path or {}
     dimmed = set(faded)
     lit = {*highlight, *path}
-    notes = {node: f"{100 * part:.3g}% of the row" for node, part in path.items() if part < 1 - 1e-9} | dict(
-        notes or {}
-    )
+    shares = {node: f"{100 * part:.3g}% of the row" for node, part in path.items() if part < 1 - 1e-9}
+    notes = {**shares, **(notes or {})}
     opened = open_nodes(tree, max_depth, max_leaves, lit)
     ready = opened | open_nodes(tree, None, spare_leaves or 1) | open_nodes(tree, 0, None, spare_nodes)
     portrait = portrait_of(tree, classes)
@@ -382,8 +384,11 @@ def lay_out(
     for node in [0, *(child for parent in sorted(ready) for child in tree.children(parent))]:
         words = node_words(tree, schema, classes, conditions, node, event_rate, node_numbers)
         cards[node] = make_card(portrait, node, words, int(leaves[node]), notes.get(node, ""), node in lit)
-        cards[node].on_path = node in path
-        cards[node].faded = node in dimmed or (bool(path) and node not in lit)
+        if node in path:
+            cards[node].on_path = True
+            cards[node].thickness = max(cards[node].thickness, 2.0)
+        if node in dimmed or (path and node not in lit):
+            cards[node].opacity = FADED
     for node in opened:
         cards[node].children = [cards[child] for child in tree.children(node)]
 

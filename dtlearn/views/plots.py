@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/reference/views/plots.ipynb #55e25534
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,20 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
-from matplotlib.colors import LinearSegmentedColormap, ListedColormap, to_rgba
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap, Normalize, to_rgba
 from matplotlib.lines import Line2D
-from matplotlib.patches import FancyBboxPatch, PathPatch
+from matplotlib.patches import FancyBboxPatch, Patch, PathPatch
 from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from dtlearn.data.columns import DAY, Column
 from dtlearn.data.schema import Schema
-from dtlearn.views.layout import FONT, MOST_IN_LEGEND, Drawing, Label, Shape, fold_mark, wrap
+from dtlearn.views.layout import FONT, MOST_IN_LEGEND, Drawing, Label, Rectangle, Shape, wrap
 from dtlearn.views.style import BLUE, GREY, MARKERS, ORANGE, RAMP, class_colours, plain_text, styled_axes, theme_colours
-from dtlearn.views.svg import FADED
 
 # %% ../../nbs/reference/views/plots.ipynb #d022e63c
 NARROWER = 0.92  # matplotlib's font is wider than the one that the layout allows for
-PIXELS_AN_INCH, MOST_INCHES = 96, 40
 LEAF_LIMITS, LEAST_POINTS = (40, 28, 20, 15, 12), 5
 
 
@@ -70,6 +69,10 @@ def fitting_drawing(drawing_of: Callable[..., Drawing], ax: Axes | None, directi
                 return drawings[-1]
     return max(drawings, key=points)
 
+# %% ../../nbs/reference/views/plots.ipynb #3db470ab
+PIXELS_AN_INCH, MOST_INCHES = 96, 40
+ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
+
 
 def draw_tree(drawing: Drawing, ax: Axes | None = None, theme: str = "light") -> Axes:
     colours = theme_colours(theme)
@@ -79,9 +82,7 @@ def draw_tree(drawing: Drawing, ax: Axes | None = None, theme: str = "light") ->
     if own:
         ax.figure.set(layout_engine="none", facecolor=colours["paper"])
         ax.set_position((0, 0, 1, 1))
-    patches: list[Any] = [
-        FancyBboxPatch((0, 0), drawing.width, drawing.height, "square,pad=0", color=colours["paper"], lw=0)
-    ]
+    patches: list[Patch] = []
     texts: list[Text] = []
 
     def colour(name: str, opacity: float) -> tuple[float, float, float, float]:
@@ -90,35 +91,21 @@ def draw_tree(drawing: Drawing, ax: Axes | None = None, theme: str = "light") ->
     def paint(shapes: Sequence[Shape], x: float, y: float, opacity: float) -> None:
         for s in shapes:
             if isinstance(s, Label):
-                font = {
-                    "size": s.size * NARROWER,
-                    "weight": "bold" if s.bold else "normal",
-                    "color": colour(s.colour, opacity),
-                }
-                texts.append(
-                    ax.text(
-                        x + s.x,
-                        y + s.y,
-                        s.text,
-                        font,
-                        ha="center" if s.centred else "left",
-                        clip_on=True,
-                        in_layout=False,
-                    )
-                )
+                text = ax.text(x + s.x, y + s.y, s.text, clip_on=True, in_layout=False, ha=ALIGNMENTS[s.anchor])
+                text.set(size=s.size * NARROWER, weight="bold" if s.bold else "normal", c=colour(s.colour, opacity))
+                texts.append(text)
             else:
                 box = FancyBboxPatch((x + s.x, y + s.y), s.width, s.height, f"round,pad=0,rounding_size={s.radius}")
                 box.set(fc=colour(s.fill, opacity * s.opacity), ec=colour(s.stroke, opacity), lw=s.stroke_width)
                 patches.append(box)
 
+    paint([Rectangle(0, 0, drawing.width, drawing.height, "paper", stroke_width=0), *drawing.legend], 0, 0, 1)
     for card, points in sorted(drawing.edges, key=lambda edge: edge.card.on_path):
         course = Path(points, [Path.MOVETO, Path.LINETO, *[Path.CURVE4] * 3, Path.LINETO])
-        stroke = colour("accent" if card.on_path else "line", FADED if card.faded else 1)
-        patches.append(PathPatch(course, fill=False, ec=stroke, lw=max(card.thickness, 2 * card.on_path)))
-    paint(drawing.legend, 0, 0, 1)
+        stroke = colour("accent" if card.on_path else "line", card.opacity)
+        patches.append(PathPatch(course, fill=False, ec=stroke, lw=card.thickness))
     for card in drawing.cards.values():
-        mark = fold_mark(card, f"+{card.leaves} leaves") if card.leaves and not card.children else []
-        paint(card.shapes + mark, card.x, card.y, FADED if card.faded else 1)
+        paint(card.shapes + card.fold_mark, card.x, card.y, card.opacity)
     ax.add_collection(collection := PatchCollection(patches, match_original=True, capstyle="butt"))
     ax.add_artist(Scaler(texts, collection))
     ax.set(xlim=(0, drawing.width), ylim=(drawing.height, 0), aspect="equal")
@@ -185,25 +172,18 @@ def draw_regions(
     points = X[rows][:, list(columns)] + rng.uniform(-0.3, 0.3, (len(rows), 2)) * list(map(has_categories, pair))
     area = np.clip(4000 / len(rows), 8, 36) * (np.ones(len(rows)) if sizes is None else sizes[rows])
     ax = styled_axes(ax, (6, 4))
-    image: dict[str, Any] = {
-        "extent": (*edges[0][[0, -1]], *edges[1][[0, -1]]),
-        "origin": "lower",
-        "aspect": "auto",
-        "interpolation": "nearest",
-    }
+    extent = (*edges[0][[0, -1]], *edges[1][[0, -1]])
+    shade = partial(ax.imshow, predicted, extent=extent, origin="lower", aspect="auto", interpolation="nearest")
     if classes is None:
         both = predicted if y is None else np.append(predicted, y)
-        scale: dict[str, Any] = {
-            "cmap": LinearSegmentedColormap.from_list("ramp", RAMP),
-            "vmin": np.nanmin(both),
-            "vmax": np.nanmax(both),
-        }
-        ax.figure.colorbar(ax.imshow(predicted, **scale, **image), ax=ax, label="prediction")
+        ramp = LinearSegmentedColormap.from_list("ramp", RAMP)
+        scale = Normalize(np.nanmin(both), np.nanmax(both))
+        ax.figure.colorbar(shade(ramp, scale), ax=ax, label="prediction")
         if y is not None:
-            ax.scatter(points[:, 0], points[:, 1], area, y[rows], ec="white", lw=0.5, **scale)
+            ax.scatter(points[:, 0], points[:, 1], area, y[rows], cmap=ramp, norm=scale, ec="white", lw=0.5)
     else:
         colours = class_colours(len(classes))
-        ax.imshow(predicted, ListedColormap(colours), vmin=-0.5, vmax=len(classes) - 0.5, alpha=0.22, **image)
+        shade(ListedColormap(colours), vmin=-0.5, vmax=len(classes) - 0.5, alpha=0.22)
         handles = []
         for k, colour in enumerate(colours):
             mine = np.zeros(len(rows), dtype=bool) if y is None else y[rows] == k

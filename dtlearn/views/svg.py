@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../nbs/reference/views/svg.ipynb #db55071d
 from collections.abc import Iterable, Mapping
-from html import escape
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,89 +15,14 @@ from dtlearn.data.schema import Schema
 from dtlearn.model.conditions import branch_conditions
 from dtlearn.model.rates import tree_rates
 from dtlearn.model.tree import Tree
-from dtlearn.views.layout import (
-    FONT,
-    Card,
-    Drawing,
-    Label,
-    Shape,
-    fold_mark,
-    lay_out,
-    node_words,
-    open_nodes,
-    wrap,
-)
-from dtlearn.views.markup import render_part
+from dtlearn.views.layout import Drawing, Edge, lay_out, node_words, open_nodes, wrap
+from dtlearn.views.markup import render, render_part
 from dtlearn.views.portraits import portrait_of
-from dtlearn.views.style import THEMES, theme_colours
+from dtlearn.views.style import theme_colours
 from dtlearn.views.text import describe_decisions
 
-# %% ../../nbs/reference/views/svg.ipynb #ae082856
-FONTS = "Helvetica, Arial, 'Liberation Sans', 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
-FADED, LEAST_SCALE = 0.45, 0.7
-
-
-def dark_rules(scope: str) -> str:
-    light, dark = THEMES["light"], THEMES["dark"]
-    swaps = (f"[{part}='{light[role]}']{{{part}:{dark[role]}}}" for role in light for part in ("fill", "stroke"))
-    return f"{scope}{{{''.join(swaps)}}}"
-
-
-AUTO_STYLE = (
-    f"<style>{dark_rules(':is([data-jp-theme-light=false],.vscode-dark) .dt-auto')}"
-    f"@media(prefers-color-scheme:dark){{{dark_rules('.dt-page .dt-auto,.dt-auto:root')}}}</style>"
-)
-
-
-def number(value: float) -> str:
-    return f"{value:.1f}".removesuffix(".0")
-
-
-def tag(name: str, content: str = "", **attributes: object) -> str:
-    """An element around ready markup. Attributes that are None are left out, and `a_b` is written `a-b`."""
-    written = "".join(
-        f' {key.strip("_").replace("_", "-")}="{number(value) if isinstance(value, float) else value}"'
-        for key, value in attributes.items()
-        if value is not None
-    )
-    return f"<{name}{written}>{content}</{name}>" if content else f"<{name}{written}/>"
-
-
-def shapes_svg(shapes: Iterable[Shape], colours: dict[str, str]) -> str:
-    parts = []
-    for s in shapes:
-        if isinstance(s, Label):
-            parts.append(tag(
-                "text", escape(s.text, quote=False), x=s.x, y=s.y, fill=colours[s.colour],
-                font_size=None if s.size == FONT else s.size, font_weight="bold" if s.bold else None,
-                text_anchor=None if s.centred else "start",
-            ))  # fmt: skip
-        else:
-            parts.append(tag(
-                "rect", x=s.x or None, y=s.y or None, width=s.width, height=s.height, rx=s.radius or None,
-                fill=colours.get(s.fill, s.fill), fill_opacity=None if s.opacity == 1 else str(s.opacity),
-                stroke=None if s.stroke == "none" else colours.get(s.stroke, s.stroke),
-                stroke_width=None if s.stroke_width == 1 else s.stroke_width,
-            ))  # fmt: skip
-    return "".join(parts)
-
 # %% ../../nbs/reference/views/svg.ipynb #01e08424
-def card_svg(card: Card, colours: dict[str, str], **attributes: object) -> str:
-    content = tag("title", escape(card.details, quote=False)) + shapes_svg(card.shapes, colours)
-    if card.leaves and not card.children:
-        content += tag("g", shapes_svg(fold_mark(card, f"+{card.leaves} leaves"), colours), class_="dt-folded")
-    return tag(
-        "g", content, class_="dt-node", data_node=card.node, opacity=str(FADED) if card.faded else None,
-        transform=f"translate({number(card.x)} {number(card.y)})", **attributes,
-    )  # fmt: skip
-
-
-def edge_svg(card: Card, points: list[tuple[float, float]], colours: dict[str, str]) -> str:
-    course = "M{} L{} C{} {} {} L{}".format(*(f"{number(x)},{number(y)}" for x, y in points)) if points else None
-    return tag(
-        "path", d=course, data_edge=card.node, stroke=colours["accent" if card.on_path else "line"],
-        stroke_width=max(card.thickness, 2.0 * card.on_path), opacity=str(FADED) if card.faded else None,
-    )  # fmt: skip
+LEAST_SCALE = 0.7
 
 
 class Window(NamedTuple):
@@ -115,33 +39,16 @@ def drawing_svg(
     drawing: Drawing, theme: str = "light", parents: np.ndarray | None = None, window: Window | None = None
 ) -> str:
     """The markup of a drawing; a live one if the nodes' parents are given."""
-    colours = theme_colours(theme)
-    window = window or Window(0, 0, drawing.width, drawing.height)
-    edges = [(edge.card, edge.points) for edge in drawing.edges] + [(card, []) for card in drawing.spare.values()]
-    lines = "".join(edge_svg(*edge, colours) for edge in sorted(edges, key=lambda edge: edge[0].on_path))
-    cards = []
-    for node, card in sorted((drawing.cards | drawing.spare).items()):
-        facts = (
-            None
-            if parents is None
-            else f"{parents[node]} {card.width:g} {card.height:g} {card.caption:g} {card.leaves}"
-        )
-        cards.append(card_svg(card, colours, data_card=facts, display="none" if node in drawing.spare else None))
-    content = [
-        AUTO_STYLE if theme == "auto" else "",
-        tag("rect", x=window.x or None, y=window.y or None, width="100%", height="100%", fill=colours["paper"]),
-        tag("g", shapes_svg(drawing.legend, colours), class_="dt-legend"),
-        tag("g", lines, fill="none"),
-        *cards,
-    ]
-    return tag(
-        "svg", "\n".join(content), xmlns="http://www.w3.org/2000/svg", class_=f"dt-tree dt-{theme}",
-        width=window.width * window.scale, height=window.height * window.scale,
-        viewBox=" ".join(map(number, window[:4])),
-        font_family=FONTS, font_size=FONT, text_anchor="middle", role="img", aria_label="A decision tree",
-        data_top=drawing.top, data_legend_width=drawing.legend_width,
-        data_direction="down" if drawing.down else "right",
-    )  # fmt: skip
+    return render(
+        "tree.svg",
+        drawing=drawing,
+        cards=drawing.cards | drawing.spare,
+        edges=drawing.edges + [Edge(card, []) for card in drawing.spare.values()],
+        parents=parents,
+        window=window or Window(0, 0, drawing.width, drawing.height),
+        theme=theme,
+        colours=theme_colours(theme),
+    )
 
 
 def window_on(drawing: Drawing, room: tuple[float, float], focus: Iterable[int]) -> Window:

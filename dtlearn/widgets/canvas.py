@@ -16,41 +16,13 @@ import traitlets
 
 from dtlearn.estimators.workbench import address_of, nearest_node
 from dtlearn.views.markup import render
-from dtlearn.views.style import THEMES
-from dtlearn.views.viewer import FIRST_LEAVES, PLACE_JS, VIEW_JS, live_svg
+from dtlearn.views.viewer import FIRST_LEAVES, live_svg
 from dtlearn.widgets.base import Change
 
 # %% ../../nbs/reference/widgets/canvas.ipynb #75692274
-CANVAS_JS = """
-export default {
-  async render({model: frame, el}) {
-    const model = await frame.widget_manager.get_model(frame.get("canvas_id")), state = {};
-    let viewer;
-    function draw() {
-      viewer = view(el, model.get("svg"), state, node => model.send({unfold: node}));
-      viewer.select(model.get("node"));
-    }
-    model.on("change:svg", () => { draw(); viewer.unfold(model.get("unfolded")); }, el);
-    model.on("change:node", () => viewer.select(model.get("node")), el);
-    el.classList.add("dt-canvas");
-    el.onclick = event => {
-      const card = event.target.closest(".dt-node");
-      if (card) model.set("node", +card.dataset.node), model.save_changes();
-    };
-    function enter({key, isComposing, target}) {
-      const ours = target.closest?.(".dt-threshold")?.closest(".dt-editor")?.contains(el);
-      if (key == "Enter" && !isComposing && ours) model.send({enter: target.value});
-    }
-    document.addEventListener("keydown", enter, true);
-    draw();
-    return () => { model.off(null, null, el); document.removeEventListener("keydown", enter, true); };
-  },
-};"""
-
-
 class Frame(anywidget.AnyWidget):
-    _esm = PLACE_JS + VIEW_JS + CANVAS_JS
-    _css = render("style.css", editor=True, accent=THEMES["light"]["accent"])
+    _esm = render("canvas.js")
+    _css = render("style.css", editor=True)
     canvas_id = traitlets.Unicode().tag(sync=True)
 
 # %% ../../nbs/reference/widgets/canvas.ipynb #252fba03

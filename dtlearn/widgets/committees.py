@@ -24,7 +24,8 @@ from dtlearn.estimators.base import draw_seeds
 from dtlearn.estimators.committees import BaggedTreesClassifier, BoostedTreesClassifier
 from dtlearn.estimators.presets import CARTClassifier
 from dtlearn.evaluation.reports import Report
-from dtlearn.views.charts import INK, MUTED, Chart, Svg, clipped, colour, frame, legend, rectangle, text
+from dtlearn.views.charts import INK, MUTED, Chart, Mark, Svg, clipped, colour, frame, legend
+from dtlearn.views.layout import Label, Rectangle
 from dtlearn.views.plots import cell_edges, has_categories
 from dtlearn.views.style import class_colours
 from dtlearn.widgets.base import Part, Widget, slider
@@ -67,25 +68,20 @@ class Plane(Chart):
         ticks = super()._ticks(axis)
         return ticks if column.kind == "number" else [(at, column.format(at)[:10]) for at, _ in ticks[::2]]
 
-    def _axes(self) -> tuple[list[str], list[str]]:
-        return [], [*super()._axes()[1], text(WIDTH / 2, -10, self.title, "middle", 'font-weight="bold"')]
+    def _axes(self) -> tuple[list[Rectangle], list[Label]]:
+        return [], [*super()._axes()[1], Label(WIDTH / 2, -10, self.title, bold=True)]
 
     def shade(self, labels: np.ndarray, fills: list[str]) -> None:
         """Colour a grid of class positions, bottom row first, with a rectangle for each run of equal cells."""
-        tall, wide, runs = HEIGHT / labels.shape[0], WIDTH / labels.shape[1], []
+        tall, wide = HEIGHT / labels.shape[0], WIDTH / labels.shape[1]
         for row, line in enumerate(labels[::-1]):
             cuts = np.flatnonzero(np.diff(line, prepend=-1, append=-1))
             top, bottom = round(row * tall), round((row + 1) * tall)
             for start, stop in itertools.pairwise(cuts.tolist()):
                 left, right = round(start * wide), round(stop * wide)
-                runs.append(rectangle(left, top, right - left, bottom - top, fills[line[start]]))
-        self.add(f'<g opacity="0.22" shape-rendering="crispEdges">{"".join(runs)}</g>')
+                self.regions.append(Rectangle(left, top, right - left, bottom - top, fills[line[start]]))
 
 # %% ../../nbs/reference/widgets/committees.ipynb #92c22a37
-def circle(x: float, y: float, radius: float, fill: str, stroke: str) -> str:
-    return f'<circle cx="{x}" cy="{y}" r="{radius:.1f}" fill="{fill}" stroke="{stroke}" stroke-width="0.8"/>'
-
-
 class Rounds:
     def __init__(self, committee: Committee, data: Training) -> None:
         columns, rng = data.schema.columns, np.random.default_rng(0)
@@ -104,11 +100,12 @@ class Rounds:
         plane, fills = Plane(self.data, self.edges, title), self.fills
         plane.shade(labels, fills)
         radius = np.clip(40 / np.sqrt(len(self.rows) or 1), 2, 4.5) * np.sqrt(weight / weight.mean()).clip(0.4, 5)
-        for row, (x, y) in zip(self.rows, plane.place(*self.points.T), strict=True):
+        for row, point in zip(self.rows, plane.place(*self.points.T), strict=True):
             fill, size = fills[int(self.data.y[row])], radius[row]
-            plane.add(circle(x, y, size, fill, "white") if weight[row] else circle(x, y, 2 * size, "white", fill))
+            look = (fill, size, "white") if weight[row] else ("white", 2 * size, fill)
+            plane.marks.append(Mark("circle", [point], *look))
             if ringed is not None and ringed[row]:
-                plane.add(circle(x, y, size + 2, "none", INK))
+                plane.marks.append(Mark("circle", [point], "none", size + 2, INK))
         return plane
 
     def picture(

@@ -13,7 +13,7 @@ import numpy as np
 from dtlearn.data.types import TableLike
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.explain.contributions import class_position, largest_steps, row_contributions, step_notes
-from dtlearn.views.waterfall import waterfall
+from dtlearn.views.charts import waterfall
 from dtlearn.widgets.base import Part, Widget, picker, slider
 
 # %% ../../nbs/reference/widgets/contributions.ipynb #7e95ac52

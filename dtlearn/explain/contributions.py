@@ -102,11 +102,11 @@ def largest_steps(parts: pd.Series, schema: Schema, row: np.ndarray, most: int) 
     order = order[np.abs(changes[order]) > 1e-12 * np.abs(changes).max()]
     shown, rest = (order, order[:0]) if len(order) <= most + 1 else (order[:most], order[most:])
     labels = [f"{schema.spellings[j]} is {schema.columns[j].format(row[0, j])}" for j in shown]
-    steps = [("baseline", parts.iloc[0]), *zip(labels, changes[shown], strict=True)]
-    steps += [(f"{len(rest)} other columns", changes[rest].sum())] * bool(len(rest))
-    return pd.Series(
-        [value for _, value in steps], [label for label, _ in steps], name=f"Contributions to the {parts.name}"
-    )
+    steps = [parts.iloc[0], *changes[shown]]
+    if len(rest):
+        labels.append(f"{len(rest)} other columns")
+        steps.append(changes[rest].sum())
+    return pd.Series(steps, ["baseline", *labels], name=f"Contributions to the {parts.name}")
 
 
 def step_notes(steps: pd.Series) -> list[str]:

@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/reference/explain/counterfactual.ipynb #b8a34d6c
 import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Decimal, localcontext
 from typing import Any
@@ -17,12 +17,12 @@ from pandas.api.types import is_list_like
 
 from dtlearn.data.columns import DAY, Column, format_number
 from dtlearn.data.schema import Schema
-from dtlearn.model.conditions import Condition, branch_conditions
+from dtlearn.data.types import ColumnChoice
 from dtlearn.model.profile import Profile
 from dtlearn.model.tree import THRESHOLD, Tree
+from dtlearn.rules.from_trees import paths
 from dtlearn.trees.prediction import predict
 
-ColumnNames = Hashable | Iterable[Hashable]  # one, or several
 NewValues = dict[int, float]  # {column: new code}
 
 # %% ../../nbs/reference/explain/counterfactual.ipynb #bc6eb12a
@@ -44,7 +44,7 @@ class Limits:
 
 
 def read_limits(
-    schema: Schema, profile: Profile | None, fixed: ColumnNames, only_up: ColumnNames, only_down: ColumnNames
+    schema: Schema, profile: Profile | None, fixed: ColumnChoice, only_up: ColumnChoice, only_down: ColumnChoice
 ) -> Limits:
     def positions(names: Any) -> frozenset[int]:
         single = not is_list_like(names) or (isinstance(names, tuple) and names in schema.names)
@@ -102,19 +102,6 @@ def distances(column: Column, value: float, options: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(options), 2.0, moves)
 
 # %% ../../nbs/reference/explain/counterfactual.ipynb #0fd7b0b1
-def boxes(tree: Tree) -> Iterator[tuple[int, dict[int, Condition]]]:
-    """Each leaf, with what its path asks of each column."""
-    conditions = branch_conditions(tree)
-    stack = [(0, dict[int, Condition]())]
-    while stack:
-        node, box = stack.pop()
-        if tree.is_leaf[node]:
-            yield node, box
-        for child in tree.children(node):
-            new = conditions[child]
-            stack.append((child, box | {new.feature: box[new.feature] & new if new.feature in box else new}))
-
-
 def proposals(
     tree: Tree, schema: Schema, row: np.ndarray, label: int, limits: Limits
 ) -> Iterator[tuple[float, NewValues]]:
@@ -126,10 +113,10 @@ def proposals(
         moves[j][~limits.allow(j, row[0, j], options[j])] = np.inf
         known = zip(moves[j][:-1].tolist(), options[j][:-1].tolist(), strict=True)  # the last option is NaN
         yield from ((move, {j: option}) for move, option in known)
-    for leaf, box in boxes(tree):
-        if tree.label[leaf] == label:
+    for node, box in reversed(list(paths(tree))):
+        if not tree.is_leaf[node] or tree.label[node] == label:
             continue
-        unmet = {j: replace(condition, feature=0) for j, condition in box.items() if not condition.holds(row)[0]}
+        unmet = {condition.feature: replace(condition, feature=0) for condition in box if not condition.holds(row)[0]}
         lengths = {j: np.where(c.holds(options[j][:, None]), moves[j], np.inf) for j, c in unmet.items()}
         for chosen in list(unmet), [j for j in unmet if not np.isnan(row[0, j])]:
             yield sum(lengths[j].min() for j in chosen), {j: float(options[j][lengths[j].argmin()]) for j in chosen}

@@ -71,7 +71,7 @@ class Poll(NamedTuple):
     weights: np.ndarray  # each member's say
     typical: pd.DataFrame  # the reason of one member, as an example
 
-
+# %% ../../nbs/reference/explain/explanation.ipynb #72a526e6
 @dataclass(frozen=True)
 class Narrator:
     schema: Schema
@@ -151,10 +151,9 @@ class Narrator:
 
     def poll(self, committee: Committee, votes: np.ndarray, values: np.ndarray, reasons: pd.DataFrame) -> Poll:
         each = reasons["prediction"]
-        line = (
-            f"It is the mean of {len(each)} trees, which range from {self.show(each.min())} to {self.show(each.max())}."
-        )
-        return Poll([line], committee.weights, reasons.loc[[(each - values[0]).abs().idxmin()]])
+        span = f"from {self.show(each.min())} to {self.show(each.max())}"
+        lines = [f"It is the mean of {len(each)} trees, which range {span}."]
+        return Poll(lines, committee.weights, reasons.loc[[(each - values[0]).abs().idxmin()]])
 
 # %% ../../nbs/reference/explain/explanation.ipynb #f0dbb6e9
 @dataclass(frozen=True)
@@ -216,19 +215,19 @@ class ClassNarrator(Narrator):
         agreeing = favoured == committee.criterion.decide(values[None])[0]
         return Poll(lines, votes.sum(axis=1), reasons[agreeing].nlargest(1, "cases"))
 
-
-def and_more(count: int, what: str) -> list[str]:
-    return ["", f"... and {count - SHOWN} more {what}; see `reasons`."] if count > SHOWN else []
-
 # %% ../../nbs/reference/explain/explanation.ipynb #5369284c
-def leaves_reached(tree: Tree, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def leaf_fractions(tree: Tree, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The leaves, and the fraction of the row at each."""
     _, nodes, weights = visits(tree, row)
     return nodes[tree.is_leaf[nodes]], weights[tree.is_leaf[nodes]]
 
 
+def and_more(count: int, what: str) -> list[str]:
+    return ["", f"... and {count - SHOWN} more {what}; see `reasons`."] if count > SHOWN else []
+
+
 def explain_tree(tree: Tree, narrator: Narrator) -> Explanation:
-    leaves, weights = leaves_reached(tree, narrator.row)
+    leaves, weights = leaf_fractions(tree, narrator.row)
     found = [
         narrator.leaf_reason(tree, leaf, weight, tree.label[leaf]) for leaf, weight in zip(leaves, weights, strict=True)
     ]
@@ -249,9 +248,8 @@ def explain_rules(ruleset: Ruleset, narrator: Narrator) -> Explanation:
     found: dict[int | str, Reason] = {}
     for k in fired:
         rule = ruleset.decided[k]
-        outcome = narrator.outcome(rule.label, np.array(rule.counts), ruleset.votes[k]) | {
-            "confidence": rule.confidence
-        }
+        outcome = narrator.outcome(rule.label, np.array(rule.counts), ruleset.votes[k])
+        outcome["confidence"] = rule.confidence
         found[k + 1] = {"conditions": list(map(narrator.met, rule.conditions)), "weight": 1 / len(fired)} | outcome
     if not fired:
         outcome = narrator.outcome(ruleset.default, ruleset.uncovered, ruleset.fallback)
@@ -265,12 +263,12 @@ def explain_rules(ruleset: Ruleset, narrator: Narrator) -> Explanation:
     lines += and_more(len(fired), "rules")
     return narrator.conclude(ruleset.probabilities(narrator.row)[0], ruleset.criterion, reasons, lines)
 
-
+# %% ../../nbs/reference/explain/explanation.ipynb #87bba810
 def voters(committee: Committee, narrator: Narrator, values: np.ndarray) -> tuple[pd.DataFrame, list[str]]:
     """Each member's reason, and the vote in words."""
     votes, found = [], []
     for tree, ballots, say in zip(committee.trees, committee.ballots, committee.weights, strict=True):
-        leaves, weights = leaves_reached(tree, narrator.row)
+        leaves, weights = leaf_fractions(tree, narrator.row)
         votes.append(weights @ ballots[leaves])
         label = replace(tree.criterion, costs=None).decide(votes[-1][None] / say)[0]
         found.append(narrator.leaf_reason(tree, leaves[weights.argmax()], 0.0, label))
@@ -290,7 +288,7 @@ def addends(committee: Committee, narrator: Narrator, k: int) -> tuple[pd.DataFr
     numbers = Narrator(narrator.schema, narrator.row, narrator.limits)
     found = []
     for tree, values in terms_of(committee, k):
-        leaves, weights = leaves_reached(tree, narrator.row)
+        leaves, weights = leaf_fractions(tree, narrator.row)
         added = weights @ values[leaves]
         found.append(numbers.leaf_reason(tree, leaves[weights.argmax()], abs(added), added))
     reasons = pd.DataFrame(found, pd.RangeIndex(1, len(found) + 1, name="tree"))
@@ -303,13 +301,12 @@ def explain_committee(committee: Committee, narrator: Narrator) -> Explanation:
     k = narrator.explained(committee.criterion, values)
     parts = row_contributions(committee, narrator.schema, narrator.classes, narrator.row, k)
     steps = largest_steps(parts, narrator.schema, narrator.row, SHOWN)
-    reasons, lines = (
-        addends(committee, narrator, k) if committee.voting == "sum" else voters(committee, narrator, values)
-    )
+    summed = committee.voting == "sum"
+    reasons, lines = addends(committee, narrator, k) if summed else voters(committee, narrator, values)
     lines += ["", *step_lines(steps)]
     return replace(narrator.conclude(values, committee.criterion, reasons, lines), contributions=parts, _steps=steps)
 
-
+# %% ../../nbs/reference/explain/explanation.ipynb #ddc39e8c
 @singledispatch
 def narrator_kind(criterion: Criterion) -> type[Narrator]:
     """A new kind of target can register its own."""

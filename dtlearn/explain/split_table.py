@@ -84,7 +84,7 @@ class Division:
         more = f" | ... {len(self.stats)} branches" if len(self.stats) > len(shown) else ""
         return " | ".join(text.removeprefix("= ").removeprefix("in ") for text in shown) + more
 
-
+# %% ../../nbs/reference/explain/split_table.ipynb #4b98c62a
 def division_of(rows: Training, criterion: Criterion, split: Split, default: int = SHARED, ways: int = 0) -> Division:
     branch = answer(split, rows.X)
     ways = ways or 1 + max(1, default, *split.routes)

@@ -42,10 +42,8 @@ class SurvivalPortrait(NumberPortrait):
         return risk_words(self.levels[node])
 
     def findings(self, node: int) -> list[str]:
-        events, median = (
-            format_cases(float(self.criterion.events(self.tree.stats[node]))),
-            self.criterion.curves[node].median,
-        )
+        events = format_cases(float(self.criterion.events(self.tree.stats[node])))
+        median = self.criterion.curves[node].median
         time = f"median time {format_amount(median, 4)}" if median < np.inf else "median not reached"
         return [f"{events} event{'s' * (events != '1')}", time]
 

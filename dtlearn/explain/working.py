@@ -96,10 +96,8 @@ def written_group(criterion: Criterion, stats: np.ndarray, classes: Any) -> tupl
     """What a group holds, and the sums that lead to its impurity."""
     cases = float(criterion.cases(stats))
     impurity = float(criterion.impurity(stats))
-    return (
-        f"{format_cases(cases)} with mean {written_number(stats[MEAN])}",
-        f"{written_number(cases * impurity)} / {format_amount(cases)} = ",
-    )
+    held = f"{format_cases(cases)} with mean {written_number(stats[MEAN])}"
+    return held, f"{written_number(cases * impurity)} / {format_amount(cases)} = "
 
 
 @written_group.register
@@ -118,7 +116,7 @@ def impurity_line(label: str, stats: np.ndarray, criterion: Criterion, classes: 
     impurity = float(criterion.impurity(stats))
     return WorkedLine(f"{label} ({held})", f"{criterion.symbol} = {sums}{written_number(impurity)}")
 
-
+# %% ../../nbs/reference/explain/working.ipynb #26ccf4d8
 def division_lines(division: Division, data: Training) -> list[WorkedLine]:
     """From the branches' counts to the gain."""
     lines = []
@@ -137,23 +135,19 @@ def division_lines(division: Division, data: Training) -> list[WorkedLine]:
     if isinstance(criterion, OwnCriterion):
         merit = written_number(float(criterion.gain(division.stats[cases > 0])))
         return [*lines, WorkedLine(f"{function_name(criterion.function)} of these counts", merit)]
-    each = criterion.impurity(division.stats[cases > 0])
-    after = joined(
-        [f"{share} × {written_number(value)}" for share, value in zip(written_fractions(cases), each, strict=True)]
-    )
-    if not criterion.in_bits:
+    each = map(written_number, criterion.impurity(division.stats[cases > 0]))
+    terms = joined([f"{share} × {value}" for share, value in zip(written_fractions(cases), each, strict=True)])
+    before = written_number(division.before)
+    if criterion.in_bits:
+        name, fall = "Gain", f"{before} − ({terms})"
+    else:
         label = "Gini index" if criterion.name == "gini" else "mean over the branches"
-        lines.append(WorkedLine(label, f"{after} = {written_number(division.after)}"))
-    fall = f"{written_number(division.before)} − " + (
-        f"({after})" if criterion.in_bits else written_number(division.after)
-    )
+        lines.append(WorkedLine(label, f"{terms} = {written_number(division.after)}"))
+        name, fall = "Reduction", f"{before} − {written_number(division.after)}"
     fall = f"{share} × ({fall})" if division.unknown else fall
-    return [
-        *lines,
-        WorkedLine("", f"{'Gain' if criterion.in_bits else 'Reduction'} = {fall} = {written_number(division.gain)}"),
-    ]
+    return [*lines, WorkedLine("", f"{name} = {fall} = {written_number(division.gain)}")]
 
-
+# %% ../../nbs/reference/explain/working.ipynb #3e558e3b
 def column_lines(search: ShownSearch, j: int) -> list[WorkedLine]:
     """One column's best split, down to the score on which it competes."""
     lines = [WorkedLine(str(search.rows.schema.names[j]), style="heading")]
@@ -164,7 +158,6 @@ def column_lines(search: ShownSearch, j: int) -> list[WorkedLine]:
     division = search.divisions[j]
     bits = search.candidates[j].bits
     rivals = search.candidates[j].rivals
-    by_cut = not search.rows.schema.n_unordered[j]
     if rivals > 1:
         rough = search.recipe.penalty == "c5.0" and 2**bits < rivals * (1 - 1e-9)
         charged = f", charged as range / distance = {2**bits:.5g} because its neighbours are far apart" if rough else ""
@@ -172,33 +165,18 @@ def column_lines(search: ShownSearch, j: int) -> list[WorkedLine]:
     lines += division_lines(division, search.rows)
     gain = division.gain - bits / search.weight
     if bits:
-        charge = (
-            f"{written_number(division.gain)} − log₂({2**bits:.5g}) / {format_amount(search.weight)}"
-            if bits < 99
-            else ""
-        )
-        charge = charge or f"{written_number(division.gain)} − {written_number(bits)} / {format_amount(search.weight)}"
-        lines.append(
-            WorkedLine(
-                f"less the cost of naming the {'threshold' if by_cut else 'grouping'}",
-                f"{charge} = {written_number(gain)}",
-            )
-        )
+        named = "grouping" if search.rows.schema.n_unordered[j] else "threshold"
+        cost = f"log₂({2**bits:.5g})" if bits < 99 else written_number(bits)
+        formula = f"{written_number(division.gain)} − {cost} / {format_amount(search.weight)} = {written_number(gain)}"
+        lines.append(WorkedLine(f"less the cost of naming the {named}", formula))
     if search.criterion.by_ratio:
-        info = division.intrinsic_value
-        lines.append(
-            WorkedLine("", f"IV = {entropy_sum(np.append(division.cases, division.unknown))} = {written_number(info)}")
-        )
-        lines.append(
-            WorkedLine("gain ratio", f"{written_number(gain)} / {written_number(info)} = {written_number(gain / info)}")
-        )
+        info = written_number(division.intrinsic_value)
+        ratio = written_number(gain / division.intrinsic_value)
+        lines.append(WorkedLine("", f"IV = {entropy_sum(np.append(division.cases, division.unknown))} = {info}"))
+        lines.append(WorkedLine("gain ratio", f"{written_number(gain)} / {info} = {ratio}"))
     if search.merit[j] == -np.inf:
-        short = (
-            f"its gain is below the bar of {written_number(float(search.floor))}"
-            if gain > 1e-10
-            else "it has no gain left"
-        )
-        lines.append(WorkedLine(f"cannot win: {short}"))
+        below = f"its gain is below the bar of {written_number(float(search.floor))}"
+        lines.append(WorkedLine(f"cannot win: {below if gain > 1e-10 else 'it has no gain left'}"))
     return lines
 
 # %% ../../nbs/reference/explain/working.ipynb #ccaa05b3
@@ -206,9 +184,8 @@ def ranking_sentences(search: ShownSearch) -> list[str]:
     names = search.rows.schema.names
     recipe = search.recipe
     sentences = []
-    measure = {"entropy": "gain", "gain_ratio": "gain ratio", "function": "merit"}.get(
-        search.criterion.name, "reduction"
-    )
+    measures = {"entropy": "gain", "gain_ratio": "gain ratio", "function": "merit"}
+    measure = measures.get(search.criterion.name, "reduction")
     if search.criterion.by_ratio:
         bar = "C5.0's bar" if recipe.penalty == "c5.0" else "the average"
         sentences.append(f"A test competes only if its gain reaches {bar}: {written_number(float(search.floor))}.")
@@ -237,7 +214,7 @@ def stopping_reason(search: ShownSearch, tree: Tree, node: int) -> str | None:
         return f"no column varies enough to give two branches {format_cases(recipe.least_leaf)} or more cases each"
     return "no test has any gain left" if search.winner < 0 else None
 
-
+# %% ../../nbs/reference/explain/working.ipynb #d41365e1
 def unpruned_node(model: Any, node: int) -> int | None:
     """The same node in the unpruned tree; None if pruning rebuilt the way to it, or if that tree was not saved."""
     return None if model.unpruned_tree_ is None else twins(model.tree_, model.unpruned_tree_).get(node)
@@ -278,7 +255,7 @@ def took_the_winner(search: ShownSearch, own: Division) -> bool:
 def verdict_sentences(model: Any, search: ShownSearch, node: int) -> list[str]:
     tree = model.tree_
     names = search.rows.schema.names
-    stop = stopping_reason(search, model.tree_, node)
+    stop = stopping_reason(search, tree, node)
     sentences = [] if stop else ranking_sentences(search)
     if tree.is_leaf[node]:
         twin = unpruned_node(model, node)
@@ -299,30 +276,23 @@ def verdict_sentences(model: Any, search: ShownSearch, node: int) -> list[str]:
         sentences.append(f"Split by the tree's own test on {own.condition(0).subject(search.rows.schema)}: {why}.")
     return sentences + pruning_sentences(model, node)
 
-
+# %% ../../nbs/reference/explain/working.ipynb #4242f673
 def work_node(model: Any, table: Sample, weight: np.ndarray, node: int, columns: Iterable[int]) -> Working:
     """The calculation for a node of a model's tree, which was grown from `weight` of each row of `table`."""
     tree = model.tree_
     data = table.data
-    conditions = branch_conditions(model.tree_)
+    conditions = branch_conditions(tree)
     path = "; ".join(conditions[step].describe(data.schema) for step in tree.path(node)[1:])
-    lines, weight = (
-        [WorkedLine(f"Node {node}: {path or 'all rows'}", style="heading")],
-        weight * weights_at(tree, data.X, node),
-    )
+    lines = [WorkedLine(f"Node {node}: {path or 'all rows'}", style="heading")]
+    weight = weight * weights_at(tree, data.X, node)
     if not weight.any():
         prediction = portrait_of(tree, data.classes).prediction(node)
         verdict = f"No case reaches it, so it predicts {prediction} like its parent."
         return Working([*lines, WorkedLine(verdict, style="sentence")], pd.DataFrame(), verdict)
     search = ShownSearch(data.weighted(weight), table, tree.criterion, model._learner(data).recipe)
     if (search.criterion.scale != 1).any():
-        scales = joined(
-            [
-                f"{written_number(s)} for {label}"
-                for label, s in zip(model.classes_, search.criterion.scale, strict=True)
-            ],
-            ", ",
-        )
+        pairs = zip(model.classes_, search.criterion.scale, strict=True)
+        scales = joined([f"{written_number(scale)} for {label}" for label, scale in pairs], ", ")
         lines.append(WorkedLine(f"under the costs or class weights a case counts {scales}"))
     unscaled = replace(tree.criterion, class_weight=None, costs=None)
     whole = unscaled.total(search.scaled.y, search.scaled.weight)

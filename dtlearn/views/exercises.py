@@ -18,21 +18,21 @@ import numpy as np
 import pandas as pd
 
 # %% ../../nbs/reference/views/exercises.ipynb #5ce8ff80
-def plain(value: object, decimals: int = 12) -> object:
+def as_builtin(value: object, decimals: int = 12) -> object:
     """The same value in Python's own types, all the way down."""
     if isinstance(value, np.ndarray | np.generic | pd.Series | pd.Index):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {plain(key): plain(item, decimals) for key, item in value.items()}
+        return {as_builtin(key): as_builtin(item, decimals) for key, item in value.items()}
     if isinstance(value, tuple):
-        return tuple(plain(item, decimals) for item in value)
+        return tuple(as_builtin(item, decimals) for item in value)
     if isinstance(value, list | range | Iterator | KeysView | ValuesView):
-        return [plain(item, decimals) for item in value]
+        return [as_builtin(item, decimals) for item in value]
     return round(value, decimals) if isinstance(value, float) else value
 
 
 def matches(got: object, expected: object) -> bool:
-    """Whether two plain values are equal, with numbers to the three decimals that the book prints."""
+    """Whether two such values are equal, with numbers to the three decimals that the book prints."""
     if isinstance(expected, dict):
         if not isinstance(got, dict) or got.keys() != expected.keys():
             return False
@@ -44,7 +44,7 @@ def matches(got: object, expected: object) -> bool:
     return isinstance(got, type(expected)) and got == expected
 
 # %% ../../nbs/reference/views/exercises.ipynb #af5279d1
-def place_of(error: Exception, names: object) -> str:
+def error_location(error: Exception, names: object) -> str:
     """The function and the line of the error, among the functions whose global names are `names`."""
     own = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_globals is names]
     if not own:
@@ -67,20 +67,18 @@ def check(function: Callable[..., object], *cases: tuple[str, tuple[object, ...]
     who = "your code" if function.__name__ == "<lambda>" else function.__name__
     for name, arguments, expected, hint in cases:
         try:
-            got = plain(function(*deepcopy(arguments)))
+            got = as_builtin(function(*deepcopy(arguments)))
         except NotImplementedError:
             return print("Not written yet.")
         except Exception as error:
-            place = place_of(error, getattr(function, "__globals__", None))
-            return print(
-                f"For {name}, {who} raised {type(error).__name__}: {error}{place}\nHint: {hint_for(error, hint)}"
-            )
-        if not matches(got, plain(expected)):
+            place = error_location(error, getattr(function, "__globals__", None))
+            fault = f"raised {type(error).__name__}: {error}{place}"
+            return print(f"For {name}, {who} {fault}\nHint: {hint_for(error, hint)}")
+        if not matches(got, as_builtin(expected)):
             if got is None:
                 hint += " If you did not mean None, a `return` is missing."
-            return print(
-                f"For {name}, {who} gave {plain(got, 4)!r}, but should give {plain(expected, 4)!r}.\nHint: {hint}"
-            )
+            fault = f"gave {as_builtin(got, 4)!r}, but should give {as_builtin(expected, 4)!r}."
+            return print(f"For {name}, {who} {fault}\nHint: {hint}")
     print(f"Correct: {who} passes {len(cases)} of {len(cases)} checks.")
 
 # %% ../../nbs/reference/views/exercises.ipynb #8aa4f116

@@ -354,7 +354,7 @@ class Drawing:
     down: bool
     spare: dict[int, Card]  # folded away, for a viewer to open
 
-
+# %% ../../nbs/reference/views/layout.ipynb #8389370d
 def lay_out(
     tree: Tree, schema: Schema, classes: np.ndarray | None, *, show_missing: bool = False,
     highlight: Iterable[int] = (), path: Mapping[int, float] | None = None, faded: Iterable[int] = (),

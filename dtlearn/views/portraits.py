@@ -128,10 +128,6 @@ class NumberPortrait(Portrait):
     def deviation(self, node: int) -> float:
         return math.sqrt(max(self.tree.stats[node, SSE], 0) / self.tree.cases[node])
 
-    def band(self, node: int) -> tuple[float, float]:
-        """Where most of its cases lie."""
-        return self.levels[node] - self.deviation(node), self.levels[node] + self.deviation(node)
-
     @cached_property
     def ends(self) -> tuple[float, float]:
         levels = self.levels[self.tree.cases > 0]
@@ -163,8 +159,9 @@ class NumberPortrait(Portrait):
         return ramp_colour(self.along(self.tree.value[node, 0]))
 
     def bar(self, node: int) -> Bar:
-        left, right = map(self.along, self.band(node))
-        return Bar([(left, right - left, self.colour(node))], mark=self.along(self.levels[node]))
+        level = self.levels[node]
+        left, right = self.along(level - self.deviation(node)), self.along(level + self.deviation(node))
+        return Bar([(left, right - left, self.colour(node))], mark=self.along(level))
 
     def key(self) -> list[tuple[str, str]]:
         return [(ramp_colour(self.along(value)), self.amount(value)) for value in np.unique(np.linspace(*self.ends, 3))]

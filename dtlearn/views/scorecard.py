@@ -49,7 +49,7 @@ def conditions_text(line: Line, schema: Schema) -> str:
     return " and ".join(parts) or "every row"
 
 
-def signed(line: Line) -> str:
+def points_text(line: Line) -> str:
     return f"{line.points:+}" if line.conditions else str(line.points)
 
 
@@ -58,9 +58,9 @@ class Printed(NamedTuple):
 
     conditions: list[tuple[str, str]]  # the column, and what is asked of it
     continues: bool  # it is a further band of the column above
-    points: str
     bar: float  # from -1 to 1
     colour: str
+    points: str
     cases: str
     observed: str
 
@@ -151,8 +151,7 @@ class Page:
         first, last = self.classes[labels[[0, -1]]]
         if labels[0] == labels[-1]:
             return [f"Every possible total predicts {first}."]
-        said = f"A total of {totals[labels == labels[0]].max()} or less predicts {first}, and a higher one {last}."
-        return [said]
+        return [f"A total of {totals[labels == labels[0]].max()} or less predicts {first}, and a higher one {last}."]
 
     def notes(self) -> list[str]:
         return [
@@ -164,6 +163,10 @@ class Page:
             *self.rows.sample_notes(),
         ]
 
+    def figures(self, line: Line) -> tuple[str, str, str]:
+        """Its points, its cases and what was observed in them."""
+        return points_text(line), format_cases(line.cases), self.show(self.observed(line))
+
     def printed(self) -> list[Printed]:
         longest = max((abs(line.points) for line in self.lines[1:]), default=1)
         towards_event = self.scale.step * (-1 if self.event == 0 else 1)
@@ -172,9 +175,8 @@ class Page:
             asked = [(c.subject(self.schema), predicate(c, self.schema)) for c in line.conditions]
             column = line.conditions[0].feature if len(asked) == 1 else None
             bar = line.points / longest * bool(asked)
-            figures = format_cases(line.cases), self.show(self.observed(line))
             colour = ORANGE if bar * towards_event > 0 else BLUE
-            found.append(Printed(asked, column is not None and column == above, signed(line), bar, colour, *figures))
+            found.append(Printed(asked, column is not None and column == above, bar, colour, *self.figures(line)))
             above = column
         return found
 
@@ -189,10 +191,7 @@ class Page:
 
     def text(self) -> str:
         rows = [("points", "cases", self.heading, "if")]
-        rows += [
-            (signed(n), format_cases(n.cases), self.show(self.observed(n)), conditions_text(n, self.schema))
-            for n in self.lines
-        ]
+        rows += [(*self.figures(line), conditions_text(line, self.schema)) for line in self.lines]
         widths = [max(len(row[k]) for row in rows) for k in range(3)]
         lines = ["  ".join([*map(str.rjust, row, widths), row[3]]) for row in rows]
         parts = [textwrap.fill(" ".join(self.notes()), 100), "\n".join(lines)]
@@ -208,9 +207,7 @@ class Page:
     def addition(self, row: np.ndarray) -> str:
         """The lines that are true of a coded row, and their total."""
         met = [line for line in self.lines if all(condition.holds(row)[0] for condition in line.conditions)]
-        sums = [
-            *((signed(n), conditions_text(n, self.schema)) for n in met),
-            (str(sum(n.points for n in met)), "in all"),
-        ]
+        sums = [(points_text(line), conditions_text(line, self.schema)) for line in met]
+        sums.append((str(sum(line.points for line in met)), "in all"))
         width = max(len(points) for points, _ in sums)
         return "\n".join(["", "Its points:", *(f"  {points:>{width}}  {words}" for points, words in sums)])

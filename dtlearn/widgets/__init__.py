@@ -11,20 +11,22 @@ __all__ = ['Widget', 'tree_editor', 'class_mix', 'attribute_ranking', 'threshold
 
 # %% ../../nbs/reference/widgets/public_names.ipynb #41f5369d
 from .base import Widget
-from .committees import bagging, boosting, gains
-from .compact import compact_sizes, shrinkage
-from .contributions import contribution_bars
-from .cut_offs import cut_off
+from .committees import bagging, boosting, gradient_boosting
+from .compact import compact_sizes, scorecard_lines, shrinkage
 from .editor import tree_editor
-from .gradient import gradient_boosting
+from .evaluation import cut_off, drift, gains, held_out_rows
 from .measures import attribute_ranking, class_mix
-from .monitoring import drift
 from .rules import bin_merging, prism_steps, rule_quality, rule_votes
-from .scorecards import scorecard_lines
-from .splits import fractional_weights, oblique_line, threshold_slider, value_grouping
-from .survival import survival_split
-from .trees import cost_slider, growth_steps, importance_bars, pruning_steps, row_path, surrogate_splits
-from .validation import held_out_rows
+from .splits import fractional_weights, oblique_line, survival_split, threshold_slider, value_grouping
+from dtlearn.widgets.trees import (
+    contribution_bars,
+    cost_slider,
+    growth_steps,
+    importance_bars,
+    pruning_steps,
+    row_path,
+    surrogate_splits,
+)
 
 # %% ../../nbs/reference/widgets/public_names.ipynb #c356d1f1
 _all_ = [

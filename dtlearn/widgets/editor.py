@@ -13,7 +13,8 @@ from typing import Any, Self
 import ipywidgets as ui
 import numpy as np
 import pandas as pd
-from IPython.display import display
+import traitlets
+from IPython.display import DisplayHandle, display
 
 from dtlearn.data.columns import format_amount
 from dtlearn.data.types import Groups, Labels, TableLike, Weights
@@ -28,8 +29,7 @@ from dtlearn.views.text import leaf_text
 from dtlearn.views.viewer import FIRST_LEAVES
 from dtlearn.widgets.base import WHOLE_LABEL, Change, Part, Widget, as_html
 from dtlearn.widgets.canvas import Canvas
-from dtlearn.widgets.kept_editor import KeptEditor, draft_text
-from dtlearn.widgets.record import Record
+from dtlearn.widgets.kept_editor import KeptEditor, counted, draft_text
 from dtlearn.widgets.split_form import SplitForm
 from dtlearn.widgets.trees import default_model
 
@@ -47,7 +47,7 @@ def score_line(editor: TreeEditor) -> str:
     for rows, scores in editor.get_scores(probabilities=tree.criterion.n_classes <= MOST_RANKED).iterrows():
         words = (SCORE_WORDS[name].format(value, format_amount(value, 4)) for name, value in scores.dropna().items())
         parts.append(f"{rows.capitalize()} {', '.join(words)}.")
-    return " ".join([f"{tree.n_leaves} {'leaf' if tree.n_leaves == 1 else 'leaves'}.", *parts])
+    return " ".join([f"{counted(tree.n_leaves, 'leaf', 'leaves')}.", *parts])
 
 # %% ../../nbs/reference/widgets/editor.ipynb #5d90d3fb
 def alert_html(text: str) -> str:
@@ -64,6 +64,7 @@ def cell_text(value: object) -> object:
 SHOWN_ROWS = 8
 RECORDED_LEAVES = 64
 WILL_KEEP = "Edits by mouse will be kept, and restored when this cell is run again."
+GO_ON = "Run the cell to go on from your latest edits."
 NO_CHANGE = {"Grow the rest": "The model finds no further split worth keeping here."}
 
 
@@ -75,7 +76,7 @@ class EditorWidget(Widget):
         self._event_rate = event_rate
         self._canvas = Canvas(self._to_draw())
         self._form = form = SplitForm(editor, event_rate)
-        self._record = Record()
+        self._record_handle: DisplayHandle | None = None  # once it has been displayed
         self._notice, self._scores, self._heading, self._message, self._code = (ui.HTML() for _ in range(5))
         self._node = ui.BoundedIntText(0, description="Node", style=WHOLE_LABEL, layout={"width": "110px"})
         self._earlier = ui.Dropdown(layout={"width": "130px"})
@@ -102,7 +103,7 @@ class EditorWidget(Widget):
         ]  # fmt: skip
         self.add_class("dt-editor")
         self._picture.add_class("dt-rows")
-        self._canvas.observe(self._follow_canvas, "node")
+        traitlets.dlink((self._canvas, "node"), (self._node, "value"))
         self._canvas.on_enter = self._split_at
         self._earlier.observe(self._go_back, "value")
         editor._on_change = self._follow_editor
@@ -127,7 +128,6 @@ class EditorWidget(Widget):
         if button.description != "Start over":
             editor._notices.clear()
         editor._keep()
-        self._show_notices()
 
     def _split_at(self, thresholds: str) -> None:
         self._form.threshold.value = thresholds
@@ -137,7 +137,6 @@ class EditorWidget(Widget):
         if change["new"]:
             self.editor._go_back_to(change["new"])
             self.editor._keep()
-            self._show_notices()
             self._earlier.index = 0
 
     def _show_notices(self) -> None:
@@ -150,9 +149,6 @@ class EditorWidget(Widget):
             self._earlier.options = options
             self._earlier.index = 0
         self._earlier.layout.display = None if drafts else "none"
-
-    def _follow_canvas(self, change: Change) -> None:
-        self._node.value = self._canvas.node
 
     def _follow_editor(self, changed: Sequence[int]) -> None:
         self._paused = True
@@ -173,7 +169,10 @@ class EditorWidget(Widget):
         self._code.value = render_part("code", editor.to_code())
         self._buttons["Undo"].disabled = self._buttons["Start over"].disabled = not editor._edits
         self._buttons["Redo"].disabled = not editor._undone
-        self._record.write(scores, tree_svg(**self._to_draw(), theme="light", max_leaves=RECORDED_LEAVES))
+        svg = tree_svg(**self._to_draw(), theme="light", max_leaves=RECORDED_LEAVES)
+        self._record = {"text/html": render_part("record", [scores, GO_ON], svg), "text/plain": scores}
+        if self._record_handle:
+            self._record_handle.update(self._record, raw=True)
 
     def _refresh(self, change: Change | None = None) -> None:
         """Bring up to date what depends on the controls."""
@@ -228,7 +227,8 @@ class EditorWidget(Widget):
 
     def _ipython_display_(self) -> None:
         display(self._repr_mimebundle_() | {"text/plain": "The tree editor needs a running kernel."}, raw=True)
-        self._record.display()
+        self._record_handle = self._record_handle or DisplayHandle()
+        self._record_handle.display(self._record, raw=True)
 
 # %% ../../nbs/reference/widgets/editor.ipynb #984f4efd
 def tree_editor(

@@ -29,9 +29,8 @@ def tree_checksum(editor: TreeEditor, stage: int = -1) -> str:
     tree = editor._trees[stage]
     if "checksum" not in tree.memo:
         conditions = branch_conditions(tree, True)
-        tests = [
-            (int(tree.depth[node]), conditions[node].describe(editor._data.schema)) for node in tree.walk(0) if node
-        ]
+        schema = editor._data.schema
+        tests = [(int(tree.depth[node]), conditions[node].describe(schema)) for node in tree.walk() if node]
         tree.memo["checksum"] = checksum(tests)
     return tree.memo["checksum"]
 
@@ -188,6 +187,7 @@ class KeptEditor(TreeEditor):
             folder = self._files.write(self._present)
         except OSError as error:
             self._alarm = f"Your edits are not being kept. {error} Copy them from the Python tab."
+            self._on_notice()
         else:
             self._alarm = ""
             self._tell(f"Your edits are kept in {self._files.shown(folder)}.")

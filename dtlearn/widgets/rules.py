@@ -25,7 +25,7 @@ from dtlearn.rules.from_trees import accuracy_of
 from dtlearn.rules.prism import RuleValues, cover_class, describe_step
 from dtlearn.splits.discretisation import chi_squared, critical_value, cut_points, mdlp_boundaries, merges, run_starts
 from dtlearn.views.charts import GRID, MUTED, Chart, bars, clipped, colour
-from dtlearn.views.rules import evidence
+from dtlearn.views.text import evidence
 from dtlearn.widgets.base import Part, Widget, menu, slider
 
 # %% ../../nbs/reference/widgets/rules.ipynb #96649d10
@@ -109,18 +109,10 @@ def prism_steps(X: TableLike, y: Labels, *, min_cases: int = 1, max_steps: int =
             for end in chosen
             if end.result != "go on"
         ]
-        return [
-            f"Rule {best.rule} for {label}, {f'given {best.given}' if best.given else 'with no condition yet'}: "
-            f"add {best.candidate}.",
-            bars(
-                now["candidate"].tolist(),
-                shares,
-                notes,
-                [label, "other classes"],
-                fills=[colour(classes.index(label)), GRID],
-            ),
-            *finished[-5:],
-        ]
+        given = f"given {best.given}" if best.given else "with no condition yet"
+        fills = [colour(classes.index(label)), GRID]
+        chart = bars(now["candidate"].tolist(), shares, notes, [label, "other classes"], fills=fills)
+        return [f"Rule {best.rule} for {label}, {given}: add {best.candidate}.", chart, *finished[-5:]]
 
     return Widget(view, label=menu("class", classes), step=position)
 

@@ -39,7 +39,7 @@ from dtlearn.views.markup import render
 from dtlearn.views.paper import SCALE, parts_of
 from dtlearn.views.portraits import portrait_kind
 from dtlearn.views.svg import Window, drawing_svg
-from dtlearn.views.viewer import SCRIPT, live_svg
+from dtlearn.views.viewer import live_svg
 
 # %% ../../nbs/reference/evaluation/page.ipynb #a6af56d3
 PRINTED_WHOLE = 40  # leaves or rules
@@ -59,7 +59,6 @@ class Picture(NamedTuple):
     notes: list[str]
     live: str
     figures: list[tuple[list[str], str]]  # a caption and an SVG
-    script: str = SCRIPT
 
 
 def shown_part(model: Predictor) -> tuple[Predictor | None, list[str]]:

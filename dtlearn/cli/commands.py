@@ -32,7 +32,7 @@ from dtlearn.cli.inputs import (
 )
 from .options import ALGORITHMS, SURVIVAL, make_parser
 from .outputs import check_paths, deliver, harmless
-from ..data.messages import Message, listed, percent
+from ..data.messages import Message, listed, percent, warn
 from ..data.schema import did_you_mean
 from ..decisions.monotone import describe_signs
 from ..estimators.predictor import PROBABILITY, Predictor
@@ -100,7 +100,7 @@ def with_threshold(model: Predictor, options: argparse.Namespace, labels: Any) -
 
 def warn_of_cut_off(model: Predictor) -> None:
     for line in model._cut_off_cautions():
-        warnings.warn(line, stacklevel=1)
+        warn(line)
 
 
 def make_model(name: str, options: argparse.Namespace, y: pd.Series, regression: bool) -> Any:
@@ -188,7 +188,7 @@ def report_on(
     except ValueError as error:
         if options.group or options.time or options.test:
             raise
-        warnings.warn(f"No cross-validation: {error}", stacklevel=1)
+        warn(f"No cross-validation: {error}")
         return None
 
 

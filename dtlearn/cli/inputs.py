@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/reference/cli/inputs.ipynb #d65d0594
 import argparse
 import shlex
-import warnings
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ import pandas as pd
 
 from .options import ALGORITHMS
 from ..data.columns import Column, learn_column
-from ..data.messages import Message, Option
+from ..data.messages import Message, Option, warn
 from ..data.schema import Schema
 from ..estimators.predictor import Predictor
 from ..estimators.survival import Survival
@@ -103,9 +102,7 @@ def read_training_table(options: argparse.Namespace) -> tuple[pd.DataFrame, str,
     table = reader.table({name: kind for name, kind in kinds.items() if name not in ignored})
     for name, values in table.items():
         if values.dtype.kind == "i" and len(values) > 10 and name not in roles and (values.diff()[1:] == 1).all():
-            warnings.warn(
-                f"Column {name!r} only counts the rows. Consider --ignore {shlex.quote(str(name))}.", stacklevel=1
-            )
+            warn(f"Column {name!r} only counts the rows. Consider --ignore {shlex.quote(str(name))}.")
     source = f"Read {len(table):,} rows from {Path(options.file).name} ({', '.join(sheet.details)})."
     source += f" Weights: {options.weight}." if options.weight else ""
     source += f" Event: {event}." if event else ""

@@ -131,6 +131,11 @@ class Column:
     categories: tuple[Any, ...] = ()
     timezone: str | None = None
 
+    @property
+    def has_categories(self) -> bool:
+        """In order or not. It may list none, if it held only missing values."""
+        return self.kind in ("category", "ordered")
+
     @cached_property
     def _codes(self) -> dict[Any, float]:
         spelt = {str(value): float(code) for code, value in enumerate(self.categories)}
@@ -144,7 +149,7 @@ class Column:
         """One value as a float: NaN if it is missing, UNSEEN for a new category."""
         if value is None or value is pd.NA or value != value:
             return math.nan
-        if self.kind in ("category", "ordered"):
+        if self.has_categories:
             return self._codes[value] if value in self._codes else self._respelt(value)
         try:
             return float(value) if self.kind == "number" else self._time(value)

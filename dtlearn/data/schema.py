@@ -125,7 +125,7 @@ class Schema:
 
     @cached_property
     def _with_categories(self) -> np.ndarray:
-        return np.flatnonzero([column.kind in ("category", "ordered") for column in self.columns])
+        return np.flatnonzero([column.has_categories for column in self.columns])
 
     def index(self, name: Hashable) -> int:
         if name not in self.names:

@@ -19,7 +19,7 @@ import numpy as np
 from dtlearn.data.training import Training
 from dtlearn.decisions.monotone import Box, must_not_exceed, narrowed
 from dtlearn.decisions.probabilities import shrunk_values
-from dtlearn.engine.binned_search import Option, Problem, options_of
+from dtlearn.engine.binned_search import Problem, SplitOption, options_of
 from dtlearn.engine.prediction import heaviest_leaves
 from dtlearn.model.criterion import Criterion
 from dtlearn.model.tree import Fork, Node, Tree
@@ -35,7 +35,7 @@ class Leaf:
     rate: float
     find_rows: Callable[[], np.ndarray]
     problem: Problem
-    divided: dict[Option, tuple[Fork, list["Leaf"]]] = field(default_factory=dict)
+    divided: dict[SplitOption, tuple[Fork, list["Leaf"]]] = field(default_factory=dict)
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -47,11 +47,11 @@ class Leaf:
         return self.problem.criterion.total(data.y[self.rows], data.weight[self.rows])
 
     @cached_property
-    def options(self) -> list[Option]:
+    def options(self) -> list[SplitOption]:
         mixed = self.problem.criterion.mixed(self.stats)
         return options_of(self.rows, self.stats, self.problem, with_middles=not self.box) if mixed else []
 
-    def divide(self, option: Option, known: dict[frozenset, "Leaf"]) -> tuple[Fork, list["Leaf"]]:
+    def divide(self, option: SplitOption, known: dict[frozenset, "Leaf"]) -> tuple[Fork, list["Leaf"]]:
         """The fork and the two new leaves. A box that is `known` from another path is not worked out again."""
         if option not in self.divided:
             bins, criterion, j = self.problem.bins, self.problem.criterion, option.column
@@ -61,41 +61,41 @@ class Leaf:
             for branch, side in enumerate([~right, right]):
                 box = narrowed(self.box, split, branch, default)
                 rate = criterion.level(option.table[branch])
-                leaf = Leaf(box, float(rate), partial(rows_in, side, self.rows, bins.codes[:, j]), self.problem)
+                leaf = Leaf(box, float(rate), partial(rows_on_side, side, self.rows, bins.codes[:, j]), self.problem)
                 leaves.append(known.setdefault(frozenset(box.items()), leaf))
             self.divided[option] = Fork((split,), tuple(shares(criterion.cases(option.table))), default), leaves
         return self.divided[option]
 
 
-def rows_in(side: np.ndarray, rows: np.ndarray, bin_of_row: np.ndarray) -> np.ndarray:
+def rows_on_side(side: np.ndarray, rows: np.ndarray, bin_of_row: np.ndarray) -> np.ndarray:
     """The rows whose bins are marked in `side`."""
     return rows.compress(side.take(bin_of_row[rows]))
 
 # %% ../../nbs/4_decisions/06_compact_trees.ipynb #e465156b
-class Draft(NamedTuple):
+class BeamTree(NamedTuple):
     """A tree of the search."""
 
     worth: float
     leaves: dict[Leaf, float]  # each with the discount for its depth
-    splits: dict[Leaf, Option]  # of its inner nodes
+    splits: dict[Leaf, SplitOption]  # of its inner nodes
 
 
-def in_order(new: list[Leaf], others: Iterable[Leaf], signs: dict[int, int]) -> bool:
+def keeps_constraints(new: list[Leaf], others: Iterable[Leaf], signs: dict[int, int]) -> bool:
     """Whether two new leaves keep the constraints with all the others."""
     pairs = ((a, b) if a.rate > b.rate else (b, a) for a in new for b in others if a.rate != b.rate)
     return not signs or not any(must_not_exceed(higher.box, lower.box, signs) for higher, lower in pairs)
 
 
-def extensions(draft: Draft, known: dict[frozenset, Leaf]) -> Iterator[Draft]:
+def extensions(tree: BeamTree, known: dict[frozenset, Leaf]) -> Iterator[BeamTree]:
     """The trees with one more leaf, best first."""
     moves = [
-        (option.worth * discount, leaf, option) for leaf, discount in draft.leaves.items() for option in leaf.options
+        (option.worth * discount, leaf, option) for leaf, discount in tree.leaves.items() for option in leaf.options
     ]
     for worth, leaf, option in sorted(moves, key=itemgetter(0), reverse=True):
-        new, others = leaf.divide(option, known)[1], {k: v for k, v in draft.leaves.items() if k is not leaf}
-        if in_order(new, others, leaf.problem.signs):
-            leaves = others | dict.fromkeys(new, draft.leaves[leaf] * leaf.problem.discount)
-            yield Draft(draft.worth + worth, leaves, draft.splits | {leaf: option})
+        new, others = leaf.divide(option, known)[1], {k: v for k, v in tree.leaves.items() if k is not leaf}
+        if keeps_constraints(new, others, leaf.problem.signs):
+            leaves = others | dict.fromkeys(new, tree.leaves[leaf] * leaf.problem.discount)
+            yield BeamTree(tree.worth + worth, leaves, tree.splits | {leaf: option})
 
 # %% ../../nbs/4_decisions/06_compact_trees.ipynb #d317396d
 def beam_search(problem: Problem, max_leaves: int, width: int = 12, roots: int = 64, each: int = 3) -> list[Node]:
@@ -104,32 +104,32 @@ def beam_search(problem: Problem, max_leaves: int, width: int = 12, roots: int =
     The beam holds `roots` stumps, and after that `width` trees, of which at most `each` extend the same tree.
     """
     root = Leaf({}, 0.0, lambda: np.flatnonzero(problem.data.weight), problem)
-    beam, known, best = [Draft(0.0, {root: 1.0}, {})], dict[frozenset, Leaf](), []
+    beam, known, best = [BeamTree(0.0, {root: 1.0}, {})], dict[frozenset, Leaf](), []
     while beam:
         best.append(as_nodes(root, beam[0]))
         perfect = not any(problem.criterion.mixed(leaf.stats) for leaf in beam[0].leaves)
         if perfect or len(best) == max_leaves:
             break
         keep, per_tree = (roots, roots) if len(best) == 1 else (width, each)
-        distinct: dict[frozenset[Leaf], Draft] = {}  # the same leaves can be reached by splits in another order
-        drafts = [new for old in beam for new in islice(extensions(old, known), per_tree)]
-        for draft in sorted(drafts, key=lambda draft: -draft.worth):
-            distinct.setdefault(frozenset(draft.leaves), draft)
+        distinct: dict[frozenset[Leaf], BeamTree] = {}  # the same leaves can be reached by splits in another order
+        trees = [new for old in beam for new in islice(extensions(old, known), per_tree)]
+        for tree in sorted(trees, key=lambda tree: -tree.worth):
+            distinct.setdefault(frozenset(tree.leaves), tree)
         beam = list(distinct.values())[:keep]
     return best
 
 
-def as_nodes(leaf: Leaf, draft: Draft) -> Node:
-    if leaf not in draft.splits:
+def as_nodes(leaf: Leaf, tree: BeamTree) -> Node:
+    if leaf not in tree.splits:
         return Node(leaf.stats)
-    fork, children = leaf.divided[draft.splits[leaf]]
-    return Node(leaf.stats, fork, [as_nodes(child, draft) for child in children])
+    fork, children = leaf.divided[tree.splits[leaf]]
+    return Node(leaf.stats, fork, [as_nodes(child, tree) for child in children])
 
 # %% ../../nbs/4_decisions/06_compact_trees.ipynb #cbc179c7
-Loss = Callable[[Criterion, np.ndarray, np.ndarray], float]
+TotalLoss = Callable[[Criterion, np.ndarray, np.ndarray], float]
 
 
-def losses_on(tree: Tree, rows: Training, loss: Loss, strengths: np.ndarray) -> list[float]:
+def losses_on(tree: Tree, rows: Training, loss: TotalLoss, strengths: np.ndarray) -> list[float]:
     """A tree's total loss on some rows, for each strength of shrinking."""
     stats = tree.criterion.tally(rows.y, rows.weight, heaviest_leaves(tree, rows.X), tree.node_count)
     return [loss(tree.criterion, stats, shrunk_values(tree, strength)) for strength in strengths]

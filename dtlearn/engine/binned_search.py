@@ -49,7 +49,7 @@ def add_to_bins(codes: np.ndarray, rows: np.ndarray, sums: np.ndarray, tables: n
                     tables[k, column, codes[row, column]] += amount
 
 
-def pick(tables: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def take_bins(tables: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """`tables[first, second]`, but with the class still the slowest axis."""
     by_class = tables.transpose(2, 0, 1).reshape(tables.shape[2], -1)
     return np.moveaxis(by_class.take(first * tables.shape[1] + second, axis=1), 0, -1)
@@ -100,7 +100,7 @@ def allowed_cuts(laid_out: np.ndarray, columns: np.ndarray, problem: Problem) ->
     cases = criterion.cases(left)
     least = problem.least * (1 - 1e-9)
     line, position = np.nonzero((criterion.cases(laid_out) > 0) & (cases >= least) & (cases[:, -1:] - cases >= least))
-    sides = np.array([pick(side, line, position).T for side in (left, left[:, -1:] - left)])
+    sides = np.array([take_bins(side, line, position).T for side in (left, left[:, -1:] - left)])
     table = sides.transpose(2, 0, 1)
     if not problem.signs:
         return LineCuts(line, position, table)
@@ -121,7 +121,7 @@ def mark_right(right: np.ndarray, line: np.ndarray, n_left: int, unordered: bool
 
 # %% ../../nbs/8_engine/22_binned_search.ipynb #9e6cc6f4
 @dataclass(eq=False)
-class Option:
+class SplitOption:
     """One way to split a leaf."""
 
     worth: float  # gain times weight, less the charge for the threshold
@@ -155,13 +155,13 @@ def best_of_each(group: np.ndarray, score: np.ndarray) -> np.ndarray:
     return best[np.unique(group[best], return_index=True)[1]]
 
 # %% ../../nbs/8_engine/22_binned_search.ipynb #5fb47e71
-def options_of(rows: np.ndarray, stats: np.ndarray, problem: Problem, with_middles: bool) -> list[Option]:
+def options_of(rows: np.ndarray, stats: np.ndarray, problem: Problem, with_middles: bool) -> list[SplitOption]:
     """Each column's best split of some rows, best first; and its most even one, if `with_middles`."""
     criterion = problem.criterion
     bins = problem.bins
     tables = sums_by_bin(bins.codes, rows, problem.sums, bins.width)
     columns, orders = lines_to_cut(tables, stats, problem)
-    laid_out = pick(tables, columns[:, None], orders)
+    laid_out = take_bins(tables, columns[:, None], orders)
     line, position, table = allowed_cuts(laid_out, columns, problem)
     column = columns[line]
 
@@ -175,7 +175,7 @@ def options_of(rows: np.ndarray, stats: np.ndarray, problem: Problem, with_middl
         chosen = np.union1d(chosen, best_of_each(column, criterion.cases(table).min(axis=1)))
     cases = criterion.cases(laid_out)
     return [
-        Option(worth[i], int(column[i]), orders[line[i]], cases[line[i]], position[i], table[i].copy())
+        SplitOption(worth[i], int(column[i]), orders[line[i]], cases[line[i]], position[i], table[i].copy())
         for i in chosen[np.argsort(-worth[chosen], kind="stable")]
         if worth[i] > -np.inf
     ]

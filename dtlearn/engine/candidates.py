@@ -52,7 +52,7 @@ def joined_scores(searched: list[Searched], shape: tuple[int, ...], dtype: np.dt
     return scores
 
 
-def pick(scores: np.ndarray, node: np.ndarray, column: np.ndarray) -> np.ndarray:
+def scores_at(scores: np.ndarray, node: np.ndarray, column: np.ndarray) -> np.ndarray:
     return scores.take(node * scores.shape[1] + column)
 
 # %% ../../nbs/8_engine/11_candidates.ipynb #c8a47d3c
@@ -172,7 +172,7 @@ def make_tests(
 # %% ../../nbs/8_engine/11_candidates.ipynb #6253654d
 def best_tests(candidates: Candidates, node: np.ndarray, column: np.ndarray) -> tuple[Tests, np.ndarray, np.ndarray]:
     """The chosen candidates as tests, with their numbers of branches and their branches for a missing value (or -1)."""
-    won = pick(candidates.scores, node, column)
+    won = scores_at(candidates.scores, node, column)
     tests = make_tests(candidates.table, candidates.searched, node, column, won, candidates.recipe.centred)
     ways = won["ways"]
     default = won["default"]

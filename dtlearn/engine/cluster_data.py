@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/8_engine/20_cluster_data.ipynb #60a15d4f
 import math
 import operator
-import warnings
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -346,7 +345,7 @@ def prepare_partitions(
     if not rows:
         raise ValueError("X has no rows with a label and a weight above zero, so there is nothing to learn from.")
     if unlabelled:
-        warnings.warn(f"Ignored {unlabelled:.0f} rows whose target is missing.", stacklevel=3)
+        warn(f"Ignored {unlabelled:.0f} rows whose target is missing.")
     schema = survey.schema(categorical_features)
     target = target.learn(survey.values[-1])[0]
 

@@ -22,7 +22,7 @@ from dtlearn.data.folds import scramble
 from dtlearn.engine.candidates import Growth, Tests, final_thresholds
 from dtlearn.engine.compiling import kernel
 from dtlearn.engine.frontier import AnyFrontier, Frontier, root_frontier
-from dtlearn.engine.levels import Level, split_level, stumps
+from dtlearn.engine.levels import TreeLevel, split_level, stumps
 from dtlearn.engine.ranks import AnyTable, Ranked
 from dtlearn.engine.scans import xlogx_table
 from dtlearn.engine.sorted_rows import ENTROPY, IMPURITIES
@@ -62,7 +62,7 @@ class LeafBudget:
         # The splits above each open node: `priority` and `added` are [node, depth].
         self.paths = RankedSplits(np.arange(n_roots), np.full((n_roots, 1), np.inf), np.zeros((n_roots, 1), np.int64))
 
-    def admit(self, level: Level, keep: np.ndarray) -> np.ndarray:
+    def admit(self, level: TreeLevel, keep: np.ndarray) -> np.ndarray:
         """Those of the children marked in `keep` that stay open."""
         root, priority, added = self.paths
         priority = np.column_stack([priority, np.minimum(priority[:, -1], level.improvement)])
@@ -88,13 +88,13 @@ class OpenNodes(Generic[Open]):
     stats: np.ndarray
     seeds: np.ndarray | None
     depth: int
-    source: Level  # the frontier's nodes are this level's children
+    source: TreeLevel  # the frontier's nodes are this level's children
     slots: np.ndarray  # with these numbers
 
 
 class PlacedLevel(NamedTuple):
-    level: Level
-    source: Level
+    level: TreeLevel
+    source: TreeLevel
     slots: np.ndarray
 
 # %% ../../nbs/8_engine/14_grower.ipynb #7c229d34
@@ -185,7 +185,7 @@ def grow_in_threads(roots: OpenNodes[Frontier], growth: Growth, pool: ThreadPool
     return levels
 
 # %% ../../nbs/8_engine/14_grower.ipynb #4d822b20
-def join_levels(roots: Level, placed: list[PlacedLevel], growth: Growth) -> tuple[Tree, np.ndarray]:
+def join_levels(roots: TreeLevel, placed: list[PlacedLevel], growth: Growth) -> tuple[Tree, np.ndarray]:
     """All the trees' nodes, the roots first; and the improvement of each node's split."""
     levels = [roots, *(part.level for part in placed)]
     whole = join([level.tree for level in levels])
@@ -224,7 +224,7 @@ def list_nodes(nodes: np.ndarray, root: int, order: np.ndarray) -> int:
     return found
 
 
-def finished_trees(roots: Level, placed: list[PlacedLevel], growth: Growth) -> list[Tree]:
+def finished_trees(roots: TreeLevel, placed: list[PlacedLevel], growth: Growth) -> list[Tree]:
     whole, improvement = join_levels(roots, placed, growth)
     listed = np.empty(whole.node_count, dtype=np.int64)
     trees = []

@@ -22,7 +22,7 @@ from dtlearn.engine.candidates import (
     best_tests,
     joined_scores,
     make_tests,
-    pick,
+    scores_at,
 )
 from dtlearn.engine.frontier import AnyFrontier
 from dtlearn.engine.oblique import with_better_sums
@@ -72,14 +72,14 @@ def search_level(
 
 # %% ../../nbs/8_engine/13_levels.ipynb #5453eb14
 @dataclass
-class Level:
+class TreeLevel:
     tree: Tree
     upper: np.ndarray  # of each test, the value above its cut
     parent: np.ndarray  # of each child
     improvement: np.ndarray  # of each node's split
 
 
-def stumps(stats: np.ndarray, criterion: Criterion, node: np.ndarray, tests: Tests, ways: np.ndarray) -> Level:
+def stumps(stats: np.ndarray, criterion: Criterion, node: np.ndarray, tests: Tests, ways: np.ndarray) -> TreeLevel:
     """A level in which each of `node` gets one test. Its children's statistics are yet to be counted."""
     k = len(stats)
     nodes = np.zeros(k + ways.sum(), dtype=NODE)
@@ -89,7 +89,7 @@ def stumps(stats: np.ndarray, criterion: Criterion, node: np.ndarray, tests: Tes
     nodes["first_test"][node] = np.arange(len(node))
     nodes["default"] = SHARED
     tree = Tree(nodes, tests.records, tests.routes, tests.terms, stats, criterion)
-    return Level(tree, tests.upper, node.repeat(ways), np.zeros(k))
+    return TreeLevel(tree, tests.upper, node.repeat(ways), np.zeros(k))
 
 # %% ../../nbs/8_engine/13_levels.ipynb #9e0ba952
 def first_greatest(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -111,7 +111,7 @@ def default_to_heaviest(tree: Tree, default: np.ndarray, share_missing: bool) ->
         tree.nodes["default"][split] = np.where(default[split] < 0, heaviest, default[split])
 
 # %% ../../nbs/8_engine/13_levels.ipynb #0e5b8dc0
-def add_surrogates(frontier: AnyFrontier, level: Level, growth: Growth, known: np.ndarray) -> Level:
+def add_surrogates(frontier: AnyFrontier, level: TreeLevel, growth: Growth, known: np.ndarray) -> TreeLevel:
     """`known` holds the cases that each node's split could place."""
     tree = level.tree
     nodes = tree.nodes
@@ -133,7 +133,7 @@ def add_surrogates(frontier: AnyFrontier, level: Level, growth: Growth, known: n
     majority[split] = nodes["share"][nodes["first_child"][split] + nodes["default"][split]]
     node, column, adjusted = rank_surrogates(agreement, majority, growth.recipe.max_surrogates)
 
-    won = pick(scores, node, column)
+    won = scores_at(scores, node, column)
     extra, upper, routes, _ = make_tests(table, searched, node, column, won, centred=True)
     extra["below"], extra["above"] = won["below"], won["above"]
     extra["agreement"] = agreement[node, column]
@@ -146,7 +146,7 @@ def add_surrogates(frontier: AnyFrontier, level: Level, growth: Growth, known: n
     return replace(level, tree=tree, upper=np.append(level.upper, upper)[order])
 
 # %% ../../nbs/8_engine/13_levels.ipynb #d1416384
-def send_down(frontier: AnyFrontier, level: Level, growth: Growth, default: np.ndarray) -> Level:
+def send_down(frontier: AnyFrontier, level: TreeLevel, growth: Growth, default: np.ndarray) -> TreeLevel:
     """Divide the cases among the children, and give the level their statistics."""
     criterion = level.tree.criterion
     recipe = growth.recipe
@@ -170,7 +170,7 @@ def send_down(frontier: AnyFrontier, level: Level, growth: Growth, default: np.n
     return level
 
 # %% ../../nbs/8_engine/13_levels.ipynb #5be23b7f
-def split_level(frontier: AnyFrontier, stats: np.ndarray, seeds: np.ndarray | None, growth: Growth) -> Level:
+def split_level(frontier: AnyFrontier, stats: np.ndarray, seeds: np.ndarray | None, growth: Growth) -> TreeLevel:
     candidates, column = search_level(frontier, stats, seeds, growth)
     node = (column >= 0).nonzero()[0]
     tests, ways, missing_to = best_tests(candidates, node, column[node])

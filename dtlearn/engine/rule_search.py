@@ -226,7 +226,7 @@ def list_options(counts: ValueCounts, bounds: np.ndarray, ordered: np.ndarray, l
 
 # %% ../../nbs/8_engine/18_rule_search.ipynb #fe445bb7
 @kernel
-def count_values(numbers: np.ndarray, rows: np.ndarray, weights: np.ndarray, out: ValueCounts) -> int:
+def count_hits(numbers: np.ndarray, rows: np.ndarray, weights: np.ndarray, out: ValueCounts) -> int:
     """`weights` is [row, (hit, miss)]. Returns how many values have any. `numbers` has one more entry than `rows`."""
     count = 0
     hits = misses = 0.0
@@ -272,7 +272,7 @@ class NumberedValues:
         elif columns is not None:
             numbers, cell_rows = (cell.reshape(-1, len(self.X))[columns] for cell in (self.numbers[:-1], self.rows))
             cells = np.append(numbers, -1), cell_rows.ravel()
-        count = count_values(*cells, weights, self.scratch, size=4 * len(self.rows))
+        count = count_hits(*cells, weights, self.scratch, size=4 * len(self.rows))
         return ValueCounts(*(field[:count] for field in self.scratch))
 
 # %% ../../nbs/8_engine/18_rule_search.ipynb #61c244de

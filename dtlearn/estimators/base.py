@@ -206,10 +206,7 @@ class Estimator(BaseEstimator):
 
         Call it once in each process of a server, as in `model = dtlearn.load(path).warm_up()`.
         """
-        known = [
-            None if c.kind in ("category", "ordered") and not c.categories else c.decode(0)
-            for c in self.schema_.columns
-        ]
+        known = [None if c.has_categories and not c.categories else c.decode(0) for c in self.schema_.columns]
         rows = np.array([known, [None] * len(known)], dtype=object)
         with compiling_everything(), warnings.catch_warnings(action="ignore"):  # the rows are made up
             for name in REQUESTS:

@@ -17,7 +17,7 @@ from sklearn.base import RegressorMixin, clone
 from dtlearn.data.folds import make_folds
 from dtlearn.data.training import Training, class_cases
 from dtlearn.data.types import ColumnChoice, Costs, Labels, Seed, Signs, TableLike, Weights
-from dtlearn.decisions.compact_trees import ErrorsFirst, Loss, beam_search, choose_size, losses_on, standard_errors
+from dtlearn.decisions.compact_trees import ErrorsFirst, TotalLoss, beam_search, choose_size, losses_on, standard_errors
 from dtlearn.decisions.monotone import made_monotone, read_signs
 from dtlearn.decisions.probabilities import (
     LEVELS,
@@ -61,7 +61,7 @@ from dtlearn.views.portraits import NumberPortrait
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-LOSSES: dict[str, tuple[Loss, type[Criterion]]] = {  # and the criterion of the search
+LOSSES: dict[str, tuple[TotalLoss, type[Criterion]]] = {  # and the criterion of the search
     "log_loss": (log_loss, Entropy),
     "error": (error_loss, ErrorsFirst),
     "squared_error": (number_loss, SquaredError),

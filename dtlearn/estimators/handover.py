@@ -43,7 +43,7 @@ def deciders_of(model: Any) -> list[Decider]:
 
 def unread_columns(model: Any) -> frozenset[int]:
     """The columns of categories that no test looks at."""
-    unread = {j for j, column in enumerate(model.schema_.columns) if column.kind in ("category", "ordered")}
+    unread = {j for j, column in enumerate(model.schema_.columns) if column.has_categories}
     for decider in deciders_of(model) if unread else ():
         unread -= set(column_usage(decider).read)
     return frozenset(unread)

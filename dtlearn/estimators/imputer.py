@@ -39,7 +39,7 @@ def column_as_target(data: Training, j: int) -> Training | None:
     column, rows = data.schema.columns[j], data.take(np.abs(data.X[:, j]) < 1e100)
     target, classes = rows.X[:, j].copy(), None
     rows.X[:, j] = np.nan
-    if column.kind in ("category", "ordered"):
+    if column.has_categories:
         codes, target = np.unique(target, return_inverse=True)
         classes = pd.Series([column.decode(code) for code in codes], dtype=object).to_numpy()
     if not len(target) or (classes is not None and len(classes) > MAX_CLASSES):
@@ -149,14 +149,14 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def _check_loaded(self) -> None:
         for name, member in self.estimators_.items():
             column, grain = self.schema_.columns[self.schema_.index(name)], self._grains[name]
-            fits = (column.kind in ("category", "ordered")) == isinstance(member, Classifier)
+            fits = (column.has_categories) == isinstance(member, Classifier)
             require(
                 fits and isinstance(member, SingleTree) and 0 <= grain < HUGE, f"the tree for {name!r} does not fit it"
             )
 
     def _guess(self, column: Column, coded: np.ndarray, whole: bool) -> list[Any]:
         model, grain = self.estimators_[column.name], self._grains[column.name] or float(whole)
-        if column.kind in ("category", "ordered"):
+        if column.has_categories:
             return model.classes_[model._labels(coded)].tolist()
         means = model._values(coded)[:, 0]
         return [column.decode(code) for code in ((means / grain).round() * grain if grain else means).tolist()]

@@ -118,7 +118,7 @@ def rows_to_score(X: TableLike, y: Labels, sample_weight: Weights, left_out: Seq
     return rows._replace(X=rows.X if named else np.asarray(rows.X), y=rows.y.infer_objects())
 
 
-def read_times(time: pd.Series) -> np.ndarray:
+def read_row_times(time: pd.Series) -> np.ndarray:
     """Each row's place in the order of the times, and -1 where the time is missing."""
     if isinstance(time.dtype, pd.CategoricalDtype) and not time.dtype.ordered:
         time = time.astype(object)
@@ -179,7 +179,7 @@ def with_case_folds(plan: Plan, k: int, seed: Seed) -> Plan:
 
 # %% ../../nbs/reference/evaluation/plans.ipynb #cba77a35
 def by_time(plan: Plan, k: int, time: pd.Series, groups: np.ndarray | None) -> Plan:
-    order = read_times(time)[plan.rows.position]
+    order = read_row_times(time)[plan.rows.position]
     dated = np.flatnonzero(order >= 0)
     if len(np.unique(order[dated])) < 2:
         raise ValueError("time needs at least two different values, to have earlier rows and later ones.")

@@ -116,7 +116,7 @@ class Batch:
 
     def unseen(self, j: int) -> np.ndarray:
         """The rows whose category the schema does not list."""
-        listed = self.model.schema_.columns[j].kind in ("category", "ordered")
+        listed = self.model.schema_.columns[j].has_categories
         return np.isnan(self.coded[:, j]) & (self.table.iloc[:, j].notna().to_numpy() if listed else False)
 
     def locate(self, j: int, bands: Bands) -> np.ndarray:

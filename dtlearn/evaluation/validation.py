@@ -15,6 +15,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from dtlearn.data.measures import Scored, corrected_error
+from dtlearn.data.messages import warn
 from dtlearn.data.types import Costs, Groups, Labels, Seed, TableLike, Weights
 from dtlearn.evaluation.folds import Fold, run_plan
 from dtlearn.evaluation.models import own_threshold
@@ -107,7 +108,7 @@ def judge_models(
         reports[name]._column = suspect.name
     if not flattered:
         return reports, {}
-    warnings.warn(reports[flattered[0]]._unseen_words(), stacklevel=3)
+    warn(reports[flattered[0]]._unseen_words())
     return reports, unseen
 
 # %% ../../nbs/reference/evaluation/validation.ipynb #e164d352

@@ -79,7 +79,7 @@ def just_above(column: Column, threshold: float, value: float) -> float:
 
 def values_to_try(tree: Tree, column: Column, feature: int, value: float, whole: bool) -> np.ndarray:
     """The values of a column that are worth trying: the nearest to `value` of each range that the tree tells apart."""
-    if column.kind in ("category", "ordered"):
+    if column.has_categories:
         return np.append(np.arange(float(len(column.categories))), math.nan)
     mine = tree.tests[(tree.tests["feature"] == feature) & (tree.tests["kind"] == THRESHOLD)]
     cuts = np.unique(mine["threshold"][mine["threshold"] < math.inf]).tolist()

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/reference/explain/explanation.ipynb #e8671296
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import singledispatch
@@ -16,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from dtlearn.data.columns import format_amount, plain, spell
-from dtlearn.data.messages import percent
+from dtlearn.data.messages import percent, warn
 from dtlearn.data.schema import Schema
 from dtlearn.data.types import RowLike
 from dtlearn.decisions.costs import describe_costs
@@ -327,7 +326,7 @@ def explain_row(
     kind = narrator_kind(model.criterion)
     if limits.stated and (not kind.suggests_changes or not isinstance(model, Tree) or len(model.terms)):
         message = "The limits on changes have no effect: only a classification tree without linear splits suggests any."
-        warnings.warn(message, stacklevel=3)
+        warn(message)
     narrator = kind(schema, schema.encode_row(row), limits, classes, event)
     if isinstance(model, Tree):
         return explain_tree(model, narrator)

@@ -154,7 +154,7 @@ def read_column(saved: Saved) -> Column:
     require(
         column.kind in ("number", "date", "duration", "category", "ordered"), f"column {name!r} is of no known kind"
     )
-    require(column.kind in ("category", "ordered") or not categories, f"column {name!r} cannot have categories")
+    require(column.has_categories or not categories, f"column {name!r} cannot have categories")
     require(len(set(categories)) == len(categories), f"column {name!r} lists a category twice")
     require(isinstance(column.timezone, str | None), f"column {name!r} has a time zone that is not a name")
     require(not column.timezone or readable_zone(column.timezone) == column.timezone, f"{name!r} has an unknown zone")
@@ -173,7 +173,7 @@ def read_schema(saved: Saved) -> Schema:
     require(0 < len(saved["columns"]) <= MAX_COLUMNS, f"it must have from 1 to {MAX_COLUMNS:,} columns")
     abridged = frozenset(read_numbers(saved["abridged"], int, "abridged").tolist())
     schema = Schema(tuple(map(read_column, saved["columns"])), bool(saved["named"]), abridged=abridged)
-    listing = {j for j, column in enumerate(schema.columns) if column.kind in ("category", "ordered")}
+    listing = {j for j, column in enumerate(schema.columns) if column.has_categories}
     require(abridged <= listing, "an abridged column is not one of categories")
     require(len(set(schema.names)) == len(schema.names), "it lists a column twice")
     return schema

@@ -111,7 +111,7 @@ def read_for_schema(reader: Reader, schema: Schema, needed: Container[int] | Non
             continue
         if reader.sheet.typed and found.dtype.kind != "O":
             columns[column.name] = found.reset_index(drop=True)
-        elif column.kind in ("category", "ordered"):
+        elif column.has_categories:
             columns[column.name] = known_categories(reader, Cells(found), column)
         else:
             columns[column.name] = reader.column(found.rename(column.name), column.kind)

@@ -6,13 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/reference/model/profile.ipynb #656959ec
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from dtlearn.data.messages import warn
 from dtlearn.data.schema import Schema
 from dtlearn.data.training import AnyTraining, Training
 from dtlearn.model.bands import MISSING, OTHER, BandedCases, Bands, correlations, group_inflation, learn_bands
@@ -163,8 +163,7 @@ def warn_of_empty_columns(
     for j in sorted(set(empty).intersection(relied_on())) if empty else ():
         state = "missing or unseen" if schema.columns[j].categories else "missing"
         before = "" if profile is None else f", against {profile.missing[j]:.0%} in training"
-        warnings.warn(
+        warn(
             f"The model relies on column {schema.names[j]!r}, which is {state} in all {len(coded):,} rows{before}. "
-            "Check where it comes from before you trust these predictions.",
-            stacklevel=4,
+            "Check where it comes from before you trust these predictions."
         )

@@ -22,7 +22,7 @@ from dtlearn.rules.from_trees import phrases
 from dtlearn.rules.rulesets import assemble, counted_rule, stand_alone
 
 # %% ../../nbs/5_rules/03_prism.ipynb #8d26e1c7
-class Step(NamedTuple):
+class RuleStep(NamedTuple):
     label: int
     number: int  # of the rule, among those tried for its class
     given: tuple[Condition, ...]
@@ -31,7 +31,9 @@ class Step(NamedTuple):
     kept: bool = False
 
 
-def grow_rule(table: RuleValues, step: Step, rows: np.ndarray, least: float) -> tuple[list[Step], Rule, np.ndarray]:
+def grow_rule(
+    table: RuleValues, step: RuleStep, rows: np.ndarray, least: float
+) -> tuple[list[RuleStep], Rule, np.ndarray]:
     """The steps from this first one, the rule where they end, and those of the rows that it covers."""
     steps = [step]
     while True:
@@ -44,7 +46,7 @@ def grow_rule(table: RuleValues, step: Step, rows: np.ndarray, least: float) -> 
         steps.append(step._replace(given=given, options=options))
 
 # %% ../../nbs/5_rules/03_prism.ipynb #9e72fdff
-def cover_class(table: RuleValues, label: int, least: float, all_options: bool = True) -> Iterator[Step]:
+def cover_class(table: RuleValues, label: int, least: float, all_options: bool = True) -> Iterator[RuleStep]:
     """PRISM for one class. Each rule must keep at least `least` of the remaining cases.
 
     Without `all_options`, a first step leaves out columns that cannot win. The rules are the same.
@@ -55,9 +57,9 @@ def cover_class(table: RuleValues, label: int, least: float, all_options: bool =
     while len(remaining) and len(others):
         rows = np.concatenate([remaining, others])
         if all_options:
-            first = Step(label, number, (), table.options(table.count(rows, label), least))
+            first = RuleStep(label, number, (), table.options(table.count(rows, label), least))
         else:
-            first = Step(label, number, (), table.leading(rows, label, least, ceilings))
+            first = RuleStep(label, number, (), table.leading(rows, label, least, ceilings))
         if not len(first.options.hits):
             return
         steps, rule, covered = grow_rule(table, first, rows, least)
@@ -85,7 +87,7 @@ def learn_prism(data: Training, criterion: Criterion, least: float) -> Ruleset:
     return assemble(rules, data, criterion)
 
 # %% ../../nbs/5_rules/03_prism.ipynb #f16280fc
-def describe_step(table: RuleValues, step: Step, most: int) -> pd.DataFrame:
+def describe_step(table: RuleValues, step: RuleStep, most: int) -> pd.DataFrame:
     """A step's `most` best candidates."""
     shown, schema = step.options.take(step.options.ranking()[:most]), table.data.schema
     verdict = "go on"

@@ -116,20 +116,16 @@ def draw_tree(drawing: Drawing, ax: Axes | None = None, theme: str = "light") ->
 GRID_STEPS, MOST_POINTS = 200, 2000
 
 
-def has_categories(column: Column) -> bool:
-    return column.kind in ("category", "ordered")
-
-
 def typical(column: Column, codes: np.ndarray) -> float:
     """The commonest category or the median."""
     known = codes[np.isfinite(codes)]
     if not len(known):
         return np.nan
-    return float(np.bincount(known.astype(int)).argmax() if has_categories(column) else np.median(known))
+    return float(np.bincount(known.astype(int)).argmax() if column.has_categories else np.median(known))
 
 
 def cell_edges(column: Column, codes: np.ndarray) -> np.ndarray:
-    if has_categories(column):
+    if column.has_categories:
         return np.arange(len(column.categories) + 1) - 0.5
     known = codes[np.isfinite(codes)]
     if not len(known):
@@ -140,7 +136,7 @@ def cell_edges(column: Column, codes: np.ndarray) -> np.ndarray:
 
 def label_axis(axis: Any, column: Column, edges: np.ndarray) -> None:
     axis.set_label_text(str(column.name))
-    if has_categories(column):
+    if column.has_categories:
         codes = range(0, len(column.categories), 1 + len(column.categories) // 20)
         width = 150 if axis.axis_name == "y" else max(50, 340 / len(codes))
         axis.set_ticks(codes, ["\n".join(wrap(column.format(code), 3, width)) for code in codes], size="small")
@@ -169,7 +165,7 @@ def draw_regions(
 
     rng = np.random.default_rng(0)
     rows = np.sort(rng.permutation(len(X))[:MOST_POINTS])
-    points = X[rows][:, list(columns)] + rng.uniform(-0.3, 0.3, (len(rows), 2)) * list(map(has_categories, pair))
+    points = X[rows][:, list(columns)] + rng.uniform(-0.3, 0.3, (len(rows), 2)) * [c.has_categories for c in pair]
     area = np.clip(4000 / len(rows), 8, 36) * (np.ones(len(rows)) if sizes is None else sizes[rows])
     ax = styled_axes(ax, (6, 4))
     extent = (*edges[0][[0, -1]], *edges[1][[0, -1]])

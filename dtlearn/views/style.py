@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../nbs/reference/views/style.ipynb #fc459889
 import colorsys
-import warnings
 from collections.abc import Iterable
 from functools import cache
 from importlib.util import find_spec
@@ -18,6 +17,8 @@ import numpy as np
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+from dtlearn.data.messages import warn
 
 # %% ../../nbs/reference/views/style.ipynb #73731dc6
 BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW = "#0072b2 #e69f00 #009e73 #cc79a7 #56b4e9 #d55e00 #f0e442".split()  # noqa: SIM905
@@ -106,10 +107,9 @@ def plain_text(ax: "Axes") -> "Axes":
         texts += [legend.get_title(), *legend.get_texts()]
     families, lacking = fonts_for("".join([*(text.get_text() for text in texts), *map("".join, ticks)]))
     if printable := sorted(filter(str.isprintable, lacking)):
-        warnings.warn(
+        warn(
             f"matplotlib has no font for {''.join(printable[:5])!r}, so such characters are drawn as boxes. For "
-            "Chinese, run `pip install pylopdf-fonts-zh-cn` and restart Python. to_svg() uses the browser's fonts.",
-            stacklevel=2,
+            "Chinese, run `pip install pylopdf-fonts-zh-cn` and restart Python. to_svg() uses the browser's fonts."
         )
     boxes = dict.fromkeys(map(ord, lacking), "□")
     for text in texts:

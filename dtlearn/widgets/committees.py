@@ -28,7 +28,7 @@ from dtlearn.estimators.committees import BaggedTreesClassifier, BoostedTreesCla
 from dtlearn.estimators.presets import CARTClassifier, CARTRegressor
 from dtlearn.views.charts import INK, MUTED, Chart, Mark, Svg, clipped, colour, frame, legend
 from dtlearn.views.layout import Label, Rectangle
-from dtlearn.views.plots import cell_edges, has_categories
+from dtlearn.views.plots import cell_edges
 from dtlearn.views.style import class_colours
 from dtlearn.widgets.base import Part, Widget, menu, slider
 
@@ -37,7 +37,7 @@ MOST_ROWS = 600  # that are drawn
 WIDTH, HEIGHT = 200, 200
 
 
-def named_columns(X: TableLike, schema: Schema, positions: list[int]) -> pd.DataFrame:
+def picked_columns(X: TableLike, schema: Schema, positions: list[int]) -> pd.DataFrame:
     return pd.DataFrame(as_table(X)[0]).set_axis(schema.names, axis=1).iloc[:, positions]
 
 
@@ -51,7 +51,7 @@ def two_columns(X: TableLike, y: Labels, columns: Sequence[Hashable] | None) -> 
         pair = [data.schema.index(name) for name in ([columns] if isinstance(columns, str) else columns)]
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"The picture needs two different columns, not {[data.schema.names[j] for j in pair]}.")
-    return named_columns(X, data.schema, pair)
+    return picked_columns(X, data.schema, pair)
 
 # %% ../../nbs/reference/widgets/committees.ipynb #726b0673
 class Plane(Chart):
@@ -67,7 +67,7 @@ class Plane(Chart):
 
     def _ticks(self, axis: int) -> list[tuple[float, str]]:
         column = self.columns[axis]
-        if has_categories(column):
+        if column.has_categories:
             codes = range(0, len(column.categories), 1 + (len(column.categories) - 1) // (8 if axis else 4))
             return [(code, clipped(column.format(code), 8)) for code in codes]
         ticks = super()._ticks(axis)
@@ -92,13 +92,15 @@ class Rounds:
         columns, rng = data.schema.columns, np.random.default_rng(0)
         self.data, self.edges = data, [cell_edges(column, data.X[:, j]) for j, column in enumerate(columns)]
         self.fills = class_colours(committee.criterion.n_classes)
-        coarse = [edges if has_categories(c) else edges[::2] for c, edges in zip(columns, self.edges, strict=True)]
+        coarse = [edges if c.has_categories else edges[::2] for c, edges in zip(columns, self.edges, strict=True)]
         across, up = np.meshgrid(*(edges[:-1] / 2 + edges[1:] / 2 for edges in coarse))
         grid = np.column_stack([across.ravel(), up.ravel()])
         self.members = [predict_labels(tree, grid).reshape(up.shape) for tree in committee.trees]
         self.committees = [committee.criterion.decide(values).reshape(up.shape) for values in committee.stages(grid)]
         self.rows = np.sort(rng.permutation(np.flatnonzero(np.isfinite(data.X).all(axis=1)))[:MOST_ROWS])
-        self.points = data.X[self.rows] + rng.uniform(-0.3, 0.3, (len(self.rows), 2)) * [*map(has_categories, columns)]
+        self.points = data.X[self.rows] + rng.uniform(-0.3, 0.3, (len(self.rows), 2)) * [
+            c.has_categories for c in columns
+        ]
 
     def draw(self, labels: np.ndarray, title: str, weight: np.ndarray, ringed: np.ndarray | None = None) -> Plane:
         """A dot's area is its row's weight. A row without weight is hollow."""
@@ -206,7 +208,7 @@ def rows_of_one_column(X: TableLike, y: Labels, column: Hashable | None) -> Trai
         raise ValueError("The picture needs a column of numbers.")
     importance = CARTRegressor(pruning=None, max_depth=3).fit(X, y).feature_importances_
     j = max(numbers, key=importance.__getitem__)
-    data = prepare(named_columns(X, schema, [j]), y, target=NumberTarget())
+    data = prepare(picked_columns(X, schema, [j]), y, target=NumberTarget())
     rows = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(data.X[:, 0])))[:MOST_ROWS]
     if len(rows) < 3:
         raise ValueError(f"Column {schema.names[j]!r} has too few values to hold any out.")

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone, is_regressor
 
 from dtlearn.data.columns import format_amount
+from dtlearn.data.folds import set_aside
 from dtlearn.data.training import Rows, labelled_rows, prepare
 from dtlearn.data.types import Labels, TableLike
 from dtlearn.decisions.compact_trees import losses_on
@@ -32,7 +33,8 @@ from dtlearn.widgets.trees import ROOM, copy_of
 def hold_out_a_third(X: TableLike, y: Labels) -> tuple[Rows, Rows]:
     """The rows to fit, and those to judge by."""
     rows = labelled_rows(X, y)
-    held = np.random.default_rng(0).permutation(len(rows.y)) % 3 == 0
+    data = prepare(rows.X, rows.y)
+    held = set_aside(data, data.weight, 1 / 3, seed=0) > 0
     return rows.take(np.flatnonzero(~held)), rows.take(np.flatnonzero(held))
 
 

@@ -20,9 +20,8 @@ from dtlearn.data.schema import as_table
 from dtlearn.data.types import Groups, Labels, TableLike
 from dtlearn.estimators.predictor import Predictor
 from dtlearn.evaluation.folds import run_plan
-from dtlearn.evaluation.models import own_costs
 from dtlearn.evaluation.monitor import draw_shares, monitor
-from dtlearn.evaluation.plans import Request, make_plan, read_labels, read_times
+from dtlearn.evaluation.plans import Request, make_plan, read_labels, read_row_times
 from dtlearn.evaluation.reports import Report
 from dtlearn.evaluation.validation import make_report
 from dtlearn.model.rates import share_of, times_base_rate
@@ -144,7 +143,7 @@ def held_out_rows(
         "by time": {"time": times},
     }
     ways["by both"] = ways["by group"] | ways["by time"]
-    plans = {way: make_plan([model], Request(X=X, y=y, costs=own_costs(model), **given)) for way, given in ways.items()}
+    plans = {way: make_plan([model], Request(X=X, y=y, **given)) for way, given in ways.items()}
     target = plans["random rows"].target
     if (measure := measure or target.usual_measure) not in target.measures:
         raise ValueError(f"measure must be one of {list(target.measures)}, not {measure!r}.")
@@ -152,7 +151,7 @@ def held_out_rows(
         reports = [make_report(way, plan, run_plan(plan, [model], None, False)[0], None) for way, plan in plans.items()]
     scores = np.array([report.scores.loc[measure, "held out"] for report in reports])
     group = pd.factorize(group_labels, use_na_sentinel=False)[0]
-    moment = read_times(times)
+    moment = read_row_times(times)
 
     def view(way: str, fold: int) -> list[Part]:
         plan = plans[way]

@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../nbs/reference/widgets/kept_editor.ipynb #e7a4995f
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from typing import Any, Concatenate, ParamSpec
 import joblib
 import numpy as np
 
+from dtlearn.data.messages import warn
 from dtlearn.estimators.editor import TreeEditor
 from dtlearn.estimators.workbench import Edit
 from dtlearn.model.conditions import branch_conditions
@@ -113,7 +113,7 @@ class KeptEditor(TreeEditor):
         if damaged:
             self._tell(f"Left alone, because damaged or from a later release: {', '.join(damaged)}.")
         if damaged or not as_it_was:
-            warnings.warn(" ".join(self._notices), stacklevel=3)
+            warn(" ".join(self._notices))
 
     def _resume(self, draft: Draft) -> bool:
         """Whether the tree is now the one that the analyst left."""

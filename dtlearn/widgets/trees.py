@@ -6,7 +6,6 @@
 __all__ = ['growth_steps', 'pruning_steps', 'row_path', 'cost_slider', 'surrogate_splits', 'importance_bars', 'contribution_bars']
 
 # %% ../../nbs/reference/widgets/trees.ipynb #939a489d
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +15,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_regressor
 
+from dtlearn.data.messages import warn
 from dtlearn.data.training import prepare
 from dtlearn.data.types import Labels, TableLike
 from dtlearn.decisions.costs import cost_matrix, training_confusion
@@ -54,10 +54,9 @@ def default_model(classifier: Any, X: TableLike, y: Labels) -> Any:
     if (classes := prepare(X, y, target=None).classes) is None:
         return CARTRegressor()
     if classes.dtype.kind in "iuf" and len(classes) > MANY_CLASSES:
-        warnings.warn(
+        warn(
             f"y holds {len(classes):,} different whole numbers, and each is taken for a class. "
-            "To predict a number, pass model=dt.CARTRegressor().",
-            stacklevel=3,
+            "To predict a number, pass model=dt.CARTRegressor()."
         )
     return classifier
 

@@ -75,7 +75,7 @@ class Speller:
     def number(self, feature: int) -> str:
         """A column as the schema codes it."""
         column = self.schema.columns[feature]
-        if column.kind in ("category", "ordered"):
+        if column.has_categories:
             subject, values = self.categories(feature, range(len(column.categories)))
             return f"CASE {subject} {' '.join(f'WHEN {v} THEN {code}' for code, v in enumerate(values))} END"
         template = "as_real" if column.kind == "number" else f"{column.kind}_as_microseconds"
@@ -109,7 +109,7 @@ class Speller:
         if condition.terms:
             products = [f"{self.dialect.exact(weight)} * {self.number(j)}" for j, weight in condition.terms]
             subject = self.dialect.as_real.format(f"({' + '.join(products)})")
-        elif (column := self.schema.columns[condition.feature]).kind in ("category", "ordered"):
+        elif (column := self.schema.columns[condition.feature]).has_categories:
             codes = set(condition.codes or ()) if condition.known else set()
             if condition.codes is None or condition.low is not None or condition.high is not None:
                 codes = set(np.flatnonzero(condition.admits(np.arange(len(column.categories)))).tolist())

@@ -8,11 +8,11 @@ __all__ = []
 # %% ../../../nbs/reference/io/dialects/databases.ipynb #f8185287
 import math
 import sqlite3
-import warnings
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
 
 from dtlearn.data.columns import format_number
+from dtlearn.data.messages import warn
 from dtlearn.data.schema import Schema
 from dtlearn.io.dialects.base import BREAK, Beside, Dialect, indent, lines
 
@@ -52,7 +52,7 @@ class DuckDB(Dialect):
         super().check(query, table, schema, depth)
         if len(query) > self.slow_bytes:
             message = "DuckDB may take minutes to optimise so long a query. Run PRAGMA disable_optimizer before it."
-            warnings.warn(message, stacklevel=4)
+            warn(message)
 
 # %% ../../../nbs/reference/io/dialects/databases.ipynb #ffa8407a
 class PostgreSQL(Dialect):

@@ -98,9 +98,8 @@ class Rounds:
         self.members = [predict_labels(tree, grid).reshape(up.shape) for tree in committee.trees]
         self.committees = [committee.criterion.decide(values).reshape(up.shape) for values in committee.stages(grid)]
         self.rows = np.sort(rng.permutation(np.flatnonzero(np.isfinite(data.X).all(axis=1)))[:MOST_ROWS])
-        self.points = data.X[self.rows] + rng.uniform(-0.3, 0.3, (len(self.rows), 2)) * [
-            c.has_categories for c in columns
-        ]
+        jitter = rng.uniform(-0.3, 0.3, (len(self.rows), 2)) * [column.has_categories for column in columns]
+        self.points = data.X[self.rows] + jitter
 
     def draw(self, labels: np.ndarray, title: str, weight: np.ndarray, ringed: np.ndarray | None = None) -> Plane:
         """A dot's area is its row's weight. A row without weight is hollow."""

@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 BENCHMARKS := nbs/7_practice/04_benchmarks.ipynb nbs/7_practice/07_speed.ipynb
 
-.PHONY: demo test lint lab book handout export bench
+.PHONY: demo test test-notebooks test-package lint lab book handout export bench
 
 $(VENV)/installed: settings.ini constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -25,8 +25,18 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: lint
-	MPLBACKEND=Agg $(BIN)/nbdev-test --n-workers 2
+# The three checks run side by side, so that no core idles while a test waits for a browser or a database.
+# Many tests start a Python of their own, which would compile the package again wherever it may not write bytecode.
+test: $(VENV)/installed
+	$(BIN)/python -m compileall -q dtlearn
+	$(MAKE) --no-print-directory --jobs 3 --output-sync lint test-notebooks test-package
+
+test-notebooks test-package: export OPENBLAS_NUM_THREADS = 1
+
+test-notebooks: $(VENV)/installed
+	MPLBACKEND=Agg $(BIN)/nbdev-test --n-workers 0
+
+test-package: $(VENV)/installed
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 # In a container the user is often root, whom Jupyter refuses by default. It still listens on localhost, with a token.

@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import shutil
@@ -8,6 +9,11 @@ import pytest
 import dtlearn as dt
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+def pytest_collection_finish():
+    """The libraries and the tests live to the end, so the garbage collector need not go through them again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -29,10 +29,10 @@ def most_classes(estimator):
 
 
 def small(estimator, **parameters):
-    """An estimator with its defaults, except that a committee has few members."""
-    if "n_estimators" in estimator().get_params():
-        parameters = {"n_estimators": 10} | parameters
-    return estimator(**parameters)
+    """An estimator with its defaults, except that a committee has few members and cross-validation few folds."""
+    defaults = estimator().get_params()
+    few = {"n_estimators": 10, "n_folds": 3}
+    return estimator(**{name: value for name, value in few.items() if name in defaults} | parameters)
 
 
 def random_table(seed, rows=200, gaps=0.1, classes=3):

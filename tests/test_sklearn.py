@@ -23,7 +23,8 @@ EXPECTED_FAILURES = {  # estimator name: {check: reason}
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_check_estimator(estimator):
     expected = EXPECTED_FAILURES.get(estimator.__name__)
-    results = check_estimator(small(estimator), expected_failed_checks=expected, on_fail=None)
+    limits = {"max_leaf_nodes": 4} if "Compact" in estimator.__name__ else {}  # the checks make some 100 fits
+    results = check_estimator(small(estimator, **limits), expected_failed_checks=expected, on_fail=None)
     assert {r["check_name"]: str(r["exception"]) for r in results if r["status"] == "failed"} == {}
     assert sum(r["status"] == "passed" for r in results) > 30
 

@@ -13,6 +13,7 @@ $(VENV)/installed: settings.ini constraints.txt
 	touch $@
 
 $(VENV)/warm: $(VENV)/installed
+	$(BIN)/python -m compileall -q dtlearn
 	$(BIN)/dtlearn warm
 	touch $@
 
@@ -25,19 +26,16 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The three checks run side by side, so that no core idles while a test waits for a browser or a database.
-# Many tests start a Python of their own, which would compile the package again wherever it may not write bytecode.
+# Jobs run side by side, so that no core idles while a test waits for a browser or a database.
 test: $(VENV)/installed
-	$(BIN)/python -m compileall -q dtlearn
-	$(MAKE) --no-print-directory --jobs 3 --output-sync lint test-notebooks test-package
+	$(MAKE) --no-print-directory --jobs 2 --output-sync lint $(VENV)/warm
+	$(MAKE) --no-print-directory --jobs 2 --output-sync test-notebooks test-package
 
-test-notebooks test-package: export OPENBLAS_NUM_THREADS = 1
+test-notebooks: $(VENV)/warm
+	OPENBLAS_NUM_THREADS=1 MPLBACKEND=Agg $(BIN)/nbdev-test --n-workers 2
 
-test-notebooks: $(VENV)/installed
-	MPLBACKEND=Agg $(BIN)/nbdev-test --n-workers 0
-
-test-package: $(VENV)/installed
-	$(BIN)/pytest -q -n 2 --dist worksteal
+test-package: $(VENV)/warm
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
 # In a container the user is often root, whom Jupyter refuses by default. It still listens on localhost, with a token.
 lab: $(VENV)/warm

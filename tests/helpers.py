@@ -7,6 +7,7 @@ from sklearn.utils import get_tags
 
 import dtlearn as dt
 from dtlearn.data.target import ClassTarget, NumberTarget
+from dtlearn.estimators.compact import CompactTree
 
 PUBLIC = [getattr(dt, name) for name in dt.__all__]
 EVERY_ESTIMATOR = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, BaseEstimator)]
@@ -29,10 +30,12 @@ def most_classes(estimator):
 
 
 def small(estimator, **parameters):
-    """An estimator with its defaults, except that a committee has few members and cross-validation few folds."""
-    defaults = estimator().get_params()
-    few = {"n_estimators": 10, "n_folds": 3}
-    return estimator(**{name: value for name, value in few.items() if name in defaults} | parameters)
+    """An estimator with its defaults, except that a committee has few members and a compact tree few folds."""
+    if "n_estimators" in estimator().get_params():
+        parameters = {"n_estimators": 10} | parameters
+    if issubclass(estimator, CompactTree):
+        parameters = {"n_folds": 3} | parameters
+    return estimator(**parameters)
 
 
 def random_table(seed, rows=200, gaps=0.1, classes=3):

@@ -17,14 +17,17 @@ EXPECTED_FAILURES = {  # estimator name: {check: reason}
     "BaggedTreesClassifier": BOOTSTRAP,
     "BaggedTreesRegressor": BOOTSTRAP,
 }
+SIZES = {kind: {"max_leaf_nodes": 4} for kind in (dt.CompactTreeClassifier, dt.CompactTreeRegressor)}
+SIZES |= {kind: {"max_lines": 8} for kind in (dt.ScorecardClassifier, dt.ScorecardRegressor)}
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_check_estimator(estimator):
     expected = EXPECTED_FAILURES.get(estimator.__name__)
-    limits = {"max_leaf_nodes": 4} if "Compact" in estimator.__name__ else {}  # the checks make some 100 fits
-    results = check_estimator(small(estimator, **limits), expected_failed_checks=expected, on_fail=None)
+    results = check_estimator(
+        small(estimator, **SIZES.get(estimator, {})), expected_failed_checks=expected, on_fail=None
+    )
     assert {r["check_name"]: str(r["exception"]) for r in results if r["status"] == "failed"} == {}
     assert sum(r["status"] == "passed" for r in results) > 30
 

@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 BENCHMARKS := nbs/7_practice/04_benchmarks.ipynb nbs/7_practice/07_speed.ipynb
 
-.PHONY: demo test test-notebooks test-package lint lab book handout export bench
+.PHONY: demo test lint lab book handout export bench
 
 $(VENV)/installed: settings.ini constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -26,15 +26,10 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Jobs run side by side, so that no core idles while a test waits for a browser or a database.
+# The kernels are compiled once, beside the linters, and not by each worker. BLAS's idle threads would only spin.
 test: $(VENV)/installed
-	$(MAKE) --no-print-directory --jobs 2 --output-sync lint $(VENV)/warm
-	$(MAKE) --no-print-directory --jobs 2 --output-sync test-notebooks test-package
-
-test-notebooks: $(VENV)/warm
+	$(MAKE) --no-print-directory --jobs 2 lint $(VENV)/warm
 	OPENBLAS_NUM_THREADS=1 MPLBACKEND=Agg $(BIN)/nbdev-test --n-workers 2
-
-test-package: $(VENV)/warm
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
 # In a container the user is often root, whom Jupyter refuses by default. It still listens on localhost, with a token.

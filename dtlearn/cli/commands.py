@@ -200,7 +200,8 @@ def fit(options: argparse.Namespace) -> None:
     weight = X.pop(options.weight) if options.weight else None
     time = X.pop(options.time) if options.time else None
     if options.event:
-        y, regression = with_events(X.pop(options.target), X.pop(options.event), options.event_value), True
+        y = with_events(X.pop(options.target), X.pop(options.event), options.event_value)
+        regression = True
     else:
         y, regression = prepare_target(X.pop(options.target), options)
     say(f"{source}\n\n{documents.aligned(column_table(columns))}\n")

@@ -21,7 +21,8 @@ def unexplained(column: np.ndarray, y: np.ndarray, classes: bool) -> float:
     n = len(y)
     if classes:
         counts = np.bincount(y.astype(np.int64))
-        by_chance, differences = n - counts @ counts / n, np.count_nonzero(np.diff(y[column.argsort()])) + DOUBT
+        by_chance = n - counts @ counts / n
+        differences = np.count_nonzero(np.diff(y[column.argsort()])) + DOUBT
     else:
         ranks = np.unique(y, return_inverse=True)[1][column.argsort()].astype(float)
         steps, variance = np.diff(ranks), ranks.var()
@@ -32,7 +33,8 @@ def unexplained(column: np.ndarray, y: np.ndarray, classes: bool) -> float:
 def warn_of_leaks(rows: Training, suspects: Iterable[int]) -> None:
     if len(rows.y) < 20 * DOUBT or rows.X.shape[1] == 1:
         return
-    shuffled, classes = np.random.default_rng(0).permutation(len(rows.y)), rows.classes is not None
+    shuffled = np.random.default_rng(0).permutation(len(rows.y))
+    classes = rows.classes is not None
     for j in suspects:
         least = min(unexplained(rows.X[shuffled, j], y, classes) for y in rows.target.columns(rows.y[shuffled]))
         if least < (0.1 if classes else 0.02):

@@ -83,7 +83,8 @@ def class_measures(scored: Scored, costs: np.ndarray | None) -> dict[str, float]
 
 # %% ../../nbs/7_practice/01_measures.ipynb #9b2fca61
 def number_measures(scored: Scored) -> dict[str, float]:
-    pair, weight = (scored.actual, scored.predicted), scored.weight
+    pair = (scored.actual, scored.predicted)
+    weight = scored.weight
     found = {
         "RMSE": metrics.root_mean_squared_error(*pair, sample_weight=weight),
         "MAE": metrics.mean_absolute_error(*pair, sample_weight=weight),
@@ -135,7 +136,8 @@ def confidence_table(confidence: np.ndarray, right: np.ndarray, weight: np.ndarr
 
 # %% ../../nbs/7_practice/01_measures.ipynb #5c38276a
 def error_table(scored: Scored) -> pd.DataFrame:
-    shares, errors = [0.5, 0.8, 0.9, 0.95, 0.99, 1], np.abs(scored.predicted - scored.actual)
+    shares = [0.5, 0.8, 0.9, 0.95, 0.99, 1]
+    errors = np.abs(scored.predicted - scored.actual)
     within = np.quantile(errors, shares, weights=scored.weight, method="inverted_cdf")
     return pd.DataFrame({"error at most": within}, pd.Index([f"{share:.0%}" for share in shares], name="cases"))
 

@@ -25,7 +25,8 @@ class Option:
         return f"`{self.name}={self.value!r}`"
 
     def for_shell(self) -> str:
-        name, value = self.name.replace("_", "-"), self.value
+        name = self.name.replace("_", "-")
+        value = self.value
         if isinstance(value, bool):
             return f"`--{name}`" if value else f"`--no-{name}`"
         values = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else value

@@ -209,7 +209,8 @@ class Rows(NamedTuple):
 
     def weighted(self, weight: np.ndarray) -> "Rows":
         """The rows that have a target and some weight, under these weights."""
-        rows, keep = self._replace(weight=weight), is_labelled(self.y) & (weight > 0)
+        rows = self._replace(weight=weight)
+        keep = is_labelled(self.y) & (weight > 0)
         return rows if keep.all() else rows.take(np.flatnonzero(keep))
 
 

@@ -92,7 +92,8 @@ def extensions(tree: BeamTree, known: dict[frozenset, Leaf]) -> Iterator[BeamTre
         (option.worth * discount, leaf, option) for leaf, discount in tree.leaves.items() for option in leaf.options
     ]
     for worth, leaf, option in sorted(moves, key=itemgetter(0), reverse=True):
-        new, others = leaf.divide(option, known)[1], {k: v for k, v in tree.leaves.items() if k is not leaf}
+        new = leaf.divide(option, known)[1]
+        others = {k: v for k, v in tree.leaves.items() if k is not leaf}
         if keeps_constraints(new, others, leaf.problem.signs):
             leaves = others | dict.fromkeys(new, tree.leaves[leaf] * leaf.problem.discount)
             yield BeamTree(tree.worth + worth, leaves, tree.splits | {leaf: option})
@@ -104,7 +105,9 @@ def beam_search(problem: Problem, max_leaves: int, width: int = 12, roots: int =
     The beam holds `roots` stumps, and after that `width` trees, of which at most `each` extend the same tree.
     """
     root = Leaf({}, 0.0, lambda: np.flatnonzero(problem.data.weight), problem)
-    beam, known, best = [BeamTree(0.0, {root: 1.0}, {})], dict[frozenset, Leaf](), []
+    beam = [BeamTree(0.0, {root: 1.0}, {})]
+    known = dict[frozenset, Leaf]()
+    best = []
     while beam:
         best.append(as_nodes(root, beam[0]))
         perfect = not any(problem.criterion.mixed(leaf.stats) for leaf in beam[0].leaves)

@@ -23,7 +23,8 @@ Player = TypeVar("Player", bound=Hashable)
 
 def shapley_values(players: Sequence[Player], worth: Callable[[frozenset[Player]], float]) -> dict[Player, float]:
     """What each player adds on arriving, averaged over all orders of arrival."""
-    totals, worth = dict.fromkeys(players, 0.0), cache(worth)
+    totals = dict.fromkeys(players, 0.0)
+    worth = cache(worth)
     for order in permutations(players):
         for place, player in enumerate(order):
             before = frozenset(order[:place])
@@ -44,7 +45,8 @@ def expected(tree: Tree, values: np.ndarray, row: np.ndarray, known: frozenset[C
     """The mean of the leaves' `values` for a row (a matrix of one line) of which only some players are known."""
     if tree.is_leaf[node]:
         return values[node]
-    fork, children = tree.fork(node), tree.children(node)
+    fork = tree.fork(node)
+    children = tree.children(node)
     if asked(fork, row) in known:
         shares = np.concatenate(list(fractions(fork, row)))
     else:

@@ -23,7 +23,9 @@ def cut_off_table(
     otherwise = replace(criterion, cut_off=CutOff(label, np.inf)).decide(probabilities)
     cost_if_picked = criterion.losses(actual, np.full(len(actual), label))
     cost_if_not = criterion.losses(actual, otherwise)
-    share, event, lines = weight / weight.sum(), actual == label, []
+    share = weight / weight.sum()
+    event = actual == label
+    lines = []
     for p in cut_offs:
         picked = probabilities[:, label] >= CutOff(label, p).least
         volume, hits = share @ picked, share @ (picked & event)

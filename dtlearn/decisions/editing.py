@@ -67,7 +67,8 @@ def as_note(column: Column, code: float) -> Any:
 # %% ../../nbs/4_decisions/03_editing.ipynb #f9c6524d
 def own_candidate(split: Split, node: NodeSearch) -> Candidate:
     """A test that was chosen by hand. Under missing="branch", the search still places the missing values."""
-    branch, ways = answer(split, node.rows.X), 1 + max([1, *split.routes])
+    branch = answer(split, node.rows.X)
+    ways = 1 + max([1, *split.routes])
     sums = node.criterion.sums(node.rows.y, node.rows.weight, np.where(branch == NO_ANSWER, ways, branch), ways + 1)
     table, missing = sums[:-1], sums[-1]
     if node.recipe.missing == "branch" and (branch == NO_ANSWER).any():
@@ -123,7 +124,8 @@ def grow_below(
     mixed = tree.criterion.mixed(tree.stats) & learner.recipe.may_split(tree.cases, 0) & tree.is_leaf
     leaves = sorted((leaf for leaf in tree.walk(node) if mixed[leaf]), reverse=True)  # a graft renumbers later nodes
     row, reached, share = visits(tree, data.X)
-    limit, waiting = learner.recipe.max_leaves, tree.cases[leaves].cumsum() - tree.cases[leaves]
+    limit = learner.recipe.max_leaves
+    waiting = tree.cases[leaves].cumsum() - tree.cases[leaves]
     for leaf, cases_waiting in zip(leaves, tree.cases[leaves].sum() - waiting, strict=True):
         weight = data.weight * np.bincount(row[reached == leaf], share[reached == leaf], len(data.y))
         check = held_out and held_out.weighted(held_out.weight * weights_at(tree, held_out.X, leaf))

@@ -30,7 +30,9 @@ def by_squared_error(criterion: Criterion) -> Criterion:
 def importances(tree: Tree, n_columns: int, method: str = "improvement") -> np.ndarray:
     if method not in ("improvement", "squared_error"):
         raise ValueError(f"method must be 'improvement' or 'squared_error', not {method!r}.")
-    rpart, tests, totals = method == "improvement", tree.tests, np.zeros(n_columns)
+    rpart = method == "improvement"
+    tests = tree.tests
+    totals = np.zeros(n_columns)
     delta = improvements(tree, tree.criterion if rpart else by_squared_error(tree.criterion))
     credit = delta.repeat(tree.nodes["n_tests"]) * tests["adjusted" if rpart else "agreement"]
     single = tests["feature"] >= 0  # a test on one column; the others are on sums

@@ -83,19 +83,22 @@ class LineSearch:
         bins = Bins(rows, self.usable, n_bins)
         effects = bin_effects(bins, guide, slopes_at(guide, rows, self.loss, ridge).h, ridge)
         tests = LineTests(bins, rows.weight, effects, self.signs, self.pools)
-        lines, values = [BASE], self.loss.baseline(rows.y, rows.weight)
+        lines = [BASE]
+        values = self.loss.baseline(rows.y, rows.weight)
         for most in [*range(13, self.max_lines, 12), *[self.max_lines] * 4]:
             sums = values @ tests.passed(lines)
             slopes = slopes_at(sums, rows, self.loss, ridge)
             pool = candidate_lines(tests, lines, slopes, self.hints)
             met = tests.passed(pool)
-            A, b = curvatures(met, slopes), met @ (slopes.h * (sums - values[0]) - slopes.g)
+            A = curvatures(met, slopes)
+            b = met @ (slopes.h * (sums - values[0]) - slopes.g)
             tolls = self.toll * np.array([first != EVERY_ROW for first, _ in pool])
             chosen = choose_lines(A, b, len(lines), Terms(tolls, tests.costs(pool), tests.signs(pool)), most, charge)
             if chosen == list(range(len(lines))):
                 break
             start = np.pad(values, (0, len(pool) - len(lines)))[chosen]
-            lines, values = [pool[k] for k in chosen], fit_values(met[chosen], rows, self.loss, ridge, start)
+            lines = [pool[k] for k in chosen]
+            values = fit_values(met[chosen], rows, self.loss, ridge, start)
         conditions = (tuple(tests.condition(t) for t in line if t != EVERY_ROW) for line in lines)
         return list(map(Step, conditions, values))
 
@@ -118,7 +121,8 @@ class LineSearch:
 def with_imagined_rows(rows: Training, n_imagined: int, seed: int) -> Training:
     """The rows and then the imagined ones, with the same total weight. The new rows' y is not yet right."""
     rng = np.random.default_rng(seed)
-    n, n_new = len(rows.y), min(n_imagined, rows.draws)
+    n = len(rows.y)
+    n_new = min(n_imagined, rows.draws)
     order = row_keys(rows.X).argsort()  # by their values, so that a count of 3 is copied as three rows would be
     copied = order[rows.weight[order].cumsum().searchsorted((np.arange(n_new) + 0.5) * rows.cases / n_new)]
     both = rows.take(np.append(np.arange(n), copied))

@@ -112,7 +112,9 @@ def sum_leaf(slopes: Slopes, weight: np.ndarray, rows: np.ndarray, first: int, s
             for k in range(n_scores):
                 leaf_g[k] += w * slopes.g[row, k]
                 leaf_h[k] += w * slopes.h[row, k]
-    sums.moments[leaf, 0], sums.moments[leaf, 1], sums.moments[leaf, 2] = cases, total, squares
+    sums.moments[leaf, 0] = cases
+    sums.moments[leaf, 1] = total
+    sums.moments[leaf, 2] = squares
     if n_scores == 1:
         leaf_g[0] = total
         leaf_h[0] = curvature

@@ -148,7 +148,8 @@ def sketch(values: np.ndarray, weights: np.ndarray, known: int, size: int = MAX_
         kept = np.zeros(len(values), dtype=bool)
         kept[ends.searchsorted(ends[-1] * cut_ranks(known, size) / known, "right")] = True
         kept[-1] = True
-        values, weights = values[kept], np.diff(ends[kept], prepend=0)
+        values = values[kept]
+        weights = np.diff(ends[kept], prepend=0)
     return Sketch(values, weights, known)
 
 

@@ -147,7 +147,9 @@ def count_raised(
         top = push_walker(stack, 0, 0, -1, 1.0)
         while top:
             top -= 1
-            at, owner, part = stack[top]["node"], stack[top]["owner"], stack[top]["part"]
+            at = stack[top]["node"]
+            owner = stack[top]["owner"]
+            part = stack[top]["part"]
             while owner >= 0 or not order.settled[at]:
                 node = nodes[at]
                 if owner >= 0:
@@ -357,7 +359,9 @@ def cut_weakest_links(
             budget -= risk[node] - subtrees.risk[node]
             subtrees.is_leaf[node] = True
             subtrees.leaves[node] = 1.0
-            steps[count, 0], steps[count, 1], steps[count, 2] = node, alpha, subtrees.risk[0]
+            steps[count, 0] = node
+            steps[count, 1] = alpha
+            steps[count, 2] = subtrees.risk[0]
         while node >= 0:
             update_subtree(subtrees, nodes, node, risk[node], budget)
             node = parent[node]

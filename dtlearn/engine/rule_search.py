@@ -194,7 +194,9 @@ def list_options(counts: ValueCounts, bounds: np.ndarray, ordered: np.ndarray, l
     count = 0
     for column in range(len(bounds) - 1):
         mine = slice(bounds[column], bounds[column + 1])
-        values, hits, misses = counts.value[mine], counts.hits[mine], counts.misses[mine]
+        values = counts.value[mine]
+        hits = counts.hits[mine]
+        misses = counts.misses[mine]
         if len(values) < 2:
             continue
         n_ordered = 0

@@ -32,8 +32,10 @@ def out_of_bag_totals(
     committee: Committee, data: Training, seeds: np.ndarray, mapper: Mapper = map
 ) -> Iterator[tuple[np.ndarray, ...]]:
     """After each member: each row's sum of ballots from the members that never saw it, and their number."""
-    totals, voters = np.zeros((len(data.y), committee.trees[0].value.shape[1])), np.zeros((len(data.y), 1))
-    members, ballots = range(len(seeds)), committee.ballots
+    totals = np.zeros((len(data.y), committee.trees[0].value.shape[1]))
+    voters = np.zeros((len(data.y), 1))
+    members = range(len(seeds))
+    ballots = committee.ballots
 
     def vote(member: int) -> tuple[np.ndarray, np.ndarray]:
         out = np.flatnonzero(sample_weights(data, int(seeds[member])) == 0)
@@ -50,7 +52,8 @@ def out_of_bag(committee: Committee, data: Training, seeds: np.ndarray) -> tuple
     """Each row's prediction by the members that never saw it (NaN if none), and the loss after each member."""
     criterion, losses = committee.criterion, []
     for totals, voters in out_of_bag_totals(committee, data, seeds):
-        judged, values = voters[:, 0] > 0, np.full_like(totals, np.nan)
+        judged = voters[:, 0] > 0
+        values = np.full_like(totals, np.nan)
         values[judged] = committee.link(criterion.average(totals[judged], voters[judged]))
         loss = criterion.unweighted.losses(data.y[judged], criterion.decide(values[judged]))
         losses.append(np.average(loss, weights=data.weight[judged]) if judged.any() else np.nan)
@@ -59,7 +62,8 @@ def out_of_bag(committee: Committee, data: Training, seeds: np.ndarray) -> tuple
 # %% ../../nbs/6_ensembles/02_bagging.ipynb #50c2b3c9
 def fit_calibration(shares: np.ndarray, y: np.ndarray, weight: np.ndarray, most_power: float = 100) -> Calibration:
     """The best curve for rows that the voters never saw. `weight` counts observations."""
-    logs, actual = np.log(shares + Calibration.offset), y[:, None] == np.arange(shares.shape[1])
+    logs = np.log(shares + Calibration.offset)
+    actual = y[:, None] == np.arange(shares.shape[1])
 
     def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:
         """`point` holds the logarithms of the power and of the factors."""

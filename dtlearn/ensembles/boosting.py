@@ -98,13 +98,16 @@ def trial_link(
     boosted: Callable[[Training], Committee], real: Committee, data: Training, seed: int
 ) -> tuple[Link, Tried]:
     """For the `real` committee, with the held-out predictions. `boosted(rows)` returns another; neither has a link."""
-    shares, y, weight = np.empty((0, data.n_classes)), np.empty(0, dtype=int), np.empty(0)
+    shares = np.empty((0, data.n_classes))
+    y = np.empty(0, dtype=int)
+    weight = np.empty(0)
     trials = []
     for third in stratified_folds(data, 3, seed):
         held, rest = data.weighted(third), data.weighted(data.weight - third)
         trials.append((boosted(rest), rest))
         shares = np.vstack([shares, trials[-1][0].predict(held.X)])
-        y, weight = np.append(y, held.y.astype(int)), np.append(weight, held.weight / data.cases_per_row)
+        y = np.append(y, held.y.astype(int))
+        weight = np.append(weight, held.weight / data.cases_per_row)
         if weight.sum() - np.bincount(y, weight).max() >= 50:
             break
     link = fit_calibration(shares, y, weight)

@@ -64,7 +64,8 @@ def held_out_folds(data: Training, codes: np.ndarray, seed: int) -> np.ndarray:
 # %% ../../nbs/6_ensembles/06_early_stopping.ipynb #a0256cc2
 def outlier_limits(data: Training) -> tuple[float, float]:
     """For y: twice as far from the median as the fourth most extreme, or the 0.05% quantile."""
-    y, tail = data.y, min((3.5 + data.draws // 2000) / data.draws, 0.5)
+    y = data.y
+    tail = min((3.5 + data.draws // 2000) / data.draws, 0.5)
     low, middle, high = np.quantile(y, [tail, 0.5, 1 - tail], weights=data.weight, method="inverted_cdf")
     reach = 2 * max(high - middle, middle - low)
     return (middle - reach, middle + reach) if reach > 0 else (-np.inf, np.inf)
@@ -82,8 +83,10 @@ class Trial(NamedTuple):
 def run_trial(runs: Iterable[list[Booster]], folds: np.ndarray, y: np.ndarray, loss: Loss) -> Trial:
     """`runs` gives each fold's booster, after one tree, after two, and so on."""
     held = [np.flatnonzero(fold) for fold in folds]
-    rows, weight = np.concatenate(held), folds[folds > 0]
-    mean_loss, best = loss.mean(y[rows], weight), (np.inf, np.empty(0))
+    rows = np.concatenate(held)
+    weight = folds[folds > 0]
+    mean_loss = loss.mean(y[rows], weight)
+    best = (np.inf, np.empty(0))
 
     def losses() -> Iterator[float]:
         nonlocal best

@@ -117,7 +117,8 @@ def best_first(rows: Training, criterion: Newton, n_leaves: int) -> Tree:
     waiting: list[tuple[Node, Training, Fork]] = []  # the leaves that have a split worth making
 
     def leaf(part: Training) -> Node:
-        node, fork = Node(criterion.total(part.y, part.weight)), best_fork(NodeSearch(part, sample, criterion, recipe))
+        node = Node(criterion.total(part.y, part.weight))
+        fork = best_fork(NodeSearch(part, sample, criterion, recipe))
         if fork and fork.worth > 0:
             waiting.append((node, part, fork))
         return node
@@ -126,7 +127,8 @@ def best_first(rows: Training, criterion: Newton, n_leaves: int) -> Tree:
     for _ in range(n_leaves - 1):
         if waiting:
             node, part, fork = waiting.pop(int(np.argmax([fork.worth for *_, fork in waiting])))
-            node.fork, node.children = fork, [leaf(branch) for branch in divide(part, fork)]
+            node.fork = fork
+            node.children = [leaf(branch) for branch in divide(part, fork)]
     return build_tree(root, criterion)
 
 # %% ../../nbs/6_ensembles/04_gradient_boosting.ipynb #f5e7ffe3

@@ -34,7 +34,8 @@ class SoftmaxLoss(Loss):
 
 # %% ../../nbs/6_ensembles/05_losses.ipynb #9ae4f219
 class PoissonLoss(Loss):
-    name, link = "mean Poisson deviance", Link("exp")
+    name = "mean Poisson deviance"
+    link = Link("exp")
 
     def baseline(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return np.log([np.average(y, weights=weight)])

@@ -158,7 +158,8 @@ class Estimator(BaseEstimator):
         )  # fmt: skip
 
     def _keep_schema(self, schema: Schema, classes: np.ndarray | None = None) -> None:
-        self.schema_, self.n_features_in_ = schema, len(schema.columns)
+        self.schema_ = schema
+        self.n_features_in_ = len(schema.columns)
         self.__dict__.pop("feature_names_in_", None)
         if schema.named and all(isinstance(name, str) for name in schema.names):
             self.feature_names_in_ = np.array(schema.names, dtype=object)

@@ -124,7 +124,8 @@ class CommitteeEstimator(TreeModel):
     @property
     def estimators_(self) -> list[TreeEstimator]:
         """The members, each a fitted tree that can print, draw and predict. Its counts are those of its own sample."""
-        member, trees = self._as_fitted._member(), self.committee_.trees
+        member = self._as_fitted._member()
+        trees = self.committee_.trees
         return [copy.copy(member)._adopt(self.schema_, self._classes, Learned(tree, tree)) for tree in trees]
 
     def _importances(self, method: str) -> np.ndarray:
@@ -151,7 +152,8 @@ class CommitteeEstimator(TreeModel):
 
     def get_curve(self, X: TableLike, y: Labels) -> pd.Series:
         """The loss on these rows after each member: the error rate, the cost a case, or the mean squared error."""
-        data, criterion = self._prepare_like(self._completed(X), y), self.committee_.criterion
+        data = self._prepare_like(self._completed(X), y)
+        criterion = self.committee_.criterion
         return curve(
             [mean_loss(values, data, criterion) for values in self.committee_.stages(data.X)], criterion.loss_name
         )
@@ -169,7 +171,8 @@ class CommitteeEstimator(TreeModel):
             raise ValueError("There is no curve to draw. Pass test rows as X and y, or for bagging set oob_score=True.")
         ax = styled_axes(ax)
         for name, losses in curves.items():
-            marker, colour = "o" * (len(losses) <= 20), BLUE if name == "test" else ORANGE
+            marker = "o" * (len(losses) <= 20)
+            colour = BLUE if name == "test" else ORANGE
             ax.plot(losses, marker=marker, ms=4, color=colour, ls="-" if name == "test" else "--", label=name)
         ax.set(xlabel="trees", ylabel=losses.name)
         ax.locator_params("x", integer=True)

@@ -62,7 +62,8 @@ class Bagging(CommitteeEstimator):
         """Grow each member on its own bootstrap sample."""
         data = pool_categories(data)
         member = self._member()
-        learner, seeds = member._learner(data), draw_seeds(self.random_state, self.n_estimators)
+        learner = member._learner(data)
+        seeds = draw_seeds(self.random_state, self.n_estimators)
         learner = replace(learner, recipe=replace(learner.recipe, random_ties=True))
         criterion = replace(member._criterion(data), smoothing=0.0)
         with thread_pool(self.n_jobs) as pool:
@@ -81,11 +82,14 @@ class Bagging(CommitteeEstimator):
         return self._adopt(data, committee, unseen and unseen._replace(values=committee.link(unseen.values)), **results)
 
     def _out_of_bag(self, committee: Committee, data: Training, seeds: np.ndarray) -> dict[str, Any]:
-        (values, losses), criterion = out_of_bag(committee, data, seeds), committee.criterion
+        values, losses = out_of_bag(committee, data, seeds)
+        criterion = committee.criterion
         judged = ~np.isnan(values[:, 0])
         if not judged.all():
             warn(f"{(~judged).sum()} rows were in every sample and have no out-of-bag prediction. Use more trees.")
-        y, weight, score = data.y[judged], data.weight[judged], np.nan
+        y = data.y[judged]
+        weight = data.weight[judged]
+        score = np.nan
         if len(y) and not criterion.n_classes:
             score = r2_score(y, values[judged, 0], sample_weight=weight)
         elif len(y):
@@ -257,7 +261,8 @@ class BoostedTreesClassifier(Classifier, CommitteeEstimator):
             table = member._learner(data).rank(data, plain, pool)
 
             def learn(weight: np.ndarray, seed: int, least_split: float) -> Tree:
-                learner, seeds = member._learner(data.weighted(weight)), np.array([seed], dtype=np.uint64)
+                learner = member._learner(data.weighted(weight))
+                seeds = np.array([seed], dtype=np.uint64)
                 recipe = replace(learner.recipe, least_split=max(least_split, learner.recipe.least_split))
                 return replace(learner, recipe=recipe).learn(table, plain, weight[None], seeds=seeds, pool=pool)[0].tree
 

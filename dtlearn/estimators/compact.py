@@ -90,8 +90,11 @@ class CompactLearner(Learner):
     def learn(
         self, table: Ranked, criterion: Criterion, weights: Any = None, *, seeds: Any = None, **_: Any
     ) -> list[Any]:
-        data, unit, (loss, kind) = table.data, table.data.cases_per_row, LOSSES[self.loss]
-        weight, by_errors = data.weight if weights is None else weights[0], self.loss == "error"
+        data = table.data
+        unit = table.data.cases_per_row
+        loss, kind = LOSSES[self.loss]
+        weight = data.weight if weights is None else weights[0]
+        by_errors = self.loss == "error"
         judge = kind(criterion.n_classes, costs=criterion.costs if by_errors else None).for_growth(table.class_cases)
         judge = judge if criterion.n_classes else criterion
         most = int(np.clip(60_000 / (data.X.shape[1] * max(criterion.n_classes, 2)), 32, 128))
@@ -105,7 +108,8 @@ class CompactLearner(Learner):
             roots = beam_search(problem, self.recipe.max_leaves or 1, width=24 if by_errors else 12)
             return [build_tree(root, criterion) for root in roots]
 
-        trees, strengths = trees_of(weight), unit * STRENGTHS[: 1 if by_errors else None]
+        trees = trees_of(weight)
+        strengths = unit * STRENGTHS[: 1 if by_errors else None]
         seed = int(seeds[0])
         held = make_folds(data, self.n_folds, row_hashes(table, seed), seed, weight)
         folds = [(trees_of(weight - w), data.weighted(w)) for w in held]
@@ -125,7 +129,8 @@ class CompactLearner(Learner):
 
 
 def size_table(by_fold: np.ndarray, training: np.ndarray, size: int) -> pd.DataFrame:
-    leaves, total = np.arange(1, len(training) + 1), by_fold.sum(axis=0)
+    leaves = np.arange(1, len(training) + 1)
+    total = by_fold.sum(axis=0)
     columns = {"training_loss": training, "cv_loss": total, "cv_se": standard_errors(by_fold, size)}
     return pd.DataFrame(
         {"leaves": leaves} | columns | {"gain": -np.diff(total, prepend=np.nan), "chosen": leaves == size + 1}
@@ -164,7 +169,8 @@ class CompactTree(SingleTree):
         return self._adopt(data, found)._keep_profile(data, held_out=found.tried())
 
     def _search(self, data: Training) -> CompactFit:
-        learner, criterion = self._learner(data), self._criterion(data)
+        learner = self._learner(data)
+        criterion = self._criterion(data)
         return learner.learn(learner.rank(data, criterion), criterion, seeds=draw_seeds(self.random_state, 1))[0]
 
     @property
@@ -287,13 +293,16 @@ class CompactTreeClassifier(Classifier, CompactTree):
         return event_classes(self.tree_.criterion, self.tree_.stats[0], self.tree_.label)
 
     def _intervals(self, level: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        tree, shown = self.tree_, (np.arange(self.tree_.node_count), self._shown)
-        p, observed = tree.value[shown], tree.stats[shown] / np.maximum(tree.cases, 1e-300)
+        tree = self.tree_
+        shown = (np.arange(self.tree_.node_count), self._shown)
+        p = tree.value[shown]
+        observed = tree.stats[shown] / np.maximum(tree.cases, 1e-300)
         return p, *stretched(*wilson_interval(p, tree.cases / self._unit, level), observed)
 
     def _notes(self, event_rate: bool | None = None) -> dict[int, str]:
         """Each leaf's 90% interval, after its estimate unless that is shown as its rate."""
-        (p, low, high), names = self._intervals(0.9), self._class_names[self._shown]
+        p, low, high = self._intervals(0.9)
+        names = self._class_names[self._shown]
         ranges = {k: f"{percent(low[k])[:-1]}–{percent(high[k])}" for k in np.flatnonzero(self.tree_.is_leaf).tolist()}
         if tree_rates(self.tree_, event_rate):
             return {k: f"interval {ends}" for k, ends in ranges.items()}
@@ -330,7 +339,8 @@ class CompactTreeRegressor(RegressorMixin, CompactTree):
         misses, weights = [], []
         for tree, rows in found.held_out or [(self.tree_, data)]:
             leaf = heaviest_leaves(tree, rows.X)
-            miss, spread = rows.y - shrunk_values(tree, self.shrinkage_)[leaf, 0], spreads(tree, self._unit)[leaf]
+            miss = rows.y - shrunk_values(tree, self.shrinkage_)[leaf, 0]
+            spread = spreads(tree, self._unit)[leaf]
             misses.append(miss / np.where(spread > 0, spread, 1))
             weights.append(rows.weight)
         self._misses = miss_quantiles(np.concatenate(misses), np.concatenate(weights))
@@ -352,7 +362,8 @@ class CompactTreeRegressor(RegressorMixin, CompactTree):
         return mean, *stretched(np.maximum(mean - margin, self._floor), mean + margin, tree.stats[:, MEAN])
 
     def _notes(self, event_rate: bool | None = None) -> dict[int, str]:
-        (_, low, high), show = self._intervals(0.9), NumberPortrait(self.tree_, None).amount
+        _, low, high = self._intervals(0.9)
+        show = NumberPortrait(self.tree_, None).amount
         return {k: f"mean {show(low[k])} to {show(high[k])}" for k in np.flatnonzero(self.tree_.is_leaf).tolist()}
 
     def predict_interval(self, X: TableLike, level: float = 0.9) -> np.ndarray:
@@ -361,7 +372,8 @@ class CompactTreeRegressor(RegressorMixin, CompactTree):
         It is sized by the errors of cross-validation. An edited tree has only its training errors to go by.
         """
         FRACTION.check("level", level)
-        leaf, spread = self.apply(X), spreads(self.tree_, self._unit)
+        leaf = self.apply(X)
+        spread = spreads(self.tree_, self._unit)
         return np.maximum(
             prediction_interval(self.tree_.value[leaf, 0], spread[leaf], self._misses, level), self._floor
         )

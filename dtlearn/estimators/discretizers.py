@@ -70,10 +70,12 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
         A table with column names gives a DataFrame of ordered categories. An array gives an array of bin numbers.
         """
-        table, named = pd.DataFrame(self.schema_.select(X, type(self).__name__)).copy(), as_table(X)[1]
+        table = pd.DataFrame(self.schema_.select(X, type(self).__name__)).copy()
+        named = as_table(X)[1]
         for j, column in enumerate(self.schema_.columns):
             if column.name in self.cut_points_:
-                cuts, numbers = self.cut_points_[column.name], column.encode(table.iloc[:, j])
+                cuts = self.cut_points_[column.name]
+                numbers = column.encode(table.iloc[:, j])
                 bins = np.where(np.isnan(numbers), -1, cuts.searchsorted(numbers))
                 if named:
                     table.isetitem(j, pd.Categorical.from_codes(bins, intervals(cuts), ordered=True))

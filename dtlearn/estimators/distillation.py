@@ -130,7 +130,8 @@ class Lesson:
         real = self.data.sample(FITTED_ROWS)
         taught = with_imagined_rows(real, IMAGINED_ROWS, self.seed)
         sums = replace(taught, y=self.sums(taught))
-        taught, guide = self.as_targets(sums), sums.sample(SEARCHED_ROWS)
+        taught = self.as_targets(sums)
+        guide = sums.sample(SEARCHED_ROWS)
         n_bins = int(np.clip(2 * np.sqrt(real.draws), 32, BYTE))
         steps = plan.search.find(self.as_targets(guide), guide.y, n_bins, plan.ridge, TEACHER_CHARGE * plan.noise)
         cases = lines_met((step.conditions for step in steps), real.X) @ real.weight
@@ -141,7 +142,8 @@ class Lesson:
         """The card's own predictions or the teacher's held-out ones, whichever do worse. Both flatter it a little."""
         if self.trial is None:
             return None
-        rows, weight = original.take(self.trial.rows), self.trial.weight
+        rows = original.take(self.trial.rows)
+        weight = self.trial.weight
         both = total_votes(card.joined, rows.X, None), self.trial.scores
         return Tried(rows.y, weight, card.link(max(both, key=lambda sums: weight @ self.loss.losses(rows.y, sums))))
 

@@ -174,7 +174,8 @@ class GradientBoosting(CommitteeEstimator):
     @property
     def estimators_(self) -> list[TreeEstimator]:
         """Regression trees, whose predictions add up to the score; for a classifier, that of `classes_[-1]`."""
-        member, trees = self._member(), (replace(t, own_values=t.value[:, [-1]]) for t in self.committee_.trees)
+        member = self._member()
+        trees = (replace(t, own_values=t.value[:, [-1]]) for t in self.committee_.trees)
         return [copy.copy(member)._adopt(self.schema_, None, Learned(tree, tree)) for tree in trees]
 
     def get_curve(self, X: TableLike, y: Labels) -> pd.Series:

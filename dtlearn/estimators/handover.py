@@ -125,7 +125,8 @@ def without_records(model: Any) -> Any:
             node_of[twin] = node
         decisions = model._decisions.copy()
         decisions["node"] = node_of[decisions["node"]]
-        model._decisions, model.unpruned_tree_ = decisions[decisions["node"] >= 0], None
+        model._decisions = decisions[decisions["node"] >= 0]
+        model.unpruned_tree_ = None
     return model
 
 
@@ -133,7 +134,8 @@ def without_losing_labels(member: Any) -> Any:
     """A class that is less likely than some other at every leaf loses in any blend of the leaves."""
     member, tree = without_records(member), member.tree_
     if len(labels := vars(member).get("classes_", ())) > MANY:
-        values, loses = tree.value[tree.is_leaf], np.zeros(len(labels), dtype=bool)
+        values = tree.value[tree.is_leaf]
+        loses = np.zeros(len(labels), dtype=bool)
         for winner in np.unique(tree.label[tree.is_leaf]):
             loses |= (values[:, [winner]] - values > 1e-13).all(axis=0)
         member.classes_ = np.where(loses, np.array([f"<not kept {k}>" for k in range(len(labels))], object), labels)
@@ -144,7 +146,8 @@ def to_hand_over(model: Any) -> Any:
     model = without_records(model)
     if members := members_of(model):
         model.estimators_ = {name: without_losing_labels(member) for name, member in members.items()}
-    schema, kept = model.schema_, codes_to_keep(model)
+    schema = model.schema_
+    kept = codes_to_keep(model)
     columns = tuple(
         with_fewer_categories(column, kept[j]) if j in kept else column for j, column in enumerate(schema.columns)
     )
@@ -159,12 +162,15 @@ def with_categories_of(model: Handed, X: TableLike) -> Handed:
     schema = model.schema_
     if not schema.abridged:
         return model
-    table, columns, recoding = pd.DataFrame(schema.select(X)), list(schema.columns), {}
+    table = pd.DataFrame(schema.select(X))
+    columns = list(schema.columns)
+    recoding = {}
     for j in schema.abridged:
         old, values = columns[j], table.iloc[:, j]
         new = learn_column(old.name, values, categorical=old.kind == "category")[0]
         if not set(new.categories).issuperset(old.categories):
             others = [value for value in new.categories if old.code(value) < 0]
             new = replace(new, categories=tuple(in_order([*old.categories, *others])))
-        columns[j], recoding[j] = new, np.array([old.code(value) for value in new.categories], dtype=int)
+        columns[j] = new
+        recoding[j] = np.array([old.code(value) for value in new.categories], dtype=int)
     return with_schema(model, replace(schema, columns=tuple(columns), abridged=frozenset()), recoding)

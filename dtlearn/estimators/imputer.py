@@ -36,7 +36,8 @@ from dtlearn.splits.many_values import pool_categories
 # %% ../../nbs/reference/estimators/imputer.ipynb #38b6d674
 def column_as_target(data: Training, j: int) -> Training | None:
     """None if the column has no value to learn from, or too many categories."""
-    column, rows = data.schema.columns[j], data.take(np.abs(data.X[:, j]) < 1e100)
+    column = data.schema.columns[j]
+    rows = data.take(np.abs(data.X[:, j]) < 1e100)
     target, classes = rows.X[:, j].copy(), None
     rows.X[:, j] = np.nan
     if column.has_categories:
@@ -60,7 +61,8 @@ def filled(values: pd.Series, missing: np.ndarray, new: list[Any]) -> pd.Series:
     try:
         values, array = values.copy(), pd.array(new, dtype=values.dtype)
     except (TypeError, ValueError):  # such as text for a column that is all NaN, and so came as floats
-        values, array = values.astype(object), pd.array(new, dtype=object)
+        values = values.astype(object)
+        array = pd.array(new, dtype=object)
     values.iloc[np.flatnonzero(missing)] = array
     return values
 
@@ -155,7 +157,8 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             )
 
     def _guess(self, column: Column, coded: np.ndarray, whole: bool) -> list[Any]:
-        model, grain = self.estimators_[column.name], self._grains[column.name] or float(whole)
+        model = self.estimators_[column.name]
+        grain = self._grains[column.name] or float(whole)
         if column.has_categories:
             return model.classes_[model._labels(coded)].tolist()
         means = model._values(coded)[:, 0]
@@ -163,7 +166,8 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     def transform(self, X: TableLike) -> Any:
         """A filled copy: a DataFrame for a table with column names, and otherwise an array."""
-        coded, table = self._encode(X), pd.DataFrame(self.schema_.select(X)).copy()
+        coded = self._encode(X)
+        table = pd.DataFrame(self.schema_.select(X)).copy()
         for j, column in enumerate(self.schema_.columns):
             values = table.iloc[:, j]
             if column.name in self.estimators_ and (missing := values.isna().to_numpy()).any():

@@ -164,7 +164,8 @@ class Predictor(Estimator):
 
     def _relied_on(self, X: TableLike) -> list[int]:
         """The tested columns, but for those whose values in X may be categories that were not saved."""
-        table, abridged = pd.DataFrame(self.schema_.select(X)), self.schema_.abridged
+        table = pd.DataFrame(self.schema_.select(X))
+        abridged = self.schema_.abridged
         return [j for j in column_usage(self._predictor).tested if j not in abridged or table.iloc[:, j].isna().all()]
 
     def _by_partition(self, method: str, X: Any) -> Any:
@@ -278,7 +279,9 @@ class Predictor(Estimator):
         from dtlearn.views.plots import draw_regions
 
         model = with_categories_of(self, self._completed(X))
-        coded, schema, classes = model._encode(X), model.schema_, model._classes
+        coded = model._encode(X)
+        schema = model.schema_
+        classes = model._classes
         if columns is None:
             pair = sorted(np.argsort(-self.feature_importances_, kind="stable")[:2].tolist())
         else:

@@ -212,7 +212,8 @@ class PRISMClassifier(RuleClassifier):
         whole(1).check("max_candidates", max_candidates)
         (NONE | whole(1)).check("max_steps", max_steps)
         data = self._screened(self._read(X, y, sample_weight, weights_are_counts=weights_are_counts))
-        table, classes = RuleValues(data), np.asarray(data.classes)
+        table = RuleValues(data)
+        classes = np.asarray(data.classes)
         steps = [
             describe_step(table, step, max_candidates).assign(label=classes[k])
             for k in (range(len(classes)) if label is None else [position_of(label, classes, "label")])

@@ -76,7 +76,8 @@ def write_model(model: Any, with_schema: bool = True) -> Saved:
 # %% ../../nbs/reference/estimators/saving.ipynb #d0099872
 def read_settings(saved: Saved) -> Any:
     require(saved["model"] in PUBLIC, f"this release of dtlearn has no model {saved['model']!r}")
-    model, parameters = PUBLIC[saved["model"]](), saved["parameters"]
+    model = PUBLIC[saved["model"]]()
+    parameters = saved["parameters"]
     known = model.get_params(deep=False)
     if unknown := [name for name in parameters if name not in known]:
         warn(f"Ignored parameters that this release of dtlearn does not know: {unknown}.")

@@ -129,12 +129,14 @@ class CompactTreeSurvival(Survival, compact.CompactTree):
         return super()._importances(method)
 
     def _intervals(self, level: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        risk, stats = self.tree_.value[:, 0], self.tree_.stats
+        risk = self.tree_.value[:, 0]
+        stats = self.tree_.stats
         ends = poisson_interval(risk, stats[:, WEIGHT].clip(1e-3) / self._unit, level)
         return risk, *stretched(*ends, stats[:, MEAN])
 
     def _notes(self, event_rate: bool | None = None) -> dict[int, str]:
-        (_, low, high), show = self._intervals(0.9), SurvivalPortrait(self.tree_, None).amount
+        _, low, high = self._intervals(0.9)
+        show = SurvivalPortrait(self.tree_, None).amount
         return {k: f"risk {show(low[k])} to {show(high[k])}" for k in np.flatnonzero(self.tree_.is_leaf).tolist()}
 
     def to_sql(

@@ -148,7 +148,8 @@ class TreeEstimator(SingleTree):
 
     def _warn_if_silent(self, tree: Tree) -> None:
         """Counting errors finds nothing to do where no group has the rare class as its majority."""
-        shares, allowed = tree.value[0], self.max_depth != 0 and self.max_leaf_nodes != 1
+        shares = tree.value[0]
+        allowed = self.max_depth != 0 and self.max_leaf_nodes != 1
         if allowed and tree.n_leaves == 1 and len(shares) > 1 and shares.max() >= 0.8 and tree.cases[0] >= 50:
             warn(
                 f"The tree is a single leaf, since always answering with the class that has {shares.max():.0%} of the "
@@ -173,7 +174,9 @@ class TreeEstimator(SingleTree):
 
     def _recipe(self, schema: Schema, cases: float, lightest: float) -> Recipe:
         """For a table with so many cases, whose lightest row has that weight."""
-        leaf, split, in_bits = self.min_samples_leaf, self.min_samples_split, self._criterion_kind().in_bits
+        leaf = self.min_samples_leaf
+        split = self.min_samples_split
+        in_bits = self._criterion_kind().in_bits
         penalty = getattr(self, "threshold_penalty", None) if in_bits else None
         return Recipe(
             categorical_split="binary"
@@ -197,7 +200,9 @@ class TreeEstimator(SingleTree):
 
     def _adopt(self, schema: Schema, classes: np.ndarray | None, learned: Learned) -> Self:
         """Become the fitted model of a tree, however it was made."""
-        self.tree_, self.unpruned_tree_, self._decisions = learned.tree, learned.unpruned, learned.decisions
+        self.tree_ = learned.tree
+        self.unpruned_tree_ = learned.unpruned
+        self._decisions = learned.decisions
         self.cp_table_, self.ccp_alpha_ = learned.cp_table, learned.ccp_alpha
         self._keep_schema(schema, classes)
         return self

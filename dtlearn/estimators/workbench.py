@@ -47,9 +47,12 @@ def scores_on(tree: Tree, rows: Training, probabilities: bool) -> dict[str, floa
         return float(np.average(values, weights=rows.weight))
 
     if not tree.criterion.n_classes:
-        error, spread = mean((predict_values(tree, rows.X)[:, 0] - rows.y) ** 2), mean((rows.y - mean(rows.y)) ** 2)
+        error = mean((predict_values(tree, rows.X)[:, 0] - rows.y) ** 2)
+        spread = mean((rows.y - mean(rows.y)) ** 2)
         return {"rmse": math.sqrt(error), "r2": 1 - error / spread if spread else math.nan}
-    actual, predicted, costs = rows.y.astype(np.int64), predict_labels(tree, rows.X), tree.criterion.costs
+    actual = rows.y.astype(np.int64)
+    predicted = predict_labels(tree, rows.X)
+    costs = tree.criterion.costs
     scores = {"accuracy": mean(actual == predicted)}
     if costs is not None:
         scores["cost"] = mean(tree.criterion.unweighted.losses(actual, predicted))
@@ -124,7 +127,8 @@ class Workbench:
         (NONE | FRACTION).check("validation_fraction", validation_fraction)
         model._check_parameters()
         model = with_categories_of(model, X) if "tree_" in vars(model) else model
-        self._template, self._seeds = deepcopy(model), draw_seeds(model.random_state, 1)
+        self._template = deepcopy(model)
+        self._seeds = draw_seeds(model.random_state, 1)
         self._prunes_by_validation = getattr(model, "pruning", None) in ("pre", "reduced_error")
         self._rows = labelled_rows(X, y, sample_weight)
         if fitted := vars(model).get("tree_"):

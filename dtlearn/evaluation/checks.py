@@ -67,8 +67,11 @@ def worded_psi(psi: float, verdict: str) -> str:
 
 # %% ../../nbs/reference/evaluation/checks.ipynb #844f9164
 def check_leaves(leaves: Leaves, before: Baseline, now: Batch) -> Check:
-    kind, old, new = leaves.conditions.index.name, before.leaves, leaves.shares(now.coded, now.cases.shares)
-    check, is_committee = "rules" if kind == "rule" else "leaves", isinstance(now.model._predictor, Committee)
+    kind = leaves.conditions.index.name
+    old = before.leaves
+    new = leaves.shares(now.coded, now.cases.shares)
+    check = "rules" if kind == "rule" else "leaves"
+    is_committee = isinstance(now.model._predictor, Committee)
     table = pd.DataFrame({"conditions": leaves.conditions, "before": np.nan if old is None else old, "now": new})
     table["psi"] = np.nan
     if old is None or len(table) < (1 if kind == "rule" else 2):
@@ -76,11 +79,13 @@ def check_leaves(leaves: Leaves, before: Baseline, now: Batch) -> Check:
     rows = before.rows / (2 if is_committee else 1), now.rows(before.likeness)
     if kind == "rule":
         table["psi"] = psi_terms(np.array([old, 1 - old]), np.array([new, 1 - new]), min(rows)).sum(axis=0)
-        psi, subject = table["psi"].max(), "The rules' shares"
+        psi = table["psi"].max()
+        subject = "The rules' shares"
     else:
         table["psi"] = psi_terms(old, new, min(rows))
         whose = "the first tree's" if is_committee else "the"
-        psi, subject = table["psi"].sum(), f"The shares of {whose} {'leaves' if kind == 'leaf' else 'largest branches'}"
+        psi = table["psi"].sum()
+        subject = f"The shares of {whose} {'leaves' if kind == 'leaf' else 'largest branches'}"
     verdict = judge_shares(old, new, *rows, psi, PSI_LIMITS)
     words = f"{subject} {'show no clear change' if verdict == STABLE else 'have moved'} ({worded_psi(psi, verdict)})."
     if verdict != STABLE:
@@ -94,7 +99,9 @@ class ScoreScale:
     """A model's score, with bands cut to suit some rows."""
 
     def __init__(self, model: Predictor, scores: Scores, rows: float) -> None:
-        self.criterion, self.classes, self.event = model._predictor.criterion, model._class_names, model._event
+        self.criterion = model._predictor.criterion
+        self.classes = model._class_names
+        self.event = model._event
         self.by_class = self.classes is not None and self.event is None
         if self.by_class:
             self.index = pd.Index(self.classes, name="predicted")
@@ -152,7 +159,8 @@ def score_moments(scale: ScoreScale, scores: Scores) -> tuple[np.ndarray, np.nda
 
 
 def mean_shift(scale: ScoreScale, before: Baseline, old: Scores, new: Scores, rows: float) -> tuple[str, str]:
-    (was, old_variance), (mean, variance) = score_moments(scale, old), score_moments(scale, new)
+    was, old_variance = score_moments(scale, old)
+    mean, variance = score_moments(scale, new)
     moves = (mean - was) ** 2 / np.maximum((old_variance + variance) / 2, 1e-20 * was**2 + 1e-300)
     k = int(moves.argmax())
     chance = len(moves) * chdtrc(1, moves[k] / (1 / before.rows + 1 / rows))
@@ -161,13 +169,16 @@ def mean_shift(scale: ScoreScale, before: Baseline, old: Scores, new: Scores, ro
 
 
 def check_scores(scale: ScoreScale, before: Baseline, now: Batch) -> Check:
-    old, new, rows = before.scores, Scores(now.values, now.cases.shares), now.rows(before.likeness)
+    old = before.scores
+    new = Scores(now.values, now.cases.shares)
+    rows = now.rows(before.likeness)
     table = pd.DataFrame({"before": np.nan, "now": scale.shares(new), "psi": np.nan}, scale.index)
     if old is None:
         return Check([Finding("scores", UNKNOWN, "This model does not record the scores of its training rows.")], table)
     shares = scale.shares(old), scale.shares(new)
     table = table.assign(before=shares[0], psi=psi_terms(*shares, min(before.rows, rows)))
-    psi, decided = table["psi"].sum(), (scale.decisions(old), scale.decisions(new))
+    psi = table["psi"].sum()
+    decided = (scale.decisions(old), scale.decisions(new))
     verdict, words = mean_shift(scale, before, old, new, rows)
     if not before.rough:
         verdict = worst(verdict, judge_shares(*shares, before.rows, rows, psi, PSI_LIMITS))

@@ -31,7 +31,9 @@ from dtlearn.model.profile import LEAST_BATCH
 from dtlearn.model.usage import column_usage
 
 # %% ../../nbs/reference/evaluation/columns.ipynb #3312a215
-MOVE_LIMITS, DECISION_LIMITS, MOST_TRIED = (0.1, 0.2), (0.025, 0.04), 2000
+MOVE_LIMITS = (0.1, 0.2)
+DECISION_LIMITS = (0.025, 0.04)
+MOST_TRIED = 2000
 
 
 class Impact(NamedTuple):
@@ -54,7 +56,8 @@ class RepairTrial:
         rows = self.rows[which]
         coded = self.batch.coded[rows]
         coded[:, j] = codes
-        old, new = self.batch.values[rows], self.batch.model._values(coded)
+        old = self.batch.values[rows]
+        new = self.batch.model._values(coded)
         return Impact(self.scale.distance(old, new).sum() / MOST_TRIED, self.scale.flips(old, new) / MOST_TRIED)
 
     def verdict(self, impact: Impact) -> str:
@@ -82,7 +85,8 @@ class ColumnChange(NamedTuple):
 
 
 def plain_bands(before: Baseline, now: Batch, j: int) -> Bands:
-    schema, unseen = now.model.schema_, now.cases.shares @ now.unseen(j)
+    schema = now.model.schema_
+    unseen = now.cases.shares @ now.unseen(j)
     missing = now.cases.shares @ np.isnan(now.coded[:, j]) - unseen
     if before.missing is not None:
         missing = before.missing[j]
@@ -120,15 +124,19 @@ def new_categories(now: Batch, j: int) -> str:
 def column_change(trial: RepairTrial, before: Baseline, j: int, luck: float) -> ColumnChange:
     now, schema = trial.batch, trial.batch.model.schema_
     bands = before.bands.get(j) or plain_bands(before, now, j)
-    band, rows = now.locate(j, bands), now.rows(bands.likeness)
-    old, new = bands.shares, np.bincount(band, now.cases.shares, bands.size)
-    filled, names = old + new > 0, band_words(bands, schema.columns[j], is_long_list(schema, j))
+    band = now.locate(j, bands)
+    rows = now.rows(bands.likeness)
+    old = bands.shares
+    new = np.bincount(band, now.cases.shares, bands.size)
+    filled = old + new > 0
+    names = band_words(bands, schema.columns[j], is_long_list(schema, j))
     table = pd.DataFrame({"before": old, "now": new}, names)[filled]
     psi, impact = np.nan, Impact()
     size = psi_terms(old[filled], new[filled], min(bands.rows, rows)).sum()
     if j in before.bands:
         moved, goal = repaired(band[trial.rows], old, new)
-        psi, impact = size, trial.impact(j, moved, bands.typical[goal])
+        psi = size
+        impact = trial.impact(j, moved, bands.typical[goal])
     chance, most = chance_of_change(bands, new, rows)
     if chance >= luck:
         return ColumnChange(STABLE, "", psi, impact, table)
@@ -162,7 +170,8 @@ def link_of(k: int, known: np.ndarray, ranks: np.ndarray, before: Baseline, now:
     if explained < LEAST_LINK**2:
         return None
     own, guess = standard_ranks(np.array([ranks[k], slopes @ ranks[others]]), now.cases.shares)
-    old, new = np.sqrt(explained), now.cases.shares @ (own * guess)
+    old = np.sqrt(explained)
+    new = now.cases.shares @ (own * guess)
     variance = max(now.cases.shares @ (own * guess - new * (own**2 + guess**2) / 2) ** 2, 1)
     error = np.sqrt(variance * (1 / before.rows + 1 / now.rows(before.likeness)))
     return ColumnLink(1 - new / old, ndtr((new - old) / error), old, new, int((slopes * with_own).argmax()))
@@ -173,7 +182,8 @@ def broken_links(trial: RepairTrial, before: Baseline, changes: dict[int, Column
     now, links, found = trial.batch, before.links, {}
     intact = [k for k, j in enumerate(links.columns) if changes[j].verdict == STABLE] if links else []
     while links and len(intact) > 1:
-        columns, known = [links.columns[k] for k in intact], links.correlations[np.ix_(intact, intact)]
+        columns = [links.columns[k] for k in intact]
+        known = links.correlations[np.ix_(intact, intact)]
         ranks = np.array([before.bands[j].ranks[now.locate(j, before.bands[j])] for j in columns])
         ranks = standard_ranks(ranks, now.cases.shares)
         tried = [(link_of(k, known, ranks, before, now), k) for k in range(len(columns))]
@@ -205,7 +215,9 @@ class ColumnCheck(NamedTuple):
 
 
 def check_columns(before: Baseline, now: Batch, scale: ScoreScale) -> ColumnCheck:
-    schema, usage, trial = now.model.schema_, column_usage(now.model._predictor), RepairTrial(now, before, scale)
+    schema = now.model.schema_
+    usage = column_usage(now.model._predictor)
+    trial = RepairTrial(now, before, scale)
     changes = {j: column_change(trial, before, j, SIGNIFICANCE / len(usage.read)) for j in usage.read}
     changes |= broken_links(trial, before, changes) if before.bands.keys() == changes.keys() else {}
     order = sorted(changes, key=lambda j: (changes[j].verdict == STABLE, -np.nan_to_num(changes[j].impact.moved)))
@@ -214,7 +226,8 @@ def check_columns(before: Baseline, now: Batch, scale: ScoreScale) -> ColumnChec
     for j in order:
         verdict, words, psi, impact, bands = changes[j]
         if verdict == ACT and j in usage.surrogates and trial.verdict(impact) == STABLE:
-            verdict, words = WATCH, f"{words} It acts only as a surrogate."
+            verdict = WATCH
+            words = f"{words} It acts only as a surrogate."
         if verdict != STABLE:
             words = f"Column {schema.names[j]!r} {words}{trial.words(impact)}"
             findings.append(Finding("columns", verdict, words, schema.names[j]))

@@ -131,7 +131,8 @@ class Monitoring(Printable):
 
     @property
     def title(self) -> str:  # type: ignore[override]
-        found, rows = self.findings, f"{self._subject.rows:,} new row{'s' * (self._subject.rows > 1)}"
+        found = self.findings
+        rows = f"{self._subject.rows:,} new row{'s' * (self._subject.rows > 1)}"
         chief = found[found["verdict"] == self.verdict]
         if self.verdict in (ACT, WATCH):
             places = [f"column {name!r}" for name in chief["column"][chief["check"] == "columns"]]
@@ -174,7 +175,8 @@ class Monitoring(Printable):
 
     def _outcome_sections(self) -> Iterator[Section]:
         if (table := self.outcomes) is not None and self._level:
-            (name, kind), by_class = self._level, table.index.name == "predicted"
+            name, kind = self._level
+            by_class = table.index.name == "predicted"
             has_curve = not by_class and table["expected"].nunique() > 1
             chart = (table["expected"], table["observed"], "expected", "observed") if has_curve else None
             note = f"The {'rate of its class' if by_class else name} in each band, for the rows that have an outcome."
@@ -263,7 +265,8 @@ def monitor(
     usual = before.scores or Scores(compared.values, compared.cases.shares)
     scale = ScoreScale(model, usual, min(before.rows, compared.cases.rows))
     columns = check_columns(before, compared, scale)
-    by_leaf, by_score = check_leaves(leaves, before, compared), check_scores(scale, before, compared)
+    by_leaf = check_leaves(leaves, before, compared)
+    by_score = check_scores(scale, before, compared)
     outcomes = OutcomeCheck([]) if y is None else check_outcomes(scale, before, now)
     found = [*columns.findings, *outcomes.findings, *by_score.findings, *by_leaf.findings]
     found += row_findings(before, now, compared, sample_weight is not None)

@@ -107,7 +107,9 @@ def judge_levels(
     return first._replace(enough=any(one.enough for one in found))
 
 # %% ../../nbs/reference/evaluation/outcomes.ipynb #71066b57
-SKILL_LIMITS, PARTS, MOST_JUDGED = (0.05, 0.1), 40, 20_000
+SKILL_LIMITS = (0.05, 0.1)
+PARTS = 40
+MOST_JUDGED = 20_000
 
 
 def errors_for_one_row(now: Batch, tried: Tried, names: list[str]) -> np.ndarray:
@@ -137,7 +139,8 @@ def performance_table(now: Batch, tried: Tried, scored: Scored, rows: float, rec
         return table.assign(verdict=TOO_FEW) if record else table
     errors = errors_for_one_row(now, tried, names) * np.sqrt(1 / rows + 1 / record.rows)
     for name, error in zip(names, errors, strict=True):
-        old, sign = table.loc[name, "before"], target.measures[name].sign
+        old = table.loc[name, "before"]
+        sign = target.measures[name].sign
         worse, skill = sign * (old - own[name]), sign * (old - guess[name])
         unit = abs(old) if skill <= 0 else min(skill, abs(old))
         if np.isfinite(worse + error):
@@ -148,7 +151,8 @@ def performance_table(now: Batch, tried: Tried, scored: Scored, rows: float, rec
 
 
 def performance_finding(name: str, line: pd.Series, before: Baseline) -> Finding:
-    verdict, words = line["verdict"], f"The {name} is {format_amount(line['now'], 3)}"
+    verdict = line["verdict"]
+    words = f"The {name} is {format_amount(line['now'], 3)}"
     if before.record is None or np.isnan(line["before"]):
         return Finding("outcomes", UNKNOWN, f"{words}. This model does not record what it was in development.")
     old = format_amount(line["before"], 3)
@@ -180,7 +184,8 @@ def label_finding(now: Batch, unknown: np.ndarray) -> Finding:
 
 def outcome_table(scale: ScoreScale, tried: Tried, levels: list[Level]) -> pd.DataFrame:
     """For the level that goes with the score: the event's, or that of each band's own class."""
-    band, rows = scale.band(tried.values), np.arange(len(tried.y))
+    band = scale.band(tried.values)
+    rows = np.arange(len(tried.y))
     which = band if scale.by_class else scale.event or 0
     table = pd.DataFrame({"rows": np.bincount(band, minlength=len(scale.index))}, scale.index)
     totals = np.bincount(band, tried.weight, len(table))
@@ -191,17 +196,20 @@ def outcome_table(scale: ScoreScale, tried: Tried, levels: list[Level]) -> pd.Da
 
 # %% ../../nbs/reference/evaluation/outcomes.ipynb #0a5164b1
 def judge_outcomes(scale: ScoreScale, now: Batch, tried: Tried, before: Baseline) -> OutcomeCheck:
-    model, cases = now.model, BandedCases(tried.weight, now.cases.counts)
+    model = now.model
+    cases = BandedCases(tried.weight, now.cases.counts)
     record, effect = before.record, now.design_effect
     scored = as_scored(tried, model._target, model._predictor.criterion)
-    levels, findings = model._target.levels(scored), []
+    levels = model._target.levels(scored)
+    findings = []
     level = judge_levels(levels, cases, effect, record)
     enough = level.enough if level else cases.rows / effect >= LEAST_OUTCOMES
     if level and (enough or level.verdict != STABLE):
         verdict, words = level.verdict, level.words
         votes = getattr(model._predictor, "voting", "soft") not in ("soft", "sum")
         if verdict != STABLE and not record and (votes or has_class_weights(model)):
-            verdict, words = WATCH, f"{words} Its scores are votes, or are weighted, so they may never have been right."
+            verdict = WATCH
+            words = f"{words} Its scores are votes, or are weighted, so they may never have been right."
         findings.append(Finding("outcomes", verdict, words))
     performance = performance_table(now, tried, scored, cases.rows / effect if enough else 0, record)
     if enough:

@@ -47,7 +47,8 @@ def tree_leaves(tree: Tree, schema: Schema, show_missing: bool) -> Leaves:
     for node in np.flatnonzero(~top.is_leaf).tolist():
         numbers[top.children(node)] = tree.children(int(numbers[node]))
     found = {node: conditions for node, conditions in paths(top, show_missing) if top.is_leaf[node]}
-    leaves, words = list(found), [" and ".join(phrases(drop_implied(c), schema)) for c in found.values()]
+    leaves = list(found)
+    words = [" and ".join(phrases(drop_implied(c), schema)) for c in found.values()]
 
     def shares(coded: np.ndarray, weight: np.ndarray) -> np.ndarray:
         batches = visit_batches(top, coded, inner=False)
@@ -124,7 +125,8 @@ class Batch:
 
 # %% ../../nbs/reference/evaluation/snapshots.ipynb #b74b8729
 def batch_groups(model: Predictor, given: Given, n_rows: int) -> np.ndarray | None:
-    table, groups = as_table(given.X)[0], given.groups
+    table = as_table(given.X)[0]
+    groups = given.groups
     if groups is None and model._rows.group_column in getattr(table, "columns", ()):
         groups = model._rows.group_column
     labels = take_out_groups(table, groups)[1]
@@ -144,7 +146,8 @@ def read_counts(batch: Batch, declared: bool | None) -> bool:
 
 
 def take_batch(model: Predictor, name: str, given: Given, weights_are_counts: bool | None) -> Batch:
-    schema, X = model.schema_, model._completed(given.X)
+    schema = model.schema_
+    X = model._completed(given.X)
     table = pd.DataFrame(schema.select(X, type(model).__name__))
     if table.empty:
         raise ValueError(f"{name} has no rows.")
@@ -199,7 +202,8 @@ def learns_by_heart(model: Predictor, rows: float = np.inf) -> bool:
 
 def counted_scores(model: Tree | Committee) -> Scores:
     """For an older file: the values of the leaves, with their shares of the training cases."""
-    trees, voting = trees_of(model), getattr(model, "voting", "soft")
+    trees = trees_of(model)
+    voting = getattr(model, "voting", "soft")
     cases = np.concatenate([tree.cases[tree.is_leaf] for tree in trees])
     values = np.concatenate([ballot(tree, voting)[tree.is_leaf] for tree in trees])
     return Scores(values[cases > 0], cases[cases > 0] / cases.sum())

@@ -30,7 +30,8 @@ def top_splits(tree: Tree, schema: Schema) -> list[TopSplit]:
 
 # %% ../../nbs/reference/evaluation/stability.ipynb #82058e50
 def stability_table(trees: Sequence[list[TopSplit]]) -> pd.DataFrame:
-    users, cuts = defaultdict[tuple[int, str], set[int]](set), defaultdict[tuple[int, str], dict[float, str]](dict)
+    users = defaultdict[tuple[int, str], set[int]](set)
+    cuts = defaultdict[tuple[int, str], dict[float, str]](dict)
     for number, splits in enumerate(trees):
         for depth, name, cut, words in splits:
             users[depth, name].add(number)

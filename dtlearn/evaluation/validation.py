@@ -35,7 +35,8 @@ def pool_folds(plan: Plan, folds: list[Scored]) -> tuple[Scored, pd.DataFrame]:
         parts = [getattr(fold, name) for fold in folds]
         return None if any(part is None for part in parts) else np.concatenate(parts)[order]
 
-    at, fold = at[order], np.arange(len(folds)).repeat([len(test) for _, test in plan.folds])[order]
+    at = at[order]
+    fold = np.arange(len(folds)).repeat([len(test) for _, test in plan.folds])[order]
     weight = pooled("weight") / np.bincount(at)[at]
     held = Scored(pooled("actual"), pooled("predicted"), pooled("probabilities"), weight, pooled("interval"))
     table = {"fold": fold} | plan.target.in_words(held)
@@ -81,7 +82,8 @@ def make_report(name: str, plan: Plan, folds: list[Fold], top: float | None) -> 
 
 
 def model_name(model: BaseEstimator) -> str:
-    name, threshold = " ".join(repr(model).split()), own_threshold(model)
+    name = " ".join(repr(model).split())
+    threshold = own_threshold(model)
     return name + (" with a cut-off of {1:g} for {0}".format(*threshold) if threshold else "")
 
 # %% ../../nbs/reference/evaluation/validation.ipynb #5ec741f6
@@ -199,9 +201,11 @@ def make_comparison(reports: dict[str, Report], measure: str) -> Comparison:
     loss = -sign * by_fold
     overall = -sign * table[measure]
     behind = loss.sub(loss[overall.idxmin()], axis=0)
-    table["spread"], table["behind"] = by_fold.std(), overall - overall.min()
+    table["spread"] = by_fold.std()
+    table["behind"] = overall - overall.min()
     table["± error"] = [corrected_error(behind[name].to_numpy(), one._test_to_train) for name in reports]
-    first, last = [measure, "spread", "behind", "± error"], [name for name in FACTS if name in table]
+    first = [measure, "spread", "behind", "± error"]
+    last = [name for name in FACTS if name in table]
     table = table[[*first, *table.columns.drop(first + last), *last]].sort_values("behind", kind="stable")
     title = f"{len(reports)} models, {one._method}."
     return Comparison(title=title, table=table, reports=reports, measure=measure, _how=one._how)

@@ -50,7 +50,9 @@ def read_limits(
         single = not is_list_like(names) or (isinstance(names, tuple) and names in schema.names)
         return frozenset(() if names is None else map(schema.index, [names] if single else names))
 
-    still, up, down = positions(fixed), positions(only_up), positions(only_down)
+    still = positions(fixed)
+    up = positions(only_up)
+    down = positions(only_down)
     for j in sorted(up | down):
         if schema.n_unordered[j]:
             raise ValueError(f"Column {schema.names[j]!r} has no order, so it cannot go up or down. It can be fixed.")

@@ -92,7 +92,8 @@ def curve_of(rows: Training, chosen: np.ndarray) -> Curve:
 def leaf_scores_of_times(
     criterion: Hazards, tree: Tree, leaves: np.ndarray, rows: Training | None, classes: None, rates: None
 ) -> RuleColumns:
-    cases, events = tree.cases[leaves], criterion.events(tree.stats[leaves])
+    cases = tree.cases[leaves]
+    events = criterion.events(tree.stats[leaves])
     curves = [criterion.curves[leaf] for leaf in leaves]
     if rows is not None:
         inside = heaviest_leaves(tree, rows.X) == leaves[:, None]

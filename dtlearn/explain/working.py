@@ -143,7 +143,8 @@ def division_lines(division: Division, data: Training) -> list[WorkedLine]:
     else:
         label = "Gini index" if criterion.name == "gini" else "mean over the branches"
         lines.append(WorkedLine(label, f"{terms} = {written_number(division.after)}"))
-        name, fall = "Reduction", f"{before} − {written_number(division.after)}"
+        name = "Reduction"
+        fall = f"{before} − {written_number(division.after)}"
     fall = f"{share} × ({fall})" if division.unknown else fall
     return [*lines, WorkedLine("", f"{name} = {fall} = {written_number(division.gain)}")]
 

@@ -65,7 +65,8 @@ def python_format(java_format: str) -> str:
 
 def iso_dates(texts: pd.Series, java_format: str) -> tuple[pd.Series, str]:
     """The column in ISO 8601, and its kind."""
-    spelling, given = python_format(java_format), texts[~texts.isin(["", EPOCH])]
+    spelling = python_format(java_format)
+    given = texts[~texts.isin(["", EPOCH])]
     dates = pd.to_datetime(given, format=spelling, errors="coerce", utc="%z" in spelling.lower())
     if dates.isna().any():
         row = dates.isna().idxmax()

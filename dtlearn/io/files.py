@@ -88,7 +88,8 @@ def split_lines(text: str, separator: str) -> Iterator[list[str]]:
 
 
 def read_delimited(text: str, separator: str | None, header: int | None, skip_rows: Sequence[int] | None) -> Sheet:
-    asked, separator = separator, separator or find_separator(text)
+    asked = separator
+    separator = separator or find_separator(text)
     if len(separator) != 1 or separator in '"\r\n':
         raise ValueError(f"separator must be one character, such as ';', not {separator!r}.")
     check_limit(text.count(separator) + text.count("\n"), sheets.MAX_CELLS, "cells")
@@ -164,7 +165,8 @@ def read_sheet(
     if suffix in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"):
         return read_workbook(read_bytes(path), suffix, sheet, header, skip_rows)
     if suffix == ".names":
-        types, path = declared_types(path, encoding, needed=True), unpacked.with_suffix(".data")
+        types = declared_types(path, encoding, needed=True)
+        path = unpacked.with_suffix(".data")
     elif suffix in (".data", ".test", ".cases") and header is None and separator is None:
         names = unpacked.with_suffix(".names")
         types = declared_types(names, encoding, needed=False) if names.exists() else {}

@@ -33,7 +33,8 @@ def trees_in(fitted: Saved) -> list[Saved]:
 
 def mend_shares(tree: Saved, has_classes: bool) -> None:
     """Make each node's shares sum to 1. Subtree raising could lose cases."""
-    nodes, stats = tree["nodes"], np.array(tree["stats"], dtype=float)
+    nodes = tree["nodes"]
+    stats = np.array(tree["stats"], dtype=float)
     ways = read_numbers(nodes["n_children"], np.int64, "n_children")
     require(ways.min() >= 0 and ways.sum() == len(ways) - 1, "a tree's children are out of range")
     parent = np.arange(len(ways)).repeat(ways)

@@ -149,7 +149,8 @@ def write_schema(schema: Schema) -> Saved:
 
 def read_column(saved: Saved) -> Column:
     require(len(saved["categories"]) <= MAX_CATEGORIES, f"a column has more than {MAX_CATEGORIES:,} categories")
-    name, categories = read_value(saved["name"]), tuple(read_value(saved["categories"]))
+    name = read_value(saved["name"])
+    categories = tuple(read_value(saved["categories"]))
     column = Column(name, saved["kind"], categories, saved["timezone"])
     require(
         column.kind in ("number", "date", "duration", "category", "ordered"), f"column {name!r} is of no known kind"
@@ -239,7 +240,8 @@ def require_runs(starts: np.ndarray, sizes: np.ndarray, total: int, what: str, f
 
 
 def check_shape(tree: Tree) -> None:
-    nodes, inner = tree.nodes, np.flatnonzero(~tree.is_leaf)
+    nodes = tree.nodes
+    inner = np.flatnonzero(~tree.is_leaf)
     require_runs(nodes["first_child"][inner], nodes["n_children"][inner], len(nodes), "children", first=1)
     require(nodes["first_child"][inner] > inner, "a tree's children are in a cycle")
     require_runs(nodes["first_test"][inner], nodes["n_tests"][inner], len(tree.tests), "tests")
@@ -253,7 +255,8 @@ def check_shape(tree: Tree) -> None:
 
 
 def check_branches(tree: Tree) -> None:
-    tests, width = tree.tests, tree.nodes["n_children"].repeat(tree.nodes["n_tests"])
+    tests = tree.tests
+    width = tree.nodes["n_children"].repeat(tree.nodes["n_tests"])
     require(np.isin(tests["kind"], [THRESHOLD, CATEGORY, LINEAR]), "a test is of no known kind")
     for kind, pool, what in (CATEGORY, tree.routes, "routes"), (LINEAR, tree.terms, "terms"):
         require_runs(tests["start"][tests["kind"] == kind], tests["size"][tests["kind"] == kind], len(pool), what)
@@ -371,7 +374,8 @@ class PartReader:
         self.check_terms(np.array(list(condition.terms), dtype=TERM), bounds)
         if not condition.terms:
             self.check_columns(read_numbers([condition.feature], int, "feature"), np.array(bounds))
-        levels, codes = 0 if condition.terms else self.levels[condition.feature], condition.codes
+        levels = 0 if condition.terms else self.levels[condition.feature]
+        codes = condition.codes
         require(codes is None or (levels and all(0 <= code < levels for code in codes)), "a category is out of range")
 
     def ruleset(self, saved: Saved) -> Ruleset:
@@ -395,7 +399,8 @@ class PartReader:
         return Calibration(power=power, factors=tuple(factors.tolist()), offset=offset)
 
     def committee(self, saved: Saved) -> Committee:
-        voting, link = saved["voting"], self.link(saved.get("link", {}))
+        voting = saved["voting"]
+        link = self.link(saved.get("link", {}))
         require(voting in ("soft", "sum", *(("hard", "confidence") if self.n_classes else ())), "unknown voting")
         if voting == "sum":
             require(link.name in (("softmax",) if self.n_classes else ("identity", "exp")), "unknown link")

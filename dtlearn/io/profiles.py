@@ -59,7 +59,8 @@ def read_scores(reader: PartReader, saved: Saved) -> Scores:
 def read_bands(reader: PartReader, saved: Saved) -> Bands:
     require(saved["column"] in range(len(reader.levels)), "the profile names a column that is out of range")
     shares = read_amounts(saved["shares"], "shares", (len(saved["shares"]),))
-    rows, likeness = read_figure(saved, "rows", 1e-9), read_figure(saved, "likeness", 0, 1)
+    rows = read_figure(saved, "rows", 1e-9)
+    likeness = read_figure(saved, "likeness", 0, 1)
     cuts, peaks = (read_finite(saved[name], name) for name in ("cuts", "peaks"))
     bands = Bands(cuts, peaks, None, shares, rows, likeness)
     require(len(shares) >= 3 and abs(shares.sum() - 1) < 1e-6, "the shares of a column's bands do not sum to 1")

@@ -100,7 +100,8 @@ class Forks:
             self.stand_in[node] = self._fork(node, tree.splits(node), branches)
 
     def _fork(self, node: int, splits: list[Split], branches: list[int]) -> int:
-        children, default = self.tree.children(node), int(self.tree.nodes["default"][node])
+        children = self.tree.children(node)
+        default = int(self.tree.nodes["default"][node])
         if len(branches) == 1:
             return self.stand_in[children[branches[0]]]
         cut = 1 if len(branches) <= 8 else len(branches) // 2
@@ -168,7 +169,8 @@ def only_leaf(forks: Forks) -> Expression:
     done = {leaf: Expression(str(leaf)) for leaf in np.flatnonzero(forks.tree.is_leaf).tolist()}
     for number, fork in forks.forks.items():
         small, large = sorted((0, 1), key=lambda side: forks.leaves[fork.sides[side]])
-        takes, rest = fork.takes[small], done.pop(fork.sides[large])
+        takes = fork.takes[small]
+        rest = done.pop(fork.sides[large])
         if fork.shares:
             takes = f"{first_answer(fork.tests, small, '0')} = 1"
             rest = choose(f"{first_answer(fork.tests, large, '0')} = 0", Expression("NULL"), rest)
@@ -179,14 +181,17 @@ def only_leaf(forks: Forks) -> Expression:
 
 def heaviest_leaf(forks: Forks) -> Expression:
     tree, dialect = forks.tree, forks.speller.dialect
-    factors, length = {forks.stand_in[0]: list[str]()}, 0
+    factors = {forks.stand_in[0]: list[str]()}
+    length = 0
     for number, fork in reversed(forks.forks.items()):
         above = factors.pop(number)
         for side, below in enumerate(fork.sides):
             factors[below] = [*above, fork.weight(side, dialect)]
             dialect.check_length(length := length + forks.leaves[below] * len(factors[below][-1]))
-    leaves, span = [node for node in tree.walk() if tree.is_leaf[node]], 2 ** tree.node_count.bit_length()
-    scale, keys = dialect.real(min(10**12, 2**62 // (len(leaves) * span))), []
+    leaves = [node for node in tree.walk() if tree.is_leaf[node]]
+    span = 2 ** tree.node_count.bit_length()
+    scale = dialect.real(min(10**12, 2**62 // (len(leaves) * span)))
+    keys = []
     for place, leaf in enumerate(reversed(leaves)):
         fraction = dialect.as_whole.format(" * ".join([*factors[leaf], scale]))
         keys.append(f"{BREAK}  {fraction} * {len(leaves) * span} + {place * span + leaf}")
@@ -227,7 +232,8 @@ def committee_values(committee: Committee, speller: Speller) -> Iterator[Express
         total = add([forks.expression(votes.sum(axis=1)) for forks, votes in members])
     for k in range(committee.ballots[0].shape[1]):
         tally = add([forks.expression(votes[:, k]) for forks, votes in members])
-        share, link = Expression(f"{tally.factor} / {total.factor}", max(tally.depth, total.depth) + 1), committee.link
+        share = Expression(f"{tally.factor} / {total.factor}", max(tally.depth, total.depth) + 1)
+        link = committee.link
         yield calibrated_odds(share, link, k, speller.dialect) if isinstance(link, Calibration) else share
 
 # %% ../../nbs/reference/io/sql.ipynb #9001a117
@@ -291,9 +297,11 @@ def decision(criterion: Criterion, probabilities: list[str], labels: list[str], 
         merits = [merit.replace(BREAK + "  ", " ") for merit in merits]
     cut_off = criterion.cut_off if len(labels) > 1 else None
     *others, last = (k for k in range(len(labels)) if not (cut_off and k == cut_off.label))
-    result, beaten = Expression(labels[last]), [merits[last]]
+    result = Expression(labels[last])
+    beaten = [merits[last]]
     for k in reversed(others):
-        rivals, beaten = greatest(beaten, dialect), [merits[k], *beaten]
+        rivals = greatest(beaten, dialect)
+        beaten = [merits[k], *beaten]
         result = choose(f"{merits[k]} >= {rivals} - {dialect.real(DECISION_TIE)}", Expression(labels[k]), result)
     if cut_off:
         reached = f"{probabilities[cut_off.label]} >= {dialect.real(cut_off.least)}"
@@ -319,7 +327,9 @@ def flat_query(
 
     A default branch comes after its siblings and so needs no condition: it gets every row that they did not take.
     """
-    conditions, arms, waiting = branch_conditions(tree), dict[int, str](), [(0, list[Condition]())]
+    conditions = branch_conditions(tree)
+    arms = dict[int, str]()
+    waiting = [(0, list[Condition]())]
     while waiting:
         node, asked = waiting.pop()
         if tree.is_leaf[node]:
@@ -327,7 +337,8 @@ def flat_query(
             continue
         default = tree.children(node)[tree.nodes["default"][node]]
         waiting += [(default, asked)] + [(k, [*asked, conditions[k]]) for k in tree.children(node) if k != default]
-    labels, results = [] if classes is None else speller.literals(classes.tolist()), list[str]()
+    labels = [] if classes is None else speller.literals(classes.tolist())
+    results = list[str]()
     inner = names if numbered else ["leaf", *names]
     for leaf in arms:
         values = [str(leaf), *map(speller.dialect.real, tree.value[leaf]), *(labels and [labels[tree.label[leaf]]])]
@@ -368,7 +379,8 @@ def model_sql(
     if not isinstance(parts, list | tuple) or not parts or not all(isinstance(part, str) and part for part in parts):
         raise ValueError(f"table must be a name such as 'loans', 'bank.loans' or ('bank', 'loans'), not {table!r}.")
     refuse_twin_names(model, schema, dialect)
-    speller, source = Speller(dialect, schema), ".".join(map(dialect.name, parts))
+    speller = Speller(dialect, schema)
+    source = ".".join(map(dialect.name, parts))
     scores = [] if classes is None else probability_names(classes, prefix, dialect)
     names = [f"{prefix}leaf"] * leaf + [*scores, f"{prefix}prediction"]
     check_new_names(names, prefix, schema, dialect)
@@ -376,11 +388,15 @@ def model_sql(
         query = flat_query(model, speller, classes, source, list(map(dialect.name, names)), leaf).replace(BREAK, "\n")
         dialect.check(query, source, schema, 8 + model.max_depth)
         return query
-    names, values, length, depth = list(map(dialect.name, names)), [], 0, 0
+    names = list(map(dialect.name, names))
+    values = []
+    length = 0
+    depth = 0
     number = [leaf_number(model, speller)] if leaf and isinstance(model, Tree) else []
     for value in chain(number, model_values(model, speller)):
         values.append(value.text)
-        length, depth = length + len(value.text), max(depth, value.depth)
+        length = length + len(value.text)
+        depth = max(depth, value.depth)
         dialect.check_length(length)
     rows, columns = f"{source} AS t", "t.*"
     if classes is not None or dialect.always_beside:

@@ -56,7 +56,8 @@ def curved(part: Part) -> Part:
         return part.write(model) | {"curves": [[c.times.tolist(), c.shares.tolist()] for c in model.criterion.curves]}
 
     def read(reader: PartReader, saved: Mapping[str, list[list[object]]]) -> Tree | Committee:
-        model, curves = part.read(reader, saved), tuple(map(read_curve, saved["curves"]))
+        model = part.read(reader, saved)
+        curves = tuple(map(read_curve, saved["curves"]))
         require(len(curves) == getattr(model, "node_count", 1), "it lacks a curve")
         return replace(model, criterion=Hazards(curves=curves))
 

@@ -145,7 +145,8 @@ class Bands:
     @property
     def typical(self) -> np.ndarray:
         """A code in each band, or NaN."""
-        codes, edges = np.full(self.size, np.nan), self.edges
+        codes = np.full(self.size, np.nan)
+        edges = self.edges
         if self.of_category is not None:
             listed = np.flatnonzero(self.of_category >= 0)
             codes[self.of_category[listed]] = listed
@@ -206,7 +207,8 @@ def bands_of_numbers(codes: np.ndarray, least: int) -> Bands:
     peaks = tried[values.searchsorted(tried, "right") - values.searchsorted(tried) >= max(least, n / 20)]
     if n < 3 * least:
         return Bands(peaks=peaks)
-    parts, tail = min(max(n // (2 * least), 2), 10), max(least, n // 100)
+    parts = min(max(n // (2 * least), 2), 10)
+    tail = max(least, n // 100)
     quantiles = np.unique(values[(np.arange(parts + 1) * n // parts).clip(tail, n - 1 - tail)])
     with np.errstate(all="ignore"):
         cuts = round_cuts(quantiles, least_step=float((values == np.rint(values)).all()))

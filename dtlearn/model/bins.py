@@ -44,7 +44,8 @@ def bin_edges(schema: Schema, j: int, values: np.ndarray, ends: np.ndarray, most
 
 def bin_numbers(schema: Schema, j: int, x: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """The edges, and each value's bin. One sort serves for both."""
-    order, bins = x.argsort(), np.empty(len(x), dtype=np.uint8)
+    order = x.argsort()
+    bins = np.empty(len(x), dtype=np.uint8)
     x = x[order]
     ends = np.flatnonzero(np.append(x[1:] != x[:-1], True)[: len(x)]) + 1
     edges = bin_edges(schema, j, x[ends - 1], ends, most)

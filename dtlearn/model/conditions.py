@@ -65,7 +65,8 @@ class Condition:
 
     def listed(self, schema: Schema, most: int | None = None) -> tuple[bool, list[str]]:
         """Whether it is shorter to name the categories that fail, and the names; at `most` so many, and a count."""
-        column, codes = schema.columns[self.feature], self.codes or frozenset()
+        column = schema.columns[self.feature]
+        codes = self.codes or frozenset()
         open_ended = self.missing and self.feature in schema.abridged  # it takes unlisted categories too
         may_negate = open_ended or (self.missing and len(codes) > 6)
         others = set(range(len(column.categories))) - codes if may_negate else set()
@@ -76,7 +77,8 @@ class Condition:
 
     def predicate(self, schema: Schema, most: int | None = None) -> str:
         """What follows the subject, such as "<= 3" or "in {a, b}"."""
-        empty, abridged = self.codes is not None and not self.codes, self.feature in schema.abridged
+        empty = self.codes is not None and not self.codes
+        abridged = self.feature in schema.abridged
         if not self.known or (empty and not abridged):
             return "is missing" if self.missing else "has no possible value"
         if empty and not self.missing:
@@ -118,7 +120,8 @@ def branch_conditions(tree: Tree, show_missing: bool = False) -> dict[int, Condi
     conditions: dict[int, Condition] = {}
     possible: dict[int, dict[int, frozenset[int]]] = {0: {}}
     for node in np.flatnonzero(~tree.is_leaf).tolist():
-        split, above = tree.splits(node)[0], possible.pop(node)
+        split = tree.splits(node)[0]
+        above = possible.pop(node)
         default = tree.nodes["default"][node] if show_missing and tree.nodes["n_tests"][node] == 1 else -1
         for branch, child in enumerate(tree.children(node)):
             if split.routes:

@@ -224,7 +224,8 @@ class Classes(Criterion):
         """The class with the least expected cost, the first if several tie. A cut-off overrules that for its class."""
         merit = values if self.costs is None else -(values @ (self.costs / self.costs.max()))
         if self.cut_off:
-            merit, label = merit.astype(float), self.cut_off.label
+            merit = merit.astype(float)
+            label = self.cut_off.label
             merit[:, label] = np.where(values[:, label] >= self.cut_off.least, np.inf, -np.inf)
         return (merit >= merit.max(axis=1, keepdims=True) - DECISION_TIE).argmax(axis=1)
 
@@ -244,11 +245,14 @@ TOTAL = 1  # with WEIGHT, the columns of the sums
 
 
 class Numbers(Criterion):
-    width, counts_errors, scale = 3, False, np.ones(1)
+    width = 3
+    counts_errors = False
+    scale = np.ones(1)
     loss_name = "mean squared error"
 
     def tally(self, y: np.ndarray, weight: np.ndarray, group: np.ndarray, n_groups: int) -> np.ndarray:
-        cases, origin = np.bincount(group, weight, n_groups), np.zeros(n_groups)
+        cases = np.bincount(group, weight, n_groups)
+        origin = np.zeros(n_groups)
         origin[group] = y  # measured from one of its own values, a group of equal values has no error at all
         mean = origin + np.bincount(group, weight * (y - origin[group]), n_groups) / np.where(cases > 0, cases, 1)
         return np.column_stack([cases, mean, np.bincount(group, weight * (y - mean[group]) ** 2, n_groups)])

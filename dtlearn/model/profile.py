@@ -109,8 +109,11 @@ def unpooled_sample(data: AnyTraining) -> Training:
 
 def profile_columns(model: Model, data: AnyTraining, sample: Training, named: Mapping[int, np.ndarray]) -> Profile:
     """`named` tells, for each long list of categories, which of them a saved model lists."""
-    cases, schema, bands = cases_of(sample), data.schema, {}
-    missing, whole = np.zeros(len(schema.columns)), np.zeros(len(schema.columns), dtype=bool)
+    cases = cases_of(sample)
+    schema = data.schema
+    bands = {}
+    missing = np.zeros(len(schema.columns))
+    whole = np.zeros(len(schema.columns), dtype=bool)
     pools = schema.pools if isinstance(schema, PooledSchema) else {}
     X = np.asfortranarray(sample.X)
     for j in column_usage(model).read:

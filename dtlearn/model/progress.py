@@ -18,7 +18,8 @@ QUIET_SECONDS = 3.0
 
 
 def with_progress(items: Iterable[Item], total: int, unit: str, show: bool = True) -> Iterator[Item]:
-    started, remaining = time.monotonic(), iter(items)
+    started = time.monotonic()
+    remaining = iter(items)
     for done, item in enumerate(remaining, 1):
         yield item
         if show and done < total and time.monotonic() - started > QUIET_SECONDS:

@@ -48,7 +48,8 @@ def size_of(level: Level, cases: BandedCases) -> float:
 
 
 def record_level(level: Level, cases: BandedCases, design_effect: float) -> LevelRecord:
-    observed, expected = float(cases.shares @ level.observed), float(cases.shares @ level.expected)
+    observed = float(cases.shares @ level.observed)
+    expected = float(cases.shares @ level.expected)
     size = size_of(level, cases)
     spread = size * float(cases.noise @ (level.observed - level.expected - (observed - expected)) ** 2)
     if level.kind != "amount":
@@ -70,7 +71,8 @@ class Record:
 
 def take_record(tried: Tried, target: Target, criterion: Criterion, counts: bool, design_effect: float) -> Record:
     """For rows that the model has not seen."""
-    scored, cases = as_scored(tried, target, criterion), BandedCases(tried.weight, counts)
+    scored = as_scored(tried, target, criterion)
+    cases = BandedCases(tried.weight, counts)
     found = target.measure(scored)
     measures = {name: float(found[name]) for name in target.watched_measures if np.isfinite(found.get(name, np.nan))}
     levels = tuple(record_level(level, cases, design_effect) for level in target.levels(scored))
@@ -81,7 +83,8 @@ def cautious_record(
     tried: Tried, target: Target, criterion: Criterion, counts: bool, design_effect: float, trust: float
 ) -> Record:
     """For training rows."""
-    rng, shares = np.random.default_rng(0), tried.weight / tried.weight.sum()
+    rng = np.random.default_rng(0)
+    shares = tried.weight / tried.weight.sum()
     source = np.arange(len(shares))
     doubted = rng.random(len(shares)) >= trust
     source[doubted] = rng.choice(len(shares), doubted.sum(), p=shares)

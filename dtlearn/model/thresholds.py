@@ -31,14 +31,16 @@ def shortest_between(low: np.ndarray, high: np.ndarray, centred: bool) -> np.nda
     biggest = np.finfo(float).max
     lo = np.where(low == -np.inf, np.clip(high - np.maximum(np.abs(high), 1), -biggest, -1), low)
     hi = np.where(high == np.inf, np.minimum(lo + np.maximum(np.abs(lo), 1), biggest), high)
-    middle, scale = lo / 2 + hi / 2, np.floor(np.log10(hi / 2 - lo / 2) + np.log10(2) + 1e-9)
+    middle = lo / 2 + hi / 2
+    scale = np.floor(np.log10(hi / 2 - lo / 2) + np.log10(2) + 1e-9)
     low32, high32 = low.astype(np.float32), high.astype(np.float32)
     apart = low32 < high32
     best = np.where(apart & (low32 < high), np.maximum(low, low32), low)
     best = np.where((best < lo) & (lo < high), lo, best)
 
     def fits(t: np.ndarray) -> np.ndarray:
-        t32, on_low = t.astype(np.float32), (t == low) & (not centred)
+        t32 = t.astype(np.float32)
+        on_low = (t == low) & (not centred)
         clear = ((low32 < t32) | (on_low & (low32 == low))) & (t32 < high32)
         return ((low < t) | on_low) & (t < high) & (clear | ~apart)
 
@@ -71,7 +73,8 @@ def choose_thresholds(
         thresholds[sums] = shortest_between(low[sums], high[sums], centred=True)
     if not schema.numeric:
         kinds = np.array([*(column.kind for column in schema.columns), "number"])[features]
-        times, ordered = (kinds == "date") | (kinds == "duration"), kinds == "ordered"
+        times = (kinds == "date") | (kinds == "duration")
+        ordered = kinds == "ordered"
         thresholds[times] = roundest_time(low[times], high[times])
         thresholds[ordered] = np.floor(low[ordered] / 2 + high[ordered] / 2)
     return thresholds
@@ -91,13 +94,15 @@ def step_off(thresholds: np.ndarray, below: np.ndarray, above: np.ndarray) -> np
 def rounded(split: Split, rows: Training, whole: Training, centred: bool, by_rank: bool) -> Split:
     """A split of some rows of the whole table, whose threshold was the value just below its cut."""
     here = split.values(rows.X)
-    low, high = split.threshold, here[here > split.threshold].min()
+    low = split.threshold
+    high = here[here > split.threshold].min()
     column = None if split.terms else split.values(whole.X)
     if column is not None and by_rank:
         between = np.unique(column[(low <= column) & (column <= high)])
         low, high = between[len(between) // 2 - 1], between[len(between) // 2]
     threshold = choose_thresholds(rows.schema, np.array([split.feature]), np.array([low]), np.array([high]), centred)
     if column is not None and rows.schema.columns[split.feature].kind == "number":
-        below, above = column[column <= threshold].max(), column[column > threshold].min()
+        below = column[column <= threshold].max()
+        above = column[column > threshold].min()
         threshold = step_off(threshold, np.array([below]), np.array([above]))
     return replace(split, threshold=float(threshold[0]))

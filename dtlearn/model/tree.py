@@ -171,7 +171,8 @@ class Tree:
     @cached_property
     def levels(self) -> list[slice]:
         """The nodes of each depth."""
-        ends, levels = 1 + self.nodes["n_children"].cumsum(), [slice(0, 1)]
+        ends = 1 + self.nodes["n_children"].cumsum()
+        levels = [slice(0, 1)]
         while levels[-1].stop < self.node_count:
             levels.append(slice(levels[-1].stop, int(ends[levels[-1].stop - 1])))
         return levels
@@ -232,7 +233,8 @@ class Tree:
 
     def splits(self, node: int) -> list[Split]:
         """A node's split and then its surrogates; nothing for a leaf."""
-        first, found = self.nodes["first_test"][node], []
+        first = self.nodes["first_test"][node]
+        found = []
         for test in self.tests[first : first + self.nodes["n_tests"][node]].tolist():
             kind, feature, below, above, start, size, threshold, agreement, adjusted = test
             routes = tuple(self.routes[start : start + size].tolist()) if kind == CATEGORY else ()
@@ -262,7 +264,9 @@ class Tree:
 
     def reachable(self, root: int = 0) -> np.ndarray:
         """The nodes under a root, in the order in which `tidy` numbers them."""
-        levels, first, ways = [np.array([root])], self.nodes["first_child"], self.nodes["n_children"]
+        levels = [np.array([root])]
+        first = self.nodes["first_child"]
+        ways = self.nodes["n_children"]
         while len(levels[-1]):
             levels.append(ranges(first[levels[-1]], ways[levels[-1]]))
         return np.concatenate(levels)
@@ -323,12 +327,15 @@ def join(parts: Sequence[Tree]) -> Tree:
 
 def keep_best(tree: Tree, merit: np.ndarray, max_leaves: int) -> Tree:
     """The top of a tree, opened best split first for as long as the leaves stay within `max_leaves`."""
-    closed, queue, leaves = np.ones(tree.node_count, dtype=bool), [(0.0, 0)], 1
+    closed = np.ones(tree.node_count, dtype=bool)
+    queue = [(0.0, 0)]
+    leaves = 1
     while queue:
         node = heapq.heappop(queue)[1]
         children = tree.children(node)
         if children and leaves + len(children) - 1 <= max_leaves:
-            closed[node], leaves = False, leaves + len(children) - 1
+            closed[node] = False
+            leaves = leaves + len(children) - 1
             for child in children:
                 heapq.heappush(queue, (-merit[child], child))
     return tree.collapse(closed)
@@ -344,11 +351,13 @@ def breadth_first(root: Node) -> list[Node]:
 
 def build_tree(root: Node, criterion: Criterion) -> Tree:
     found = breadth_first(root)
-    forks, nodes = [node.fork for node in found if node.fork], np.zeros(len(found), dtype=NODE)
+    forks = [node.fork for node in found if node.fork]
+    nodes = np.zeros(len(found), dtype=NODE)
     nodes["n_children"] = [len(node.children) for node in found]
     nodes["n_tests"] = [len(node.fork.tests) if node.fork else 0 for node in found]
     nodes["default"] = [node.fork.default if node.fork else SHARED for node in found]
     nodes["first_child"], nodes["first_test"] = 1 + offsets(nodes["n_children"]), offsets(nodes["n_tests"])
     nodes["share"] = [1.0, *(share for fork in forks for share in fork.shares)]
-    tests, stats = pack([test for fork in forks for test in fork.tests]), np.array([node.stats for node in found])
+    tests = pack([test for fork in forks for test in fork.tests])
+    stats = np.array([node.stats for node in found])
     return Tree(nodes, *tests, stats, criterion, None if root.value is None else np.array([n.value for n in found]))

@@ -46,13 +46,16 @@ def redirected(test: Split, branch: list[int]) -> Split:
 def merge_agreeing_leaves(tree: Tree) -> Tree:
     nodes = tree.unpack()
     for number in np.flatnonzero(tree.nodes["n_children"] > 2).tolist():
-        node, fork, merged = nodes[number], tree.fork(number), dict[int, Node]()
+        node = nodes[number]
+        fork = tree.fork(number)
+        merged = dict[int, Node]()
         # Leaves with the same label are of one kind. Each subtree is a kind of its own.
         kinds = [tree.label[child] if tree.is_leaf[child] else -child for child in tree.children(number)]
         branch = in_order_of_appearance(np.array(kinds)).tolist()  # the new number of each branch
         for to, child in zip(branch, node.children, strict=True):
             merged[to] = Node(merged[to].stats + child.stats) if to in merged else child
-        tests, shares = tuple(redirected(test, branch) for test in fork.tests), tuple(np.bincount(branch, fork.shares))
+        tests = tuple(redirected(test, branch) for test in fork.tests)
+        shares = tuple(np.bincount(branch, fork.shares))
         fork = Fork(tests, shares, SHARED if fork.default == SHARED else branch[fork.default])
         node.fork, node.children = (fork, list(merged.values())) if len(merged) > 1 else (None, [])
     return build_tree(nodes[0], tree.criterion)
@@ -79,6 +82,7 @@ def winnow(
 
 # %% ../../nbs/3_pruning/06_c50.ipynb #18131532
 def c50(data: Training, cf: float = 0.1) -> Tree:
-    criterion, recipe = GainRatio(data.n_classes), Recipe("grouped", penalty="c5.0", centred=False, least_leaf=2)
+    criterion = GainRatio(data.n_classes)
+    recipe = Recipe("grouped", penalty="c5.0", centred=False, least_leaf=2)
     grown = grow_tree(Sample(data, criterion, recipe), criterion, recipe)
     return merge_agreeing_leaves(prune_globally(prune_by_estimate(grown, data, make_bound(cf)))[0])

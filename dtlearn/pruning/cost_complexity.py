@@ -28,12 +28,17 @@ def weakest_links(tree: Tree, budget: float = np.inf, size: np.ndarray | None = 
     risk, order = tree.risks, np.array(list(tree.walk()))  # R(t); the order settles ties
     below = tree.sum_leaves(risk)  # R(T_t)
     leaves = tree.sum_leaves(np.ones(len(risk)) if size is None else size)  # |T_t|
-    standing, steps, alpha, tie = ~tree.is_leaf, [], 0.0, 1e-12 * risk[0]
+    standing = ~tree.is_leaf
+    steps = []
+    alpha = 0.0
+    tie = 1e-12 * risk[0]
     while (affordable := standing & (risk - below <= budget)).any():
         g = np.where(affordable, (risk - below) / np.maximum(leaves - 1, 1), np.inf)
         node = order[(g[order] <= g.min() + tie).argmax()]
         alpha = g[node] if g[node] > alpha + tie else alpha
-        before, added, ancestors = below[0], risk[node] - below[node], tree.path(node)
+        before = below[0]
+        added = risk[node] - below[node]
+        ancestors = tree.path(node)
         below[ancestors] += added
         leaves[ancestors] -= leaves[node] - 1
         standing[list(tree.walk(node))] = False
@@ -59,15 +64,18 @@ class Path:
     def prune(self, alpha: float) -> tuple[Tree, np.ndarray]:
         """The best subtree. Scores are the whole tree's risk + alpha * leaves, before and after each cut."""
         node, price, before, after, leaves = self.steps.T
-        decisions, cut = np.empty(len(node), dtype=DECISION), price <= alpha * (1 + 1e-12)
-        decisions["node"], decisions["verdict"] = node, np.where(cut, PRUNED, KEPT)
+        decisions = np.empty(len(node), dtype=DECISION)
+        cut = price <= alpha * (1 + 1e-12)
+        decisions["node"] = node
+        decisions["verdict"] = np.where(cut, PRUNED, KEPT)
         decisions["before"] = before + alpha * np.append(self.tree.n_leaves, leaves)[:-1]
         decisions["after"] = after + alpha * leaves
         return self.tree.collapse(decisions["node"][cut]), decisions
 
 # %% ../../nbs/3_pruning/05_cost_complexity.ipynb #3c77dd0b
 def pruning_path(tree: Tree, links: LinkFinder = weakest_links) -> Path:
-    steps, cut_at = links(tree), np.where(tree.is_leaf, 0.0, np.inf)
+    steps = links(tree)
+    cut_at = np.where(tree.is_leaf, 0.0, np.inf)
     cut_at[steps[:, 0].astype(int)] = steps[:, 1]
     for level in tree.levels[1:]:  # a node is gone once its parent is cut
         cut_at[level] = np.minimum(cut_at[level], cut_at[tree.parent[level]])
@@ -83,13 +91,15 @@ def typical_alphas(path: Path) -> np.ndarray:
 def losses_along(path: Path, alphas: np.ndarray, losses: np.ndarray) -> np.ndarray:
     """Sum [k, node] losses over the leaves of the best subtree at each alpha."""
     start = np.searchsorted(alphas * (1 + 1e-9), path.cut_at)
-    stop, n = np.append(start, len(alphas))[path.tree.parent], len(alphas) + 1
+    stop = np.append(start, len(alphas))[path.tree.parent]
+    n = len(alphas) + 1
     return np.array([(np.bincount(start, loss, n) - np.bincount(stop, loss, n)).cumsum()[:-1] for loss in losses])
 
 # %% ../../nbs/3_pruning/05_cost_complexity.ipynb #e067a8df
 def cp_table(path: Path, held_out: np.ndarray) -> pd.DataFrame:
     """The path, smallest tree first, with errors relative to the root's. `held_out` is (loss, squared loss)."""
-    cases, root = path.tree.cases[0], path.risks[-1] or 1.0
+    cases = path.tree.cases[0]
+    root = path.risks[-1] or 1.0
     spread = np.sqrt(np.maximum(held_out[1] - held_out[0] ** 2 / cases, 0))
     columns = {
         "cp": path.alphas / root,
@@ -104,7 +114,8 @@ def cp_table(path: Path, held_out: np.ndarray) -> pd.DataFrame:
 # %% ../../nbs/3_pruning/05_cost_complexity.ipynb #0e86de8c
 def cross_validated(path: Path, folds: Iterable[tuple[Path, np.ndarray]]) -> pd.DataFrame:
     """The `cp_table`, from each fold's own path and its nodes' losses on the rows that it held out."""
-    alphas, losses = typical_alphas(path), np.zeros((2, len(path.alphas)))
+    alphas = typical_alphas(path)
+    losses = np.zeros((2, len(path.alphas)))
     for fold, held_out in folds:
         losses += losses_along(fold, alphas * (fold.tree.cases[0] / path.tree.cases[0]), held_out)
     return cp_table(path, losses)
@@ -120,7 +131,8 @@ def pick_subtree(table: pd.DataFrame, rule: str) -> int:
 def cart(data: Training, criterion: Criterion, fold: np.ndarray, rule: str = "min") -> Tree:
     """CART, given the number of each row's fold."""
     recipe = Recipe("binary", "surrogate", max_surrogates=5, least_leaf=2)
-    sample, folds = Sample(data, criterion, recipe), []
+    sample = Sample(data, criterion, recipe)
+    folds = []
     for number in np.unique(fold):
         tree = grow_tree(sample, criterion, replace(recipe, centred=False), data.weight * (fold != number))
         held_out = data.take(fold == number)

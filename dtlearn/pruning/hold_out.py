@@ -27,7 +27,8 @@ DECISION = np.dtype([("node", np.int64), ("before", np.float64), ("after", np.fl
 
 def as_scores(decisions: list[tuple[int, float, float, int]], tree: Tree, rows: Training) -> np.ndarray:
     """Total losses as accuracies or, for costs, class weights and regression, as mean losses."""
-    records, plain = np.array(decisions, dtype=DECISION), tree.criterion.counts_errors
+    records = np.array(decisions, dtype=DECISION)
+    plain = tree.criterion.counts_errors
     for when in "before", "after":
         records[when] = 1 - records[when] / rows.weight.sum() if plain else records[when] / rows.weight.sum()
     return records
@@ -35,7 +36,9 @@ def as_scores(decisions: list[tuple[int, float, float, int]], tree: Tree, rows: 
 # %% ../../nbs/3_pruning/02_hold_out.ipynb #8c6f30dc
 def pre_prune(tree: Tree, held_out: Training) -> tuple[Tree, np.ndarray]:
     loss = losses_as_leaf(tree, held_out, visits(tree, held_out.X))[0]
-    total, opened, decisions = loss[0], np.zeros(tree.node_count, dtype=bool), []
+    total = loss[0]
+    opened = np.zeros(tree.node_count, dtype=bool)
+    decisions = []
     for node in np.flatnonzero(~tree.is_leaf).tolist():  # parents come before their children
         if node == 0 or opened[tree.parent[node]]:
             saving = loss[node] - loss[tree.children(node)].sum()
@@ -48,7 +51,9 @@ def pre_prune(tree: Tree, held_out: Training) -> tuple[Tree, np.ndarray]:
 # %% ../../nbs/3_pruning/02_hold_out.ipynb #ccc129b1
 def reduced_error_prune(tree: Tree, held_out: Training, on_ties: bool = False) -> tuple[Tree, np.ndarray]:
     loss = losses_as_leaf(tree, held_out, visits(tree, held_out.X))[0]
-    total, pruned, decisions = loss[tree.is_leaf].sum(), np.zeros(tree.node_count, dtype=bool), []
+    total = loss[tree.is_leaf].sum()
+    pruned = np.zeros(tree.node_count, dtype=bool)
+    decisions = []
     for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():  # children come before their parents
         as_subtree = loss[tree.children(node)].sum()
         saving, tie = as_subtree - loss[node], 1e-9 * as_subtree

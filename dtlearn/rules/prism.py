@@ -53,7 +53,8 @@ def cover_class(table: RuleValues, label: int, least: float, all_options: bool =
     """
     data, number = table.data, 1
     remaining, others = np.flatnonzero(data.y == label), np.flatnonzero(data.y != label)
-    totals, ceilings = class_cases(data), np.ones(data.X.shape[1])
+    totals = class_cases(data)
+    ceilings = np.ones(data.X.shape[1])
     while len(remaining) and len(others):
         rows = np.concatenate([remaining, others])
         if all_options:
@@ -66,7 +67,8 @@ def cover_class(table: RuleValues, label: int, least: float, all_options: bool =
         kept = bool(stand_alone([rule], totals, Classes(len(totals)))[0])
         yield from steps[:-1]
         yield steps[-1]._replace(rule=counted_rule(rule.conditions, label, data, rule.matching(table.X)), kept=kept)
-        remaining, number = np.setdiff1d(remaining, covered, assume_unique=True), number + 1
+        remaining = np.setdiff1d(remaining, covered, assume_unique=True)
+        number = number + 1
 
 # %% ../../nbs/5_rules/03_prism.ipynb #14944ddb
 MANY_RULES = 500
@@ -89,7 +91,8 @@ def learn_prism(data: Training, criterion: Criterion, least: float) -> Ruleset:
 # %% ../../nbs/5_rules/03_prism.ipynb #f16280fc
 def describe_step(table: RuleValues, step: RuleStep, most: int) -> pd.DataFrame:
     """A step's `most` best candidates."""
-    shown, schema = step.options.take(step.options.ranking()[:most]), table.data.schema
+    shown = step.options.take(step.options.ranking()[:most])
+    schema = table.data.schema
     verdict = "go on"
     if step.rule is not None:
         verdict = "discarded" if not step.kept else "inexact" if step.rule.errors else "exact"

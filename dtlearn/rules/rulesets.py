@@ -91,7 +91,8 @@ def short_paths(
     starts = [(tree.label[node], list(one_sided(path))) for node, path in paths(tree) if node and tree.cases[node]]
     for label in np.unique(tree.label).tolist():
         weights = hits_and_misses(data, tree.criterion, label)
-        count, totals = coverage.counter(weights), weights.sum(axis=0).tolist()
+        count = coverage.counter(weights)
+        totals = weights.sum(axis=0).tolist()
         for predicted, path in starts:
             if predicted == label and (conditions := shorten(path, count, totals, charge)):
                 yield label, conditions
@@ -130,7 +131,8 @@ def find_candidates(tree: Tree, data: Training, penalty: float) -> list[Candidat
 # %% ../../nbs/5_rules/02_rulesets.ipynb #917fa066
 def error_bits(tree: Tree) -> float:
     """The bits that correct one error."""
-    leaves, others = tree.is_leaf, tree.criterion.n_classes - 1
+    leaves = tree.is_leaf
+    others = tree.criterion.n_classes - 1
     regret, _ = stakes(tree.criterion, tree.stats[0])
     errors = (tree.stats[leaves] * regret.T[tree.label[leaves]]).sum()
     rate = min((errors + others) / (tree.cases[0] + others + 1), 0.45)
@@ -139,7 +141,8 @@ def error_bits(tree: Tree) -> float:
 # %% ../../nbs/5_rules/02_rulesets.ipynb #4f256cda
 def greedy_cover(candidates: Sequence[CandidateRule], data: Training, criterion: Criterion) -> np.ndarray:
     """A mask of the candidates to start from."""
-    labels, chosen = np.array([c.rule.label for c in candidates]), np.zeros(len(candidates), dtype=bool)
+    labels = np.array([c.rule.label for c in candidates])
+    chosen = np.zeros(len(candidates), dtype=bool)
     for label in np.unique(labels):
         worth = hits_and_misses(data, criterion, label) @ [1, -1]  # 0 once a row is covered
         wanted = worth[data.y == label].sum()
@@ -155,7 +158,8 @@ def hold_election(
     candidates: Sequence[CandidateRule], chosen: np.ndarray, data: Training, criterion: Criterion, default: int | None
 ) -> Election:
     """Uncovered rows count as errors, unless they are of a given `default` class."""
-    totals, y = class_cases(data), data.y.astype(np.int64)
+    totals = class_cases(data)
+    y = data.y.astype(np.int64)
     regret, stake = stakes(criterion, totals)
     votes = ballots([c.rule for c in candidates], totals, criterion)
     merits = votes if criterion.costs is None else -(votes @ criterion.costs)  # the class with most merit wins
@@ -168,7 +172,8 @@ def select(
 ) -> list[Rule]:
     """The subset where the climb ends."""
     start = greedy_cover(candidates, data, tree.criterion)
-    election, per_error = hold_election(candidates, start, data, tree.criterion, default), error_bits(tree)
+    election = hold_election(candidates, start, data, tree.criterion, default)
+    per_error = error_bits(tree)
     bits = penalty * np.maximum(np.array([c.bits for c in candidates]) - math.log2(start.sum() + 1), 1)
     least = 1e-9 * per_error * data.weight.sum()  # a smaller change may be a rounding error
     while True:
@@ -179,7 +184,8 @@ def select(
 
 # %% ../../nbs/5_rules/02_rulesets.ipynb #be72f739
 def assemble(rules: Sequence[Rule], data: Training, criterion: Criterion) -> Ruleset:
-    X, uncovered = np.asfortranarray(data.X), data.weight.copy()
+    X = np.asfortranarray(data.X)
+    uncovered = data.weight.copy()
     for rule in rules:
         uncovered[rule.matching(X)] = 0
     return Ruleset(tuple(rules), class_cases(data), class_cases(replace(data, weight=uncovered)), criterion)
@@ -188,6 +194,7 @@ def assemble(rules: Sequence[Rule], data: Training, criterion: Criterion) -> Rul
 def learn_ruleset(tree: Tree, data: Training, penalty: float, rules_for_default: bool = True) -> Ruleset:
     """The ruleset of a tree that was grown on this data, class by class and the most confident first."""
     data = data.take(by_leaf(tree, data.X))  # the same rows, in the order that the engine counts fastest
-    candidates, default = find_candidates(tree, data, penalty), None if rules_for_default else int(tree.label[0])
+    candidates = find_candidates(tree, data, penalty)
+    default = None if rules_for_default else int(tree.label[0])
     rules = select(candidates, tree, data, penalty, default) if candidates else []
     return assemble(sorted(rules, key=lambda rule: rule.label), data, tree.criterion)

@@ -65,8 +65,10 @@ class Sample:
     """The training rows, and what growth has to know about the whole of each column."""
 
     def __init__(self, data: Training, criterion: Criterion, recipe: Recipe, screen: bool = True) -> None:
-        self.schema, self.class_cases = data.schema, class_cases(data)
-        self.usable, self.identifiers = np.ones(data.X.shape[1], dtype=bool), np.zeros(data.X.shape[1], dtype=bool)
+        self.schema = data.schema
+        self.class_cases = class_cases(data)
+        self.usable = np.ones(data.X.shape[1], dtype=bool)
+        self.identifiers = np.zeros(data.X.shape[1], dtype=bool)
         if screen:
             self.usable, self.identifiers = screen_columns(data, strict=criterion.by_ratio)
             for j, pooling in find_poolings(data).items():
@@ -160,7 +162,8 @@ def group_candidate(j: int, node: NodeRows) -> Candidate | None:
     values, table = node.table_of(Split(j))
     if len(values) < 2:
         return None
-    known, has_missing = ~np.isnan(values), bool(np.isnan(values[-1]))
+    known = ~np.isnan(values)
+    has_missing = bool(np.isnan(values[-1]))
     group, bits = best_groups(table, has_missing, node)
     if group is None:
         return None
@@ -171,10 +174,12 @@ def group_candidate(j: int, node: NodeRows) -> Candidate | None:
     default = int(group[-1]) if has_missing else SHARED
     if not group[known].any():  # all the known values against the missing ones
         return Candidate(Split(j, np.inf), table, default, bits)
-    codes, routes = values[known].astype(int), np.full(node.rows.schema.n_unordered[j], NO_ANSWER)
+    codes = values[known].astype(int)
+    routes = np.full(node.rows.schema.n_unordered[j], NO_ANSWER)
     routes[codes] = group[known]
     if node.recipe.categorical_split == "multiway":  # every category gets a branch, even an empty one
-        routes, default = np.arange(len(routes)), int(codes[default]) if has_missing else SHARED
+        routes = np.arange(len(routes))
+        default = int(codes[default]) if has_missing else SHARED
     return Candidate(Split(j, routes=tuple(routes.tolist())), table, default, bits)
 
 # %% ../../nbs/2_splits/09_choosing.ipynb #cd1f1261
@@ -192,7 +197,8 @@ class NodeCandidates(NodeRows):
     @cached_property
     def candidates(self) -> dict[int, Candidate]:
         """By column. With `max_features`, columns are drawn until there are so many and one of them can split."""
-        found, offered = {}, self.offered(self.rows.cases)
+        found = {}
+        offered = self.offered(self.rows.cases)
         in_turn = [j for j in self.turn.argsort().tolist() if offered[j]]
         for drawn, j in enumerate(in_turn, 1):
             candidate = self.candidate(j)

@@ -48,14 +48,17 @@ def mdlp_cut(counts: np.ndarray) -> tuple[int, float, float]:
     after = (left.sum(axis=1) * entropy_of(left) + right.sum(axis=1) * entropy_of(right)) / cases
     best = int((after <= after.min() + 1e-12).argmax())
     parts = np.array([counts.sum(axis=0), left[best], right[best]])  # D, D1 and D2
-    entropies, k = entropy_of(parts), np.count_nonzero(parts, axis=1)
+    entropies = entropy_of(parts)
+    k = np.count_nonzero(parts, axis=1)
     bits = math.log2(max(cases - 1, 1)) + math.log2(3 ** int(k[0]) - 2) - (k * entropies) @ [1, -1, -1]
     return best + 1, float(entropies[0] - after[best]), float(bits / cases)
 
 # %% ../../nbs/2_splits/11_discretisation.ipynb #08de6ab4
 def mdlp_boundaries(counts: np.ndarray) -> list[int]:
     starts = run_starts(counts)
-    runs, boundaries, bins = np.add.reduceat(counts, starts), [], [(0, len(starts))]
+    runs = np.add.reduceat(counts, starts)
+    boundaries = []
+    bins = [(0, len(starts))]
     while bins:
         start, stop = bins.pop()
         if stop - start > 1:
@@ -67,7 +70,8 @@ def mdlp_boundaries(counts: np.ndarray) -> list[int]:
 
 # %% ../../nbs/2_splits/11_discretisation.ipynb #52f236f6
 def chi_squared(first: Sequence[float], second: Sequence[float]) -> float:
-    share, total = sum(first) / (sum(first) + sum(second)), 0.0
+    share = sum(first) / (sum(first) + sum(second))
+    total = 0.0
     for a, b in zip(first, second, strict=True):
         if both := a + b:
             expected = share * both  # in the first bin; the second is off by as much the other way
@@ -101,7 +105,8 @@ def merges(counts: np.ndarray) -> Iterator[tuple[float, int]]:
 # %% ../../nbs/2_splits/11_discretisation.ipynb #d46dccd1
 def chimerge_boundaries(counts: np.ndarray, alpha: float, max_bins: int | None) -> list[int]:
     starts = run_starts(counts)
-    boundaries, critical = set(starts[1:].tolist()), critical_value(alpha, counts.shape[1])
+    boundaries = set(starts[1:].tolist())
+    critical = critical_value(alpha, counts.shape[1])
     for chi, boundary in merges(np.add.reduceat(counts, starts)):
         if chi > critical and (max_bins is None or len(boundaries) < max_bins):
             break

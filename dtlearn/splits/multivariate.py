@@ -24,7 +24,8 @@ def standardised(X: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarr
 # %% ../../nbs/2_splits/08_multivariate.ipynb #1b370f96
 def forward_directions(R: np.ndarray, r: np.ndarray, max_terms: int) -> Iterator[tuple[list[int], np.ndarray]]:
     """(columns, coefficients) of the regressions on the best 2, 3, ... columns, by Gauss-Jordan elimination."""
-    system, chosen = np.column_stack([R, r]), list[int]()
+    system = np.column_stack([R, r])
+    chosen = list[int]()
     for _ in range(min(max_terms, len(r))):
         explained = system[:, -1] ** 2 / system.diagonal()
         explained[chosen] = 0
@@ -68,7 +69,8 @@ def propose_sums(X: np.ndarray, y: np.ndarray, weight: np.ndarray, cases: float,
     Z, means, columns = Z[:, columns[best]], means[:, best], columns[best]
     shrink = len(columns) / (len(columns) + cases)
     R = (1 - shrink) * (Z.T * share) @ Z + shrink * np.eye(len(columns))
-    r, sums = (class_sides(means, mass, R) * mass) @ means, []
+    r = (class_sides(means, mass, R) * mass) @ means
+    sums = []
     for chosen, w in forward_directions(R, r, max_terms):
         order = np.argsort(-np.abs(w).round(10), kind="stable")  # the strongest first
         features, own_units = columns[chosen][order], (w / spread[columns[chosen]])[order]

@@ -39,7 +39,9 @@ def mimic_by_cut(values: np.ndarray, table: np.ndarray) -> tuple[Split, float]:
 # %% ../../nbs/2_splits/07_surrogates.ipynb #a551f2fa
 def surrogates(fork: Fork, rows: Training, columns: Iterable[int], limit: int) -> list[Split]:
     """The tests on these columns that best mimic a fork's split. A threshold is the value just below its cut."""
-    branch, majority, found = answer(fork.tests[0], rows.X), fork.shares[fork.default], []
+    branch = answer(fork.tests[0], rows.X)
+    majority = fork.shares[fork.default]
+    found = []
     placed = replace(rows, y=np.maximum(branch, 0), weight=rows.weight * (branch != NO_ANSWER))  # y is the branch
     for j in columns:
         values, table = by_value(rows.X[:, j], placed, Classes(len(fork.shares)))

@@ -58,7 +58,8 @@ def two_groups(table: np.ndarray, rates: np.ndarray, judge: Judge) -> np.ndarray
 def cheapest_merge(table: np.ndarray, judge: Judge) -> tuple[int, int, float]:
     """The two branches whose merging loses least gain, and that loss. The last two large branches stay apart."""
     a, b = np.triu_indices(len(table), 1)
-    weight, large = judge.criterion.weight(table), judge.large(table)
+    weight = judge.criterion.weight(table)
+    large = judge.large(table)
     loss = judge.criterion.gain(np.stack([table[a], table[b]], axis=1)) * (weight[a] + weight[b]) / weight.sum()
     if large.sum() == 2:
         loss[large[a] & large[b]] = np.inf
@@ -95,7 +96,10 @@ def first_groups(rates: np.ndarray) -> np.ndarray:
 # %% ../../nbs/2_splits/06_value_subsets.ipynb #9cb04ee3
 def merged_groups(table: np.ndarray, rates: np.ndarray, judge: Judge, whole: float) -> np.ndarray | None:
     """C5.0's grouping, as a number for each value. `whole` is the node's weight, missing values included."""
-    group, criterion, best, best_ratio = first_groups(rates), judge.criterion, None, -np.inf
+    group = first_groups(rates)
+    criterion = judge.criterion
+    best = None
+    best_ratio = -np.inf
     known = criterion.weight(table).sum()
     for ways in range(group.max() + 1, 1, -1):
         grouped = grouped_table(table, group)

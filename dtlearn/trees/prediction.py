@@ -24,7 +24,8 @@ class Visits(NamedTuple):
 
 
 def visits(tree: Tree, X: np.ndarray) -> Visits:
-    found, waiting = [], [(0, np.arange(len(X)), np.ones(len(X)))]
+    found = []
+    waiting = [(0, np.arange(len(X)), np.ones(len(X)))]
     while waiting:
         node, rows, weight = waiting.pop()
         found.append((rows, np.full(len(rows), node), weight))

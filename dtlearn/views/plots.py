@@ -29,7 +29,8 @@ from dtlearn.views.style import BLUE, GREY, MARKERS, ORANGE, RAMP, class_colours
 
 # %% ../../nbs/reference/views/plots.ipynb #d022e63c
 NARROWER = 0.92  # matplotlib's font is wider than the one that the layout allows for
-LEAF_LIMITS, LEAST_POINTS = (40, 28, 20, 15, 12), 5
+LEAF_LIMITS = (40, 28, 20, 15, 12)
+LEAST_POINTS = 5
 
 
 class Scaler(Artist):

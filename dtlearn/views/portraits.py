@@ -160,7 +160,8 @@ class NumberPortrait(Portrait):
 
     def bar(self, node: int) -> Bar:
         level = self.levels[node]
-        left, right = self.along(level - self.deviation(node)), self.along(level + self.deviation(node))
+        left = self.along(level - self.deviation(node))
+        right = self.along(level + self.deviation(node))
         return Bar([(left, right - left, self.colour(node))], mark=self.along(level))
 
     def key(self) -> list[tuple[str, str]]:

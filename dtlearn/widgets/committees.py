@@ -89,8 +89,10 @@ class Plane(Chart):
 # %% ../../nbs/reference/widgets/committees.ipynb #92c22a37
 class Rounds:
     def __init__(self, committee: Committee, data: Training) -> None:
-        columns, rng = data.schema.columns, np.random.default_rng(0)
-        self.data, self.edges = data, [cell_edges(column, data.X[:, j]) for j, column in enumerate(columns)]
+        columns = data.schema.columns
+        rng = np.random.default_rng(0)
+        self.data = data
+        self.edges = [cell_edges(column, data.X[:, j]) for j, column in enumerate(columns)]
         self.fills = class_colours(committee.criterion.n_classes)
         coarse = [edges if c.has_categories else edges[::2] for c, edges in zip(columns, self.edges, strict=True)]
         across, up = np.meshgrid(*(edges[:-1] / 2 + edges[1:] / 2 for edges in coarse))
@@ -103,7 +105,8 @@ class Rounds:
 
     def draw(self, labels: np.ndarray, title: str, weight: np.ndarray, ringed: np.ndarray | None = None) -> Plane:
         """A dot's area is its row's weight. A row without weight is hollow."""
-        plane, fills = Plane(self.data, self.edges, title), self.fills
+        plane = Plane(self.data, self.edges, title)
+        fills = self.fills
         plane.shade(labels, fills)
         radius = np.clip(40 / np.sqrt(len(self.rows) or 1), 2, 4.5) * np.sqrt(weight / weight.mean()).clip(0.4, 5)
         for row, point in zip(self.rows, plane.place(*self.points.T), strict=True):
@@ -145,7 +148,8 @@ def bagging(
     X = two_columns(X, y, columns)
     model = BaggedTreesClassifier(estimator, n_estimators=n_estimators, oob_score=True, calibrate=False).fit(X, y)
     data = model._read(X, y)
-    rounds, seeds = Rounds(model.committee_, data), draw_seeds(model.random_state, n_estimators).tolist()
+    rounds = Rounds(model.committee_, data)
+    seeds = draw_seeds(model.random_state, n_estimators).tolist()
     curves = {"training": model.get_curve(X, y), "out of bag": model.oob_curve_}
 
     def view(trees: int) -> list[Part]:
@@ -178,7 +182,8 @@ def boosting(
     member = model._member()
     history = list(model._boost(member, data))
     table = model._adopt_history(data, *model._gather(member, data, history)).get_rounds().iloc[: model.n_estimators_]
-    rounds, committee = Rounds(model.committee_, data), model.get_curve(X, y)
+    rounds = Rounds(model.committee_, data)
+    committee = model.get_curve(X, y)
     curves = {"committee": committee, "tree, weighted": table["weighted_error"]}
 
     def view(trees: int) -> list[Part]:
@@ -217,21 +222,28 @@ def rows_of_one_column(X: TableLike, y: Labels, column: Hashable | None) -> Trai
 def gradient_boosting(X: TableLike, y: Labels, *, column: Hashable | None = None) -> Widget:
     """Predict a number from one `column`: the sum so far, its residuals and the next tree, and the loss."""
     data = rows_of_one_column(X, y, column)
-    n, name, target = len(data.y), data.schema.names[0], getattr(y, "name", None) or "y"
+    n = len(data.y)
+    name = data.schema.names[0]
+    target = getattr(y, "name", None) or "y"
     held = np.arange(n) % 3 == 0
-    seen, grid = data.take(~held), np.linspace(data.X.min(), data.X.max(), 400)
+    seen = data.take(~held)
+    grid = np.linspace(data.X.min(), data.X.max(), 400)
 
     @cache
     def stages(rate: float, leaves: int) -> np.ndarray:
         """[trees, point]: the scores of the rows, and then of the grid."""
-        points, trees = np.append(data.X, grid)[:, None], boost(seen, SquaredLoss(), rate, leaves)
+        points = np.append(data.X, grid)[:, None]
+        trees = boost(seen, SquaredLoss(), rate, leaves)
         steps = [predict_values(tree, points)[:, 0] for tree in islice(trees, MOST_TREES + 1)]
         return np.cumsum([np.full(len(points), seen.y.mean()), *steps], axis=0)
 
     def view(trees: int, rate: float, leaves: int) -> list[Part]:
-        scores, x, counts = stages(rate, leaves), seen.X[:, 0], np.arange(MOST_TREES + 1)
+        scores = stages(rate, leaves)
+        x = seen.X[:, 0]
+        counts = np.arange(MOST_TREES + 1)
         residuals = data.y - scores[:-1, :n]
-        training, new = (residuals[:, ~held] ** 2).mean(axis=1), (residuals[:, held] ** 2).mean(axis=1)
+        training = (residuals[:, ~held] ** 2).mean(axis=1)
+        new = (residuals[:, held] ** 2).mean(axis=1)
         fit = Chart(grid, data.y, name, target, width=210).dots(x, seen.y, MUTED, size=4)
         fit.line(grid, scores[trees, n:], colour(1), "the sum so far")
         left = Chart(grid, residuals[0], name, "residual", width=210).dots(x, residuals[trees, ~held], MUTED, size=4)
@@ -244,5 +256,6 @@ def gradient_boosting(X: TableLike, y: Labels, *, column: Hashable | None = None
         )
         return [summary, fit, left, losses]
 
-    rates, sizes = menu("learning rate", [0.03, 0.1, 0.3, 1.0], 0.1), menu("leaves", [2, 4, 8], 4)
+    rates = menu("learning rate", [0.03, 0.1, 0.3, 1.0], 0.1)
+    sizes = menu("leaves", [2, 4, 8], 4)
     return Widget(view, trees=slider("trees", 0, 0, MOST_TREES), rate=rates, leaves=sizes)

@@ -56,12 +56,15 @@ def shrinkage(X: TableLike, y: Labels, *, model: Predictor | None = None) -> Wid
     new = model._prepare_like(held.X, held.y)
     leaves = tree.is_leaf & (tree.cases > 0)
     k = tree.stats[0].argmin()
-    new, strengths = new.take(new.y >= 0), [0.1, 1, 3, 10, 30, 100, 300, 1000, 10_000]
-    losses, sizes = np.array(losses_on(tree, new, log_loss, np.array(strengths))) / new.cases, tree.cases[leaves]
+    new = new.take(new.y >= 0)
+    strengths = [0.1, 1, 3, 10, 30, 100, 300, 1000, 10_000]
+    losses = np.array(losses_on(tree, new, log_loss, np.array(strengths))) / new.cases
+    sizes = tree.cases[leaves]
     observed = tree.stats[leaves, k] / sizes
 
     def view(strength: float) -> list[Part]:
-        at, shrunk = strengths.index(strength), shrunk_values(tree, strength)[leaves, k]
+        at = strengths.index(strength)
+        shrunk = shrunk_values(tree, strength)[leaves, k]
         heading = f"P({clipped(model.classes_[k], 12)})"
         dots = Chart(np.log10(sizes), [0, *observed], "cases in the leaf", heading, x_format=as_power)
         for size, start, end in zip(np.log10(sizes), observed, shrunk, strict=True):
@@ -86,7 +89,8 @@ def compact_sizes(X: TableLike, y: Labels, *, model: Predictor | None = None) ->
     found = model._search(data)
     if (table := found.sizes) is None:
         raise ValueError("There are too few rows to compare sizes by cross-validation.")
-    leaves, chosen = table["leaves"], found.tree.n_leaves
+    leaves = table["leaves"]
+    chosen = found.tree.n_leaves
 
     def view(max_leaves: int) -> list[Part]:
         tree, strength = found.by_size[max_leaves - 1]
@@ -141,7 +145,8 @@ def scorecard_lines(X: TableLike, y: Labels, *, model: Scorecard | None = None) 
     of_boosting = loss(lesson.teacher.predict(translated(new.X, lesson.pools)))
 
     def view(max_lines: int) -> list[Part]:
-        own, page = losses[limits.index(max_lines)], cards[max_lines]._page
+        own = losses[limits.index(max_lines)]
+        page = cards[max_lines]._page
         chart = Chart(limits, [*losses, of_tree, of_boosting], "most lines", "held-out loss", width=300)
         chart.line(limits, of_tree, MUTED, f"tree of {tree.get_n_leaves()} leaves", dashed=True)
         chart.line(limits, of_boosting, colour(0), "boosting", dashed=True)

@@ -180,7 +180,8 @@ def drift(model: Predictor, X: TableLike) -> Widget:
 
     def view(column: int, times: float, blank: float, rows: int) -> list[Part]:
         batch = table.iloc[:rows].copy()
-        values, is_number = batch.iloc[:, column], schema.columns[column].kind == "number"
+        values = batch.iloc[:, column]
+        is_number = schema.columns[column].kind == "number"
         values = pd.to_numeric(values) * times if is_number else values.astype(object)
         batch.isetitem(column, values.mask(np.arange(rows) < blank * rows))
         result = monitor(model, batch)
@@ -189,7 +190,8 @@ def drift(model: Predictor, X: TableLike) -> Widget:
         moved = result._moved.get(schema.spellings[column], result.scores)
         return [*words, draw_shares(moved, "training")]
 
-    first, later = max(tested, key=model.feature_importances_.__getitem__), {"continuous_update": False}
+    first = max(tested, key=model.feature_importances_.__getitem__)
+    later = {"continuous_update": False}
     return Widget(
         view,
         column=menu("column", tested, first, lambda j: schema.spellings[j]),

@@ -43,7 +43,8 @@ def attribute_ranking(X: TableLike, y: Labels) -> Widget:
     """The columns ranked under each criterion, with or without a column of row numbers among them."""
     data = prepare(X, y, target=None)
     rows = Column("(row number)", "category", tuple(range(1, len(data.y) + 1)))
-    schema, coded = Schema((*data.schema.columns, rows)), np.column_stack([data.X, np.arange(len(data.y))])
+    schema = Schema((*data.schema.columns, rows))
+    coded = np.column_stack([data.X, np.arange(len(data.y))])
     tables = {False: data, True: replace(data, schema=schema, X=coded)}
     criteria: dict[str, Any] = {"gain": None, "gain_ratio": "gain_ratio", "gini_index": "gini"}
     criteria = criteria if data.target.has_entropy else {"reduction": None}

@@ -56,8 +56,11 @@ def rule_votes(model: Predictor, X: TableLike) -> Widget:
     if not isinstance(model, RuleClassifier):
         raise TypeError(f"model must be a RulesetClassifier or a PRISMClassifier, not {type(model).__name__}.")
     table = as_table(X)[0]
-    rules, met, classes = model.get_rules(), model.match_rules(X), model.classes_.tolist()
-    probabilities, predictions = model.predict_proba(table), model.predict(table)
+    rules = model.get_rules()
+    met = model.match_rules(X)
+    classes = model.classes_.tolist()
+    probabilities = model.predict_proba(table)
+    predictions = model.predict(table)
     parties = sum(met.loc[:, rules["prediction"] == label].any(axis=1).to_numpy() * 1 for label in classes)
     kinds = {"agreeing": parties == 1, "conflicting": parties > 1, "absent": parties == 0}
     groups = {kind: np.flatnonzero(rows) for kind, rows in kinds.items()}
@@ -70,7 +73,8 @@ def rule_votes(model: Predictor, X: TableLike) -> Widget:
             return [f"No row has {matches} matches."]
         row = rows[min(example, len(rows)) - 1]
         voting = met.iloc[row].to_numpy()
-        voters, votes = rules[voting], np.vstack([model.ruleset_.votes[voting], probabilities[row]])
+        voters = rules[voting]
+        votes = np.vstack([model.ruleset_.votes[voting], probabilities[row]])
         labels = [*(f"rule {number}" for number in voters.index), "their mean" if len(voters) else "default"]
         notes = [f"{rule.prediction}, confidence {rule.confidence:.3f}" for rule in voters.itertuples()]
         verdict = f"{predictions[row]}, probability {probabilities[row, classes.index(predictions[row])]:.3f}"
@@ -85,21 +89,25 @@ def rule_votes(model: Predictor, X: TableLike) -> Widget:
 # %% ../../nbs/reference/widgets/rules.ipynb #0e0c23e2
 def prism_steps(X: TableLike, y: Labels, *, min_cases: int = 1, max_steps: int = 100) -> Widget:
     """PRISM's first `max_steps` steps for each class: the rule so far, the best candidates, and the finished rules."""
-    model, position = PRISMClassifier(min_cases=min_cases), slider("step", 1, 1, max_steps)
+    model = PRISMClassifier(min_cases=min_cases)
+    position = slider("step", 1, 1, max_steps)
     data = model._screened(model._read(X, y))
-    table, classes = RuleValues(data), np.asarray(data.classes).tolist()
+    table = RuleValues(data)
+    classes = np.asarray(data.classes).tolist()
     runs = [islice(cover_class(table, k, model._least), max_steps) for k in range(len(classes))]
     taken: list[list[pd.DataFrame]] = [[] for _ in classes]
     ahead = 10 if data.X.size < 20_000 else 1
 
     def view(label: Hashable, step: int) -> list[Part]:
-        steps, wanted = taken[classes.index(label)], step + ahead
+        steps = taken[classes.index(label)]
+        wanted = step + ahead
         more = islice(runs[classes.index(label)], max(wanted - len(steps), 0))
         steps += [describe_step(table, found, most=10) for found in more]
         position.max = max(len(steps), 1) if len(steps) < wanted else max_steps
         if not steps:
             return [f"No condition sets {label} apart."]
-        now, chosen = steps[:step][-1], [rows.iloc[0] for rows in steps[:step]]
+        now = steps[:step][-1]
+        chosen = [rows.iloc[0] for rows in steps[:step]]
         best = chosen[-1]
         notes = [f"{row.correct:g}/{row.covered:g} = {row.accuracy:.2f}" for row in now.itertuples()]
         shares = np.column_stack([now["accuracy"], 1 - now["accuracy"]])
@@ -124,7 +132,8 @@ def bin_merging(X: TableLike, y: Labels, *, alpha: float = 0.05) -> Widget:
     columns = {name: (values, counts) for name, values, counts in numeric_counts(data) if len(values) > 1}
     if not columns:
         raise ValueError("X has no numeric column with two or more values, so there is nothing to merge.")
-    classes, size = np.asarray(data.classes).tolist(), slider("bins", 8, 1, 25)
+    classes = np.asarray(data.classes).tolist()
+    size = slider("bins", 8, 1, 25)
     critical = critical_value(alpha, len(classes))
 
     @cache
@@ -137,12 +146,15 @@ def bin_merging(X: TableLike, y: Labels, *, alpha: float = 0.05) -> Widget:
         return order[::-1], f"MDLP cuts at {cuts}." if cuts else "MDLP makes no cut."
 
     def view(column: Any, bins: int) -> list[Part]:
-        (values, counts), (order, mdlp) = columns[column], history(column)
+        values, counts = columns[column]
+        order, mdlp = history(column)
         size.max = min(25, len(values))
         boundaries = sorted(order[: bins - 1])
-        table, names = np.add.reduceat(counts, [0, *boundaries]), intervals(cut_points(values, boundaries))
+        table = np.add.reduceat(counts, [0, *boundaries])
+        names = intervals(cut_points(values, boundaries))
         chis = [chi_squared(*pair) for pair in pairwise(table.tolist())]
-        notes, verdict = [*(f"χ² with the next {chi:.2f}" for chi in chis), ""], "One bin is left."
+        notes = [*(f"χ² with the next {chi:.2f}" for chi in chis), ""]
+        verdict = "One bin is left."
         if boundaries:
             pair = boundaries.index(order[len(boundaries) - 1])
             notes[pair] += " ◀ least"

@@ -103,7 +103,9 @@ def threshold_slider(X: TableLike, y: Labels, *, column: Hashable = None) -> Wid
 
     def view(column: Hashable, criterion: str, cut: int) -> list[Part]:
         rows, _, cuts, gains = curve(column, criterion)
-        at, best, coded = min(cut, len(cuts)) - 1, gains.round(12).argmax(), rows.schema.columns[0]
+        at = min(cut, len(cuts)) - 1
+        best = gains.round(12).argmax()
+        coded = rows.schema.columns[0]
         division = division_of(rows, usual_criterion(rows, criterion), Split(0, cuts[at]))
         ticks = None if coded.kind == "number" else lambda t: coded.format(np.clip(round(t), cuts[0], cuts[-1]))[:10]
         chart = Chart(cuts, [0, gains[best]], column, GAINS[criterion], x_format=ticks).line(cuts, gains, MUTED)
@@ -123,7 +125,8 @@ def threshold_slider(X: TableLike, y: Labels, *, column: Hashable = None) -> Wid
         cut.value = int(chosen().gains.round(12).argmax()) + 1
         cut.show_name()
 
-    choice, criterion = menu("column", names, column), menu("criterion", data.target.impurities)
+    choice = menu("column", names, column)
+    criterion = menu("criterion", data.target.impurities)
     cut = NamedSlider("threshold", lambda cut: chosen().name(cut), lambda typed: chosen().find(typed), min=1, max=1)
     choice.observe(start_at_the_best, "value")
     start_at_the_best()
@@ -162,7 +165,8 @@ def value_grouping(X: TableLike, y: Labels, *, column: Hashable = None) -> Widge
         group.options = [(str(value), value) for value in values]
         group.value = values[:1]
 
-    choice, group = menu("column", names, column), picker("one side", [])
+    choice = menu("column", names, column)
+    group = picker("one side", [])
     choice.observe(offer_the_values, "value")
     offer_the_values()
     return Widget(view, column=choice, group=group)
@@ -189,7 +193,8 @@ def oblique_line(X: TableLike, y: Labels, *, columns: Sequence[Hashable] | None 
     criterion = usual_criterion(data)
     measure = GAINS[data.target.impurities[0]]
     limits = np.array(scatter(data, *pair).limits)
-    centre, span = limits.mean(axis=1), np.ptp(limits, axis=1)
+    centre = limits.mean(axis=1)
+    span = np.ptp(limits, axis=1)
     upright = max(threshold_gains(data, data.X[:, j], criterion)[1].max() for j in pair)
 
     def view(angle: int, shift: float) -> list[Part]:
@@ -198,7 +203,8 @@ def oblique_line(X: TableLike, y: Labels, *, columns: Sequence[Hashable] | None 
         terms = tuple((j, weight) for j, weight in zip(pair, weights.tolist(), strict=True) if weight)
         split = Split(threshold=round(float(shift + weights @ centre), 4), terms=terms)
         division = division_of(data, criterion, split)
-        test, gain = division.condition(0), division.gain
+        test = division.condition(0)
+        gain = division.gain
         sums, gains = threshold_gains(data, test.values(data.X) - weights @ centre, criterion)
         ends = centre + span * (shift * normal + np.outer([-1, 1], [-normal[1], normal[0]]))
         curve = Chart([-0.7, 0.7], [0, 1.5 * upright, *gains], "shift", measure, width=230, height=270)
@@ -217,7 +223,8 @@ def fractional_weights(X: TableLike, y: Labels, *, column: Hashable = None) -> W
     """Make more and more of a column's values missing, and watch their rows flow down every branch of its split."""
     data = prepare(X, y, target=None)
     names = columns_of(data, ["category", "number", "date", "duration", "ordered"], [column], "values")
-    order, impurity = np.random.default_rng(0).permutation(len(data.y)), data.target.impurities[0]
+    order = np.random.default_rng(0).permutation(len(data.y))
+    impurity = data.target.impurities[0]
 
     def view(column: Hashable, blanked: int) -> list[Part]:
         rows = only_column(data, column)
@@ -226,8 +233,11 @@ def fractional_weights(X: TableLike, y: Labels, *, column: Hashable = None) -> W
         if search.winner < 0:
             return [f"Too few values of {column} are left to split on."]
         stump = make_stump(replace(search.candidates[0], split=search.divisions[0].split), search, search.criterion)
-        division, shown = search.divisions[0], range(1, min(stump.node_count, MOST_BARS + 1))
-        shares, known, missing = stump.nodes["share"], division.cases.sum(), division.unknown
+        division = search.divisions[0]
+        shown = range(1, min(stump.node_count, MOST_BARS + 1))
+        shares = stump.nodes["share"]
+        known = division.cases.sum()
+        missing = division.unknown
         notes = {n: f"{format_cases(division.cases[n - 1])} + {missing:g} × {shares[n]:.3f}" for n in shown if missing}
         among_known = division.gain / division.known
         picture = tree_svg(stump, rows.schema, rows.classes, notes=notes) if len(shown) < MOST_BARS else None
@@ -251,11 +261,13 @@ def survival_split(X: TableLike, y: Labels | TableLike, *, column: Hashable = No
 
     def view(column: int, share: int) -> list[Part]:
         rows = data.take(~np.isnan(data.X[:, column]))
-        x, criterion = rows.X[:, column], Hazards(curves=(kaplan_meier(rows.y, rows.weight),))
+        x = rows.X[:, column]
+        criterion = Hazards(curves=(kaplan_meier(rows.y, rows.weight),))
         cut = min(np.quantile(x, share / 100, method="inverted_cdf"), np.unique(x)[-2])
         names = [f"{schema.spellings[column]} {sign} {schema.columns[column].format(cut)}" for sign in "≤>"]
         side = (x > cut).astype(np.int64)
-        chart, medians = Chart((0, np.abs(rows.y).max()), (0, 1), "time", "share with no event"), []
+        chart = Chart((0, np.abs(rows.y).max()), (0, 1), "time", "share with no event")
+        medians = []
         for k, name in enumerate(names):
             curve = kaplan_meier(rows.y[side == k], rows.weight[side == k])
             times = np.linspace(0, curve.times[-1], 300)

@@ -73,7 +73,8 @@ def picture(model: Predictor, tree: Tree, **marks: Any) -> Svg:
 def growth_steps(X: TableLike, y: Labels, *, model: Predictor | None = None) -> Widget:
     """Grow a tree node by node, depth first, with each node's candidates and verdict. The default model is ID3."""
     model = copy_of(model, ID3Classifier(), X, y).set_params(pruning=None, ccp_alpha=None).fit(X, y)
-    tree, (table, weight) = model.tree_, model._training_rows(X, y)
+    tree = model.tree_
+    table, weight = model._training_rows(X, y)
     order = np.array(list(tree.walk()))
 
     def view(step: int) -> list[Part]:
@@ -92,7 +93,8 @@ def growth_steps(X: TableLike, y: Labels, *, model: Predictor | None = None) -> 
 # %% ../../nbs/reference/widgets/trees.ipynb #b2f2e280
 def dimmed_by(tree: Tree, decisions: Sequence[tuple[int, str]], top_down: bool) -> np.ndarray:
     """A mask of the nodes that are not in the tree after these decisions."""
-    cut, stand_in = np.zeros(tree.node_count, dtype=bool), dict[int, int]()
+    cut = np.zeros(tree.node_count, dtype=bool)
+    stand_in = dict[int, int]()
     cut[1:] = top_down
     for node, verdict in decisions:
         children = tree.children(stand_in.get(node, node))
@@ -121,10 +123,12 @@ def score_sentences(model: Predictor, decisions: pd.DataFrame) -> tuple[str, str
     if model.pruning in HOLD_OUT and len(decisions):
         last = decisions.iloc[-1]
         after = last["score_after" if last["verdict"] in ("split", "pruned") else "score_before"]
-        rows, scores = "hold-out", [decisions["score_before"].iloc[0], after]
+        rows = "hold-out"
+        scores = [decisions["score_before"].iloc[0], after]
     else:
         losses = [tree.risks[tree.is_leaf].sum() / tree.cases[0] for tree in (model.unpruned_tree_, model.tree_)]
-        rows, scores = "training", [1 - loss if accuracy else loss for loss in losses]
+        rows = "training"
+        scores = [1 - loss if accuracy else loss for loss in losses]
     first, final = (f"Its {rows} {'accuracy' if accuracy else 'loss'} is {written_number(score)}." for score in scores)
     return first, final
 
@@ -141,7 +145,8 @@ def pruning_steps(
 
     The hold-out methods judge by `X_val` and `y_val` if these are given.
     """
-    model, fitted = copy_of(model, C45Classifier(), X, y), {}
+    model = copy_of(model, C45Classifier(), X, y)
+    fitted = {}
     for method in filter(model._allowed["pruning"].test, METHODS):
         held_out = {"X_val": X_val, "y_val": y_val} if method in HOLD_OUT else {}
         alpha = model.ccp_alpha if method == "cost_complexity" else None
@@ -150,7 +155,8 @@ def pruning_steps(
 
     def view(method: str, step: int) -> list[Part]:
         one, table = fitted[method], tables[method]
-        grown, (at_first, at_last) = one.unpruned_tree_, score_sentences(one, table)
+        grown = one.unpruned_tree_
+        at_first, at_last = score_sentences(one, table)
         if step > len(table):
             result = f"The result: {one.tree_.n_leaves} of {grown.n_leaves} leaves remain. {at_last}"
             return [result, picture(one, one.tree_)]
@@ -167,9 +173,11 @@ def pruning_steps(
         return [f"Node {row['node']} ({row['branch']}). {decision_sentence(one, row)}", picture(one, grown, **marks)]
 
     def start_again(change: Change | None = None) -> None:
-        step.value, step.max = 0, len(tables[choice.value]) + 1
+        step.value = 0
+        step.max = len(tables[choice.value]) + 1
 
-    choice, step = menu("method", fitted, model.pruning, METHODS.__getitem__), slider("step", 0, 0, 1)
+    choice = menu("method", fitted, model.pruning, METHODS.__getitem__)
+    step = slider("step", 0, 0, 1)
     choice.observe(start_again, "value")
     start_again()
     return Widget(view, method=choice, step=step)
@@ -181,7 +189,8 @@ SMOOTHED = "A leaf's probability is smoothed: the fewer its cases, the closer it
 
 def leaf_sum(model: Predictor, leaves: np.ndarray, fractions: np.ndarray, k: int, heading: str) -> pd.DataFrame:
     """Each leaf's fraction of the row, column k of its value, and their product. The last line holds the sums."""
-    tree, conditions = model.tree_, branch_conditions(model.tree_, model._shows_missing)
+    tree = model.tree_
+    conditions = branch_conditions(model.tree_, model._shows_missing)
     values = tree.value[leaves, k]
     table = pd.DataFrame({"fraction of the row": fractions, heading: values, "product": fractions * values})
     paths = ([conditions[node] for node in tree.path(leaf)[1:]] for leaf in leaves[:MOST_TERMS])
@@ -198,7 +207,9 @@ def row_path(model: Predictor, X: TableLike, *, start: Hashable = None, blank: S
     It opens on the row whose label is `start`, with the columns in `blank` missing. The box shows the row's label, and
     takes one. From Python, `set(row=0)` goes to the first row, whatever its label.
     """
-    coded, tree, schema = check_tree(model, SingleTree)._encode(X), model.tree_, model.schema_
+    coded = check_tree(model, SingleTree)._encode(X)
+    tree = model.tree_
+    schema = model.schema_
     if not len(coded):
         raise ValueError("X has no rows to follow.")
     labels = [str(label) for label in (X.index if isinstance(X, pd.DataFrame) else range(len(coded)))]
@@ -240,13 +251,15 @@ def cost_slider(X: TableLike, y: Labels, *, model: Predictor | None = None) -> W
     small = CARTClassifier(pruning=None, missing="fractional", max_leaf_nodes=8, min_samples_leaf=0.03)
     if is_regressor(model := copy_of(model, small, X, y)):
         raise ValueError("Costs apply to classes, not to a numeric target.")
-    plain, labels = model.set_params(costs=None).fit(X, y).tree_, model.classes_.tolist()
+    plain = model.set_params(costs=None).fit(X, y).tree_
+    labels = model.classes_.tolist()
 
     def view(costly: Any, cost: float, regrow: bool) -> list[Part]:
         costs = {(costly, other): cost for other in labels if other != costly}
         criterion = replace(plain.criterion, costs=cost_matrix(costs, model.classes_))
         tree = clone(model).set_params(costs=costs).fit(X, y).tree_ if regrow else replace(plain, criterion=criterion)
-        counts, k = training_confusion(tree), labels.index(costly)
+        counts = training_confusion(tree)
+        k = labels.index(costly)
         paid, unaware = ((table * criterion.loss).sum() / table.sum() for table in (counts, training_confusion(plain)))
         rule = f"A leaf says {costly} once its probability passes 1/(1 + {cost:g}) = {1 / (1 + cost):.3f}. "
         notes = {leaf: f"P({clipped(costly, 10)}) = {tree.value[leaf, k]:.2f}" for leaf in np.flatnonzero(tree.is_leaf)}
@@ -265,19 +278,24 @@ def cost_slider(X: TableLike, y: Labels, *, model: Predictor | None = None) -> W
 def surrogate_splits(X: TableLike, y: Labels, *, model: Predictor | None = None) -> Widget:
     """A node's surrogates, and how many rows still go the same way as one column after another is lost."""
     model = copy_of(model, CARTClassifier(), X, y).set_params(missing="surrogate").fit(X, y)
-    tree, schema, coded = model.tree_, model.schema_, model._encode(X)
+    tree = model.tree_
+    schema = model.schema_
+    coded = model._encode(X)
     if tree.is_leaf[0]:
         raise ValueError("The tree is a single leaf, so it has no surrogates. Try a model with pruning=None.")
-    conditions, inner = branch_conditions(tree), np.flatnonzero(~tree.is_leaf)[:50].tolist()
+    conditions = branch_conditions(tree)
+    inner = np.flatnonzero(~tree.is_leaf)[:50].tolist()
 
     def view(node: int, lost: int) -> list[Part]:
-        splits, default = tree.splits(node), int(tree.nodes["default"][node])
+        splits = tree.splits(node)
+        default = int(tree.nodes["default"][node])
         hidden = [j for split in splits[:lost] for j in split.features]
         labels = [split_condition(split, 0).describe(schema) for split in splits] + ["the largest branch"]
         agreement = [split.agreement for split in splits] + [tree.nodes["share"][tree.children(node)[default]]]
         notes = ["the split", *(f"{s.agreement:.3f}, adjusted {s.adjusted:.3f}" for s in splits[1:])]
         asked = np.arange(len(labels)) == min(lost, len(splits))
-        values, without = np.column_stack([asked, ~asked]), ", ".join(str(schema.names[j]) for j in hidden)
+        values = np.column_stack([asked, ~asked])
+        without = ", ".join(str(schema.names[j]) for j in hidden)
         return [
             f"{f'Without {without}' if hidden else 'With every column'}, "
             f"{same_way(tree, coded, node, hidden):.1%} of the node's rows go the way of its split.",
@@ -313,7 +331,9 @@ def contribution_bars(model: Predictor, X: TableLike, *, label: Hashable = None)
     """
     if not hasattr(model, "get_contributions"):
         raise TypeError(f"model must be one of dtlearn's fitted trees or committees, not {model!r}.")
-    coded, schema, classes = model._encode(X), model.schema_, model._classes
+    coded = model._encode(X)
+    schema = model.schema_
+    classes = model._classes
     if not len(coded):
         raise ValueError("X has no rows to explain.")
     last = 0 if classes is None else len(classes) - 1

@@ -169,7 +169,8 @@ class SurvivalTarget(Target):
         y, weight, lines = scored.actual, scored.weight, {}
         for time, chance in zip(self.times, np.asarray(scored.probabilities).T, strict=False):
             if at_risk := weight @ (np.abs(y) >= time):
-                known, passed = known_weights(y, weight, time), ~event_by(y, time)
+                known = known_weights(y, weight, time)
+                passed = ~event_by(y, time)
                 observed, error = np.average([passed, (passed - chance) ** 2], axis=1, weights=known)
                 lines[format_amount(time)] = at_risk, np.average(chance, weights=weight), observed, error
         names = ["cases", "predicted", "observed", "Brier score"]
@@ -192,9 +193,11 @@ class SurvivalTarget(Target):
 
     def tables(self, held: Scored) -> Tables:
         middle = len(self.times) // 2
-        time, chance = self.times[middle], 1 - np.asarray(held.probabilities).T[middle]
+        time = self.times[middle]
+        chance = 1 - np.asarray(held.probabilities).T[middle]
         known = known_weights(held.actual, held.weight, time)
-        tables, rows = {"survival": self.by_time(held)}, known > 0
+        tables = {"survival": self.by_time(held)}
+        rows = known > 0
         if len(tables["survival"]) > middle:
             tables["calibration"] = calibration_table(chance[rows], event_by(held.actual, time)[rows], known[rows])
         return tables

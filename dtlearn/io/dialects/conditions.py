@@ -47,15 +47,18 @@ class Speller:
 
     def literals(self, values: Sequence[Any]) -> list[str]:
         """Categories or labels. Dates and mixtures become text."""
-        kind, dialect = stored_kind(values), self.dialect
+        kind = stored_kind(values)
+        dialect = self.dialect
         if kind == "number" and all(map(math.isfinite, values)):
             return [str(int(value)) if isinstance(value, int) else dialect.exact(float(value)) for value in values]
         return [dialect.truths[value] if kind == "truth" else dialect.text(value) for value in values]
 
     def categories(self, feature: int, codes: Iterable[int]) -> tuple[str, list[str]]:
         """A column of categories, and some of them."""
-        values, column = self.schema.columns[feature].categories, self.column(feature)
-        kind, chosen = self._stored_kinds[feature], [values[code] for code in sorted(codes)]
+        values = self.schema.columns[feature].categories
+        column = self.column(feature)
+        kind = self._stored_kinds[feature]
+        chosen = [values[code] for code in sorted(codes)]
         if kind in ("date", "duration"):
             coded = [f"{Column('', kind).code(value):.0f}" for value in chosen]
             return getattr(self.dialect, f"{kind}_as_microseconds").format(column), coded

@@ -89,7 +89,7 @@ def plain_numbers(cells: pd.Series, mark: str | None, missing: Collection[str] =
     pattern = r"^-?(0|[1-9]\d{0,14})" + (rf"([{mark}]\d+)?([eE][-+]?\d\d?)?$" if mark else "$")
     if not compute.all(compute.match_substring_regex(known, pattern), min_count=0).as_py():
         return None
-    return np.array(compute.replace_substring(known, ",", ".").cast("float64"))
+    return np.array((compute.replace_substring(known, ",", ".") if mark == "," else known).cast("float64"))
 
 # %% ../../nbs/reference/io/notation.ipynb #c676d602
 DAY_PATTERN = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"

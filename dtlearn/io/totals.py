@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/reference/io/totals.ipynb #a0531521
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -27,9 +27,14 @@ def amounts(column: pd.Series) -> np.ndarray:
     if (plain := plain_numbers(column, ".")) is not None:
         return plain
     positions, distinct = column.array.factorize(use_na_sentinel=False)
-    texts = [split_unit(as_text(cell))[0] for cell in distinct.tolist()]
-    mark = max(".,", key=lambda mark: sum(parse_number(text, mark) is not None for text in texts[:1000]))
-    return np.array([parse_number(text, mark) for text in texts], dtype=float)[positions]
+
+    def parsed(cells: Iterable[object], mark: str) -> np.ndarray:
+        return np.array([parse_number(split_unit(as_text(cell))[0], mark) for cell in cells], dtype=float)
+
+    mark = min(".,", key=lambda mark: np.isnan(parsed(distinct[:1000], mark)).sum())
+    if mark == "," and (plain := plain_numbers(column, mark)) is not None:
+        return plain
+    return parsed(distinct.tolist(), mark)[positions]
 
 
 def last_digit(numbers: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """The estimators keep scikit-learn's conventions."""
 
 import pickle
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -11,23 +12,22 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import dtlearn as dt
+from dtlearn.ensembles import early_stopping
 
 BOOTSTRAP = {"check_sample_weight_equivalence_on_dense_data": "A bootstrap draws rows, so copies are drawn apart."}
 EXPECTED_FAILURES = {  # estimator name: {check: reason}
     "BaggedTreesClassifier": BOOTSTRAP,
     "BaggedTreesRegressor": BOOTSTRAP,
 }
-SIZES = {kind: {"max_leaf_nodes": 4} for kind in (dt.CompactTreeClassifier, dt.CompactTreeRegressor)}
-SIZES |= {kind: {"max_lines": 8} for kind in (dt.ScorecardClassifier, dt.ScorecardRegressor)}
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_check_estimator(estimator):
+def test_check_estimator(estimator, monkeypatch):
+    """The checks' tables are mostly separable, and on those a scorecard's teacher would boost for 500 rounds."""
+    monkeypatch.setattr(early_stopping, "until_no_gain", lambda losses: list(islice(losses, 40)))
     expected = EXPECTED_FAILURES.get(estimator.__name__)
-    results = check_estimator(
-        small(estimator, **SIZES.get(estimator, {})), expected_failed_checks=expected, on_fail=None
-    )
+    results = check_estimator(small(estimator), expected_failed_checks=expected, on_fail=None)
     assert {r["check_name"]: str(r["exception"]) for r in results if r["status"] == "failed"} == {}
     assert sum(r["status"] == "passed" for r in results) > 30
 

@@ -46,7 +46,7 @@ def count_cases(
         for case in unsigned_range(cases.bounds[parent], cases.bounds[parent + 1]):
             node = unsigned(first + branch[case] if branch[case] >= 0 else parent)
             y, w = cases.yw[case, Y], cases.yw[case, W]
-            if impurity < MSE:
+            if impurity < MSE:  # y is a class
                 stats[node, unsigned(y)] += w
             else:  # Welford's update
                 deviation = y - stats[node, MEAN] if sizes[node] else 0.0
@@ -72,26 +72,40 @@ class Moves(NamedTuple):
     branch: np.ndarray  # by case
     destination: np.ndarray  # by case; `move_cases` fills it in
     bounds: np.ndarray  # of the open children
-    n_places: int  # in the new arrays
+    n_places: int  # the length of the new arrays, with their tail
     any_shared: bool  # whether an open child gets a shared case, and so a fractional weight
     huge: int  # HUGE_NODE
 
-
+# %% ../../nbs/8_engine/08_cases.ipynb #83ce7947
 def plan_moves(nodes: np.ndarray, parent: np.ndarray, keep: np.ndarray, sizes: np.ndarray, branch: np.ndarray) -> Moves:
-    """`parent` and `keep` are by child, and `sizes` is as `count_cases` leaves it."""
+    """For each child: its `parent`, and whether to `keep` it open. `sizes` is as `count_cases` leaves it."""
     n_parents = len(nodes) - len(parent)
-    n_shared = sizes[:n_parents]
-    kept = (sizes[n_parents:] + n_shared[parent]) * keep
-    has_open_child = np.bincount(parent, kept, n_parents) > 0
-    dropped = sizes[n_parents:] * (~keep & has_open_child[parent])
-    bounds = np.concatenate([[0], kept[keep].cumsum()])
+    n_shared = sizes[:n_parents]  # by parent
+    n_own = sizes[n_parents:]  # by child
+
+    # The open children come first.
+    n_kept = (n_own + n_shared[parent]) * keep
+    bounds = np.concatenate([[0], n_kept[keep].cumsum()])
+
+    # The new leaves make the tail. A parent whose children are all leaves moves nothing.
+    has_open_child = np.bincount(parent, n_kept, n_parents) > 0
+    n_dropped = n_own * (~keep & has_open_child[parent])
+
     start = np.zeros(len(nodes), np.int64)
-    start[n_parents:] = np.where(keep, offsets(kept), bounds[-1] + offsets(dropped))
-    is_open = np.concatenate([has_open_child, keep])
-    destination = np.empty(len(branch), np.uint32)
-    n_places = int(bounds[-1] + dropped.sum())
-    any_shared = bool(n_shared[parent[keep]].any())
-    return Moves(nodes, is_open, start, sizes, n_shared, branch, destination, bounds, n_places, any_shared, HUGE_NODE)
+    start[n_parents:] = np.where(keep, offsets(n_kept), bounds[-1] + offsets(n_dropped))
+    return Moves(
+        nodes=nodes,
+        is_open=np.concatenate([has_open_child, keep]),
+        start=start,
+        n_placed=sizes,
+        n_shared=n_shared,
+        branch=branch,
+        destination=np.empty(len(branch), np.uint32),
+        bounds=bounds,
+        n_places=int(bounds[-1] + n_dropped.sum()),
+        any_shared=bool(n_shared[parent[keep]].any()),
+        huge=HUGE_NODE,
+    )
 
 # %% ../../nbs/8_engine/08_cases.ipynb #f7c72bf3
 @helper
@@ -202,7 +216,7 @@ def partition_lists(
 
 
 def partitioned(lists: np.ndarray, bounds: np.ndarray, moves: Moves) -> np.ndarray:
-    """A block's [column, position] lists for the next level. The cases must have been moved already."""
+    """Some columns' [column, position] lists for the next level. The cases must have been moved already."""
     new_lists = np.empty((len(lists), moves.n_places), np.int64)
     sides = np.empty(len(moves.branch) // 32 + 1, np.int64)
     partition_lists(lists, bounds, moves, np.empty_like(moves.start), sides, new_lists)
@@ -211,7 +225,7 @@ def partitioned(lists: np.ndarray, bounds: np.ndarray, moves: Moves) -> np.ndarr
 # %% ../../nbs/8_engine/08_cases.ipynb #b6459566
 @helper
 def pack_sides(branch: np.ndarray, sides: np.ndarray) -> None:
-    """For each 32 cases: how many earlier cases go right << 32 | a bit for each of these that does."""
+    """A number for each 32 cases. Its low half marks those that go right, and its high half counts earlier ones."""
     n_right = 0
     for group in range((len(branch) + 31) // 32):
         packed = n_right << 32

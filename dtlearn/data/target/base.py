@@ -67,7 +67,7 @@ class Target(ABC):
 
     @abstractmethod
     def code(self, y: pd.Series) -> np.ndarray:
-        """y as one float for each row, checked."""
+        """y as one float for each row, checked. A number keeps its value, since predictions are not decoded."""
 
     def columns(self, y: np.ndarray) -> list[np.ndarray]:
         """The coded rows, as each of the columns that y came in."""

@@ -23,7 +23,7 @@ from dtlearn.data.training import Training, class_cases
 from dtlearn.decisions.monotone import read_signs, with_ordered_flags
 from dtlearn.engine.booster import Booster, Task
 from dtlearn.engine.cluster_booster import ClusterBins, ClusterBooster, ShardPlan, make_shards
-from dtlearn.engine.cluster_data import Coded, Partitions, apply_first, map_reduce, persist
+from dtlearn.engine.cluster_data import Coded, Partitions, map_parts, map_reduce, persist
 from dtlearn.engine.cluster_learner import folds_of_groups, with_fold_weights
 from dtlearn.engine.grower import thread_pool
 from dtlearn.engine.histograms import binned_columns
@@ -47,8 +47,7 @@ def first_fold(counts: bool, seed: int, part: Coded, folds: np.ndarray | None) -
 
 def held_out_weights(data: Partitions, seed: int) -> list[Delayed]:
     folds = folds_of_groups(data, 5, seed) if data.row_kind.grouped else [None] * len(data.parts)
-    hold = dask.delayed([partial(first_fold, data.row_kind.counts, seed)], traverse=False)
-    return persist([dask.delayed(apply_first)(hold, *pair) for pair in zip(data.parts, folds, strict=True)])
+    return persist(map_parts(partial(first_fold, data.row_kind.counts, seed), data.parts, folds))
 
 
 def held_out_part(part: Coded, held: np.ndarray) -> Coded:

@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/reference/views/markup.ipynb #f4f0a7b0
+from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -26,13 +27,18 @@ def tenths(pixels: float) -> str:
     return f"{pixels:.1f}".removesuffix(".0")
 
 
+def traced(points: Iterable[tuple[float, float]], step: str) -> str:
+    """A path's data. A loop in the template would escape each of thousands of numbers by itself."""
+    return "".join(step % point for point in points)
+
+
 @cache
 def environment() -> "Environment":
     from jinja2 import Environment, PackageLoader  # a program that only predicts has no use for it
 
     loader = PackageLoader("dtlearn.views")
     templates = Environment(loader=loader, autoescape=True, trim_blocks=True, auto_reload=False)
-    templates.filters.update(svg_address=svg_address, tenths=tenths, printable=printable)
+    templates.filters.update(svg_address=svg_address, tenths=tenths, traced=traced, printable=printable)
     templates.globals.update(FONT=FONT, GAP=GAP, GUTTER=GUTTER, MARGIN=MARGIN, THEMES=THEMES)
     return templates
 

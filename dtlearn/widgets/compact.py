@@ -33,7 +33,7 @@ from dtlearn.widgets.trees import ROOM, copy_of
 def hold_out_a_third(X: TableLike, y: Labels) -> tuple[Rows, Rows]:
     """The rows to fit, and those to judge by."""
     rows = labelled_rows(X, y)
-    data = prepare(rows.X, rows.y)
+    data = prepare(rows.X, rows.y, target=None)
     held = set_aside(data, data.weight, 1 / 3, seed=0) > 0
     return rows.take(np.flatnonzero(~held)), rows.take(np.flatnonzero(held))
 

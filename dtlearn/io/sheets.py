@@ -164,15 +164,12 @@ def only_data(cells: pd.DataFrame, names: list[str], skipped: Sequence[int]) -> 
     return leave_out(cells, sure, "the sums or means of other rows")
 
 # %% ../../nbs/reference/io/sheets.ipynb #a1164aa2
-BATCH = 500  # rows; with many more alive, the garbage collector takes half the time
-
-
 def pack_rows(rows: Iterator[Row], width: int, delimited: bool, skipped: Sequence[int] = ()) -> pd.DataFrame:
     numbers: list[int] = []
     short: list[int] = []
     long: list[int] = []
     parts: list[list[Any]] = [[] for _ in range(width)]
-    while batch := dict(itertools.islice(rows, BATCH)):
+    while batch := dict(itertools.islice(rows, max(200, 10_000 // width))):
         numbers += batch
         check_cells(len(numbers), width)
         for number, row in batch.items():

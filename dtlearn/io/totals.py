@@ -38,8 +38,7 @@ def amounts(column: pd.Series) -> np.ndarray:
 
 
 def last_digit(numbers: np.ndarray) -> float:
-    """The size of the last decimal place that any of the last thousand numbers uses."""
-    numbers = numbers[-1000:]
+    """The size of the last decimal place that any of the numbers uses."""
     return 10.0 ** -next((places for places in range(9) if (numbers.round(places) == numbers).all()), 9)
 
 

@@ -6,7 +6,6 @@ import warnings
 import numpy as np
 import pandas as pd
 import polars as pl
-import pyarrow as pa
 import pytest
 from helpers import CLASSIFIERS, POLICIES, REGRESSORS, TREES, most_classes, random_table, small
 
@@ -102,7 +101,7 @@ def test_column_types(estimator, X):
 def test_every_estimator_reads_through_the_schema(estimator):
     days = pd.date_range("2024-01-01", periods=40, unit="ns")
     X = pair("R&D <x>", "雨", name="it's").assign(day=days, gap=pd.array([pd.NA, 3] * 20, dtype="Int64"), never=pd.NaT)
-    model = fit(estimator, X.assign(clock=pd.array([1] * 40, pd.ArrowDtype(pa.time32("s")))))
+    model = fit(estimator, X)
     assert separates(model, pl.from_pandas(X.assign(extra="z", day=days.strftime("%Y-%m-%d")).iloc[:, ::-1]))
 
 

@@ -170,6 +170,11 @@ def test_arrow_columns(estimator, kind, a, b):
     assert separates(model, X[:40]) and len(model.predict(X)) == 41 and len(model.predict(X[39:])) == 2
 
 
+@every_model
+def test_every_estimator_splits_an_arrow_column(estimator):
+    test_arrow_columns(estimator, pa.timestamp("ms", "Asia/Tokyo"), 1, 2)
+
+
 NOON = pd.Timestamp("2024-01-01 12:00")
 
 

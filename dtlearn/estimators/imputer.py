@@ -151,7 +151,7 @@ class TreeImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def _check_loaded(self) -> None:
         for name, member in self.estimators_.items():
             column, grain = self.schema_.columns[self.schema_.index(name)], self._grains[name]
-            fits = (column.has_categories) == isinstance(member, Classifier)
+            fits = column.has_categories == isinstance(member, Classifier)
             require(
                 fits and isinstance(member, SingleTree) and 0 <= grain < HUGE, f"the tree for {name!r} does not fit it"
             )

@@ -58,8 +58,8 @@ def judge_shares(
 ) -> str:
     """The verdict on a change of that size, if any of the shares is beyond luck in so many rows."""
     chance = len(old) * chdtrc(1, surprise(old, new, before, now).max())
-    luck = SIGNIFICANCE / 4  # four such tests look at much the same thing
-    return verdict_by_size(size, limits) if chance < luck else STABLE
+    significance = SIGNIFICANCE / 4  # four such tests look at much the same thing
+    return verdict_by_size(size, limits) if chance < significance else STABLE
 
 
 def worded_psi(psi: float, verdict: str) -> str:

@@ -121,7 +121,7 @@ def new_categories(now: Batch, j: int) -> str:
     return such_as(now.table.iloc[:, j][now.unseen(j)], least)
 
 
-def column_change(trial: RepairTrial, before: Baseline, j: int, luck: float) -> ColumnChange:
+def column_change(trial: RepairTrial, before: Baseline, j: int, significance: float) -> ColumnChange:
     now, schema = trial.batch, trial.batch.model.schema_
     bands = before.bands.get(j) or plain_bands(before, now, j)
     band = now.locate(j, bands)
@@ -138,7 +138,7 @@ def column_change(trial: RepairTrial, before: Baseline, j: int, luck: float) -> 
         psi = size
         impact = trial.impact(j, moved, bands.typical[goal])
     chance, most = chance_of_change(bands, new, rows)
-    if chance >= luck:
+    if chance >= significance:
         return ColumnChange(STABLE, "", psi, impact, table)
     swollen = (new >= np.maximum(0.01, 5 * old)).any()
     verdict = worst(verdict_by_size(size, PSI_LIMITS), trial.verdict(impact), WATCH if swollen else STABLE)

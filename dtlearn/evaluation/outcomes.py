@@ -61,7 +61,7 @@ class JudgedOutcomes(NamedTuple):
 
 
 def judge_level(
-    level: Level, cases: BandedCases, effect: float, old: LevelRecord | None, trust: float, luck: float
+    level: Level, cases: BandedCases, effect: float, old: LevelRecord | None, trust: float, significance: float
 ) -> JudgedOutcomes:
     each = expectations(level, old, trust)
     observed, expected, own = (float(cases.shares @ values) for values in (level.observed, each, level.expected))
@@ -74,13 +74,15 @@ def judge_level(
     variance += old.variance if old else 0.0
     many = cases.rows / effect >= LEAST_OUTCOMES
     enough = (many or level.kind == "events") and (
-        not positive or chance_of_level(2 * expected, expected, variance, True) < luck
+        not positive or chance_of_level(2 * expected, expected, variance, True) < significance
     )
     chance = chance_of_level(observed, expected, variance, positive) if many or level.kind != "amount" else 1.0
     unit = abs(expected)
     if level.kind == "amount":
         unit = min(np.sqrt(cases.shares @ (level.observed - observed) ** 2), unit if positive else np.inf)
-    verdict = verdict_by_size(abs(observed - expected) / max(unit, 1e-100), LEVEL_LIMITS) if chance < luck else STABLE
+    verdict = (
+        verdict_by_size(abs(observed - expected) / max(unit, 1e-100), LEVEL_LIMITS) if chance < significance else STABLE
+    )
     seen, hoped, said = (
         percent(v) if level.kind == "share" else format_amount(v, 4) for v in (observed, expected, own)
     )

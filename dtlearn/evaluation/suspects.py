@@ -29,8 +29,8 @@ def own_share(value: np.ndarray, outcomes: np.ndarray) -> float:
     within = np.square(outcomes - means[value]).sum() / repeats
     precision = 1 / (1 / rows[1:] + 1 / rows[:-1])
     between = np.mean(precision * np.square(np.diff(means, axis=0)).sum(axis=1))
-    luck = 3 * np.sqrt(3 / len(rows) + 2 / repeats)  # three standard errors of their ratio
-    if between <= within * (1 + luck):
+    margin = 3 * np.sqrt(3 / len(rows) + 2 / repeats)  # three standard errors of their ratio
+    if between <= within * (1 + margin):
         return 0.0
     repeated = rows[rows > 1].sum() / len(value)
     return float(repeated * (between - within) / (2 * precision.mean()) / total)

@@ -395,7 +395,7 @@ def model_sql(
     number = [leaf_number(model, speller)] if leaf and isinstance(model, Tree) else []
     for value in chain(number, model_values(model, speller)):
         values.append(value.text)
-        length = length + len(value.text)
+        length += len(value.text)
         depth = max(depth, value.depth)
         dialect.check_length(length)
     rows, columns = f"{source} AS t", "t.*"

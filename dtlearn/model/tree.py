@@ -335,7 +335,7 @@ def keep_best(tree: Tree, merit: np.ndarray, max_leaves: int) -> Tree:
         children = tree.children(node)
         if children and leaves + len(children) - 1 <= max_leaves:
             closed[node] = False
-            leaves = leaves + len(children) - 1
+            leaves += len(children) - 1
             for child in children:
                 heapq.heappush(queue, (-merit[child], child))
     return tree.collapse(closed)

@@ -68,7 +68,7 @@ def cover_class(table: RuleValues, label: int, least: float, all_options: bool =
         yield from steps[:-1]
         yield steps[-1]._replace(rule=counted_rule(rule.conditions, label, data, rule.matching(table.X)), kept=kept)
         remaining = np.setdiff1d(remaining, covered, assume_unique=True)
-        number = number + 1
+        number += 1
 
 # %% ../../nbs/5_rules/03_prism.ipynb #14944ddb
 MANY_RULES = 500
